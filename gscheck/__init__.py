@@ -1,0 +1,17 @@
+"""A conformance runner and fixture toolkit for ONNX GridSample and its neighbours.
+
+The names in `__all__` are the public interface. They load on first use, so that the command starts fast.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+__all__ = ["Call", "GscheckError", "Info", "Result", "Run", "grid_sample", "load", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in __all__:
+        return getattr(import_module("gscheck.api"), name)
+    raise AttributeError(f"module 'gscheck' has no attribute '{name}'")

@@ -1,0 +1,1 @@
+"""GridSample: sample an image at the points of a grid."""

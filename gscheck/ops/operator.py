@@ -1,0 +1,153 @@
+"""The interface through which the rest of gscheck knows an operator."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from gscheck.dtypes import Array
+from gscheck.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
+from gscheck.ops.expectation import Expectation
+from gscheck.ops.signature import Signature, Violation, rank_refusal
+from gscheck.tensor import Output, Tensor
+from gscheck.text import either
+
+#: Where a fixture names no opset, the lowest from this one up is taken. Runtimes lag behind the newest.
+PREFERRED_OPSET = 20
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A case in the file's own terms, before its names are matched with the operator's."""
+
+    attrs: Attrs
+    args: Attrs
+    inputs: Mapping[str, Tensor]
+    outputs: Mapping[str, Output]
+    onnx_names: Mapping[str, str]  # from a manifest: the file's name -> ONNX's
+
+
+class Operator(ABC):
+    name: str
+    #: The domain that the fixture named it in.
+    domain = ONNX_DOMAIN
+    #: The backend whose results serve as the expectation, and which is therefore never judged by them.
+    oracle = "numpy"
+    #: Each version, under the opset that introduced it, oldest first.
+    versions: Mapping[Opset, Signature]
+
+    @abstractmethod
+    def check(self, node: Node) -> Iterator[Violation]:
+        """The rules that a signature cannot state, such as how the shapes relate."""
+
+    def reference(self, call: Call) -> tuple[Array, ...]:
+        """Compute the outputs in NumPy."""
+        raise NotImplementedError(f"there is no built-in reference for {self.name}")
+
+    def expect(self, call: Call, outputs: Sequence[Array]) -> tuple[Expectation, ...]:
+        """Add to the oracle's outputs what else a correct kernel may return."""
+        return tuple(map(Expectation, outputs))
+
+    def implied_inputs(self, draft: Draft) -> Mapping[str, Any]:
+        """Values for ONNX inputs that the published format gives only through the output shapes."""
+        return {}
+
+    def traits(self, node: Node) -> dict[str, str]:
+        """What sends a case down one path of a kernel and not another, in words."""
+        first = node.tensors[0]
+        return {"rank": f"{first.rank}-D", "type": first.dtype}
+
+    def signature(self, opset: Opset) -> Signature | None:
+        in_force = [s for s in self.versions if s.domain == opset.domain and s.version <= opset.version]
+        return self.versions[in_force[-1]] if in_force else None
+
+    def signature_for(self, opset: Opset) -> Signature:
+        return self.signature(opset) or self.newest
+
+    @property
+    def newest(self) -> Signature:
+        return list(self.versions.values())[-1]
+
+    def default_opsets(self) -> list[Opset]:
+        """The opsets to try for a case that names none, in order."""
+        own = [opset for opset in self.versions if opset.domain == self.domain]
+        if self.domain != ONNX_DOMAIN:
+            return own
+        later = [opset for opset in own if opset.version > PREFERRED_OPSET]
+        return later if later == own else [Opset(PREFERRED_OPSET), *later]
+
+    def older_opsets(self, node: Node) -> list[Opset]:
+        """The last opset of each earlier version that can express the node, newest first."""
+        starts = [s for s in self.versions if s.domain == node.opset.domain and s <= node.opset]
+        lasts = [Opset(start.version - 1, start.domain) for start in reversed(starts[1:])]
+        return [opset for opset in lasts if not self.obstacles(node, opset)]
+
+    def obstacles(self, node: Node, opset: Opset) -> list[Violation]:
+        """Why that opset cannot express the node. Empty if it can."""
+        signature = self.signature(opset)
+        if signature is None:
+            return [Violation((), f"{opset} has no {self.name}")]
+        return list(_obstacles(node, signature, f"{self.name} at {opset}"))
+
+    def keywords(self, node: Node) -> dict[str, Any]:
+        """Every attribute, with defaults filled in and the newest spelling."""
+        defaults = {name: a.default for name, a in self.newest.attributes.items() if a.default is not None}
+        return {**defaults, **node.attrs}
+
+    def call(self, node: Node, arrays: Sequence[Array | None] | None = None) -> Call:
+        """Spell a node for its opset. `arrays` saves building its inputs again."""
+        signature = self.signature_for(node.opset)
+        input_names = tuple(tensor.name if tensor else "" for tensor in node.inputs)
+        outputs = (
+            Tensor(output.name + "_out" * (output.name in input_names), output.dtype, output.shape)
+            for output in node.outputs
+        )
+        return Call(
+            op=self.name,
+            opset=node.opset,
+            attrs=signature.spell(node.attrs),
+            keywords=self.keywords(node),
+            input_names=input_names,
+            inputs=tuple(node.arrays() if arrays is None else arrays),
+            outputs=tuple(outputs),
+        )
+
+    def require_valid(self, call: Call) -> None:
+        """Raise ValueError if the call breaks one of the operator's rules."""
+        pairs = zip(call.input_names, call.inputs, strict=True)
+        inputs = tuple(None if array is None else Tensor.of(name, array) for name, array in pairs)
+        outputs = tuple(Output(y.name, y.dtype, y.shape) for y in call.outputs)
+        node = Node(call.opset, {name: call.keywords[name] for name in call.attrs}, inputs, outputs)
+        for violation in self.obstacles(node, call.opset) or self.check(node):
+            raise ValueError(f"{'.'.join(violation.where[1:])}: {violation.cause}")
+
+
+def _obstacles(node: Node, signature: Signature, subject: str) -> Iterator[Violation]:
+    for name, value in node.attrs.items():
+        attribute = signature.attributes.get(name)
+        if attribute is None:
+            yield Violation(("attrs", name), f'{subject} has no attribute "{name}"')
+        elif attribute.choices and attribute.spell(value) not in attribute.choices:
+            yield Violation(("attrs", name), f'{subject} has no {name} "{value}"')
+    for position, tensor in enumerate(node.inputs):
+        formal = signature.input_at(position)
+        if tensor is None:
+            continue
+        where = ("inputs", tensor.name)
+        if position >= len(signature.inputs) and not formal.variadic:
+            yield Violation(where, f'{subject} has no input "{tensor.name}"')
+        elif tensor.dtype not in (allowed := signature.types[formal.type_variable]):
+            cause = f"{subject} does not take {tensor.dtype} for {formal.name}"
+            yield Violation((*where, "dtype"), cause, f"use {either(sorted(allowed))}" if allowed else "")
+        if position == 0 and signature.ranks and tensor.rank not in signature.ranks:
+            yield Violation((*where, "shape"), f"{subject} {rank_refusal(signature.ranks, tensor.rank)}")
+
+
+def output_violations(output: Tensor, like: Tensor, shape: Sequence[int]) -> Iterator[Violation]:
+    """Hold an output against the type of `like` and the shape that the inputs imply."""
+    if output.dtype != like.dtype:
+        cause = f"is {output.dtype}, but the output has the type of {like.name}"
+        yield Violation(("outputs", output.name, "dtype"), cause, f'use "{like.dtype}"')
+    if output.shape != tuple(shape):
+        cause = f"is {list(output.shape)}, but the inputs give {list(shape)}"
+        yield Violation(("outputs", output.name, "shape"), cause)
