@@ -1,0 +1,46 @@
+"""Make the bundled `published` suite from the publisher's GridSample test.json.
+
+Usage: python scripts/import_published.py PATH/TO/test.json
+
+The figures carry over: names, attributes, numbers, tolerances, skip categories and source references.
+The publisher's prose does not.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+from gscheck.fixture.writing import write_fixture
+
+TARGET = Path(__file__).parents[1] / "fixtures" / "suites" / "published.json"
+CREDIT = {
+    "source": "The GridSample tests of Hugging Face's webgpu-kernels collection",
+    "license": "Apache-2.0",
+    "notes": "Changed from the original: its notes and skip reasons are left out, and the layout differs.",
+}
+SKIP_REASON = "The pixel is subnormal, and a GPU may flush it to zero."
+
+
+def figures(case: dict) -> dict:
+    provenance = case.get("provenance", {})
+    references = {key: provenance[key] for key in ("source", "test") if key in provenance}
+    kept = dict(case, provenance=references)
+    if " " in references.get("source", " "):  # none, or a sentence rather than a path
+        del kept["provenance"]
+    if "skipGpu" in case:
+        kept["skipGpu"] = {"category": case["skipGpu"]["category"], "reason": SKIP_REASON}
+    return kept
+
+
+def convert(original: dict) -> dict:
+    return {
+        "$schema": "../../schemas/fixture.schema.json",
+        "op": original["op"],
+        "provenance": CREDIT,
+        "fixtureArrays": original["fixtureArrays"],
+        "cases": [figures(case) for case in original["cases"]],
+    }
+
+
+if __name__ == "__main__":
+    write_fixture(TARGET, convert(json.loads(Path(sys.argv[1]).read_bytes())))
