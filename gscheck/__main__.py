@@ -1,0 +1,3 @@
+from gscheck.cli import main
+
+main()

@@ -1,0 +1,55 @@
+"""The command line. Each command's module imports the heavy parts only once it runs."""
+
+import errno
+import io
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+import gscheck
+from gscheck.cli import gen, run, validate
+from gscheck.errors import FixtureError, GscheckError
+from gscheck.text import printable
+
+INTERRUPTED = 130
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(gscheck.__version__, prog_name="gscheck")
+def commands() -> None:
+    """Check ONNX GridSample kernels, and their neighbours, against fixtures and a reference."""
+
+
+for _module in (run, gen, validate):
+    commands.add_command(_module.command)
+
+
+def main() -> NoReturn:
+    """Run a command, and turn every way that it can end into a message and an exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job still gets its reports
+    try:
+        code = commands.main(prog_name="gscheck", standalone_mode=False) or 0
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        code = INTERRUPTED
+    except GscheckError as error:
+        lines = str(error).split("\n")
+        if not isinstance(error, FixtureError):
+            lines = [f"error: {lines[0]}", *(f"  {line}" for line in lines[1:])]
+        click.echo("\n".join(map(printable, lines)), err=True)
+        code = error.exit_code
+    except (MemoryError, OSError) as error:
+        click.echo(printable(f"error: {str(error) or os.strerror(errno.ENOMEM)}"), err=True)
+        os._exit(GscheckError.exit_code)  # a normal exit would try to flush to the full disk again
+    if code == INTERRUPTED:
+        os._exit(code)  # without waiting for threads that are still deep in a large case
+    sys.exit(code)

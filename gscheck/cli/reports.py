@@ -1,0 +1,47 @@
+"""The options that ask for reports, and the writing of them."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from gscheck.cli import common
+from gscheck.errors import GscheckError
+
+if TYPE_CHECKING:
+    from gscheck.result import Run
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+#: The option's name, the module that renders it, and its help.
+_FORMATS = {
+    "junit": ("junit", "Write a JUnit XML report."),
+    "json": ("json_report", "Write a JSON report."),
+}
+
+
+def options(command: Command) -> Command:
+    command = click.option("-v", "--verbose", is_flag=True, help="List every case and every failure.")(command)
+    for name, (_, words) in reversed(_FORMATS.items()):
+        command = click.option(f"--{name}", metavar="FILE", type=common.FILE, help=words)(command)
+    return command
+
+
+def deliver(run: "Run", files: Mapping[str, Path | None], verbose: bool) -> int:
+    """Write the files first, as the terminal may be gone. One that fails does not cost the others."""
+    from gscheck.files import write_file
+    from gscheck.report.terminal import print_run
+
+    failures = []
+    for name, path in files.items():
+        try:
+            if path:
+                write_file(path, import_module(f"gscheck.report.{_FORMATS[name][0]}").render(run))
+        except GscheckError as error:
+            failures.append(error)
+    with common.reader_may_leave():
+        print_run(run, verbose=verbose)
+    common.warn(f"error: {error}" for error in failures)
+    return GscheckError.exit_code if failures and not run.interrupted else run.exit_code

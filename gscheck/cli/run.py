@@ -1,0 +1,86 @@
+from pathlib import Path
+
+import click
+
+from gscheck.cli import common, reports
+
+
+@click.command("run", short_help="Run cases on backends and judge the results.")
+@common.optional_paths
+@common.suites
+@common.backends
+@common.backend_options
+@common.patterns
+@common.op
+@click.option(
+    "--tolerance",
+    type=click.Choice(["fixture", "auto"]),
+    default="fixture",
+    help="Judge by the fixture's tolerances, or by the rounding bound alone.  [default: fixture]",
+)
+@click.option("--run-skipped", metavar="CATEGORY|all", multiple=True, help="Run skipped cases too. Repeatable.")
+@common.timeout
+@click.option("--strict", is_flag=True, help="Fail on unsupported and unverified cases, and on an outdated baseline.")
+@click.option("--baseline", metavar="FILE|bundled", help="Results that are known not to pass.")
+@click.option("--update-baseline", is_flag=True, help="Record this run in the baseline.")
+@click.option(
+    "-j",
+    "--jobs",
+    metavar="N",
+    type=click.IntRange(1, 256),
+    help="Cases at once.  [default: cores / 2, up to 4]",
+)
+@reports.options
+def command(
+    paths: tuple[Path, ...],
+    suites: tuple[str, ...],
+    backends: tuple[str, ...],
+    options: tuple[str, ...],
+    patterns: tuple[str, ...],
+    op: str | None,
+    tolerance: str,
+    run_skipped: tuple[str, ...],
+    timeout: float,
+    strict: bool,
+    baseline: str | None,
+    update_baseline: bool,
+    jobs: int | None,
+    verbose: bool,
+    **files: Path | None,
+) -> int:
+    """Run cases on backends and judge the results.
+
+    A PATH is a fixture or a folder of them. With no PATH and no --suite, the default suites run.
+
+    \b
+    Exit codes: 0 all well; 1 failures; 2 bad usage or a bad fixture;
+    3 a backend cannot start; 5 a backend had nothing judged; 130 interrupted.
+    """
+    if update_baseline and baseline in (None, "bundled"):
+        raise click.UsageError("--update-baseline needs --baseline FILE")
+
+    from gscheck.backends.spec import parse_backends
+    from gscheck.fixture.loading import load_or_default
+    from gscheck.report.terminal import progress_bar
+    from gscheck.runner.baselines import BaselineChoice
+    from gscheck.runner.run import Lane, run_jobs
+    from gscheck.runner.selection import select
+    from gscheck.runner.settings import Settings, default_jobs
+    from gscheck.runner.trial import Job
+
+    settings = Settings(
+        auto_tolerance=tolerance == "auto",
+        run_skipped=frozenset(word.lower() for text in run_skipped for word in text.split(",")),
+        timeout=timeout,
+        strict=strict,
+        op=op,
+        jobs=jobs or default_jobs(),
+    )
+    with Lane(parse_backends(backends, options), timeout) as lane:  # the backends start while the files load
+        loaded = load_or_default(paths, suites, op)
+        cases = loaded.cases()
+        common.warn(loaded.problems)
+        known = BaselineChoice(baseline, update=update_baseline)
+        with progress_bar() as progress:
+            run = run_jobs([Job(case, n) for n, case in enumerate(select(cases, patterns))], lane, settings, progress)
+    return reports.deliver(known.settle(run), files, verbose)

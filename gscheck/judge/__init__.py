@@ -1,0 +1,1 @@
+"""Pure functions from a backend's outputs to a verdict."""

@@ -1,0 +1,1 @@
+"""Reports. Each reads a `Run` and nothing else."""

@@ -1,0 +1,39 @@
+"""What every report says in the same words."""
+
+from gscheck.result import Result, Run, Status
+from gscheck.text import either, plural
+
+
+def where(result: Result, run: Run) -> str:
+    """As in "on ort 1.32.0, opset 20"."""
+    return f"on {result.backend} {run.backend(result.backend).version}" + (
+        f", {opset_name(result)}" if result.opset else ""
+    )
+
+
+def opset_name(result: Result) -> str:
+    domain = result.op.rpartition(".")[0]
+    return f"opset {result.opset}" if domain == "ai.onnx" else domain
+
+
+def explanation(result: Result) -> list[str]:
+    """The lines under a failure's heading."""
+    lines = [result.message, *result.details, result.note, result.again and f"again: {result.again}"]
+    return [line for line in lines if line]
+
+
+def conclusion(run: Run) -> str:
+    """Why the run ends as it does."""
+    known = sum(result.known and result.broken for result in run.results)
+    aside = f" ({plural(known, 'known failure')})" if known else ""
+    if run.interrupted:
+        return f"INTERRUPTED after {plural(len(run.results), 'result')}"
+    if failing := run.failing:
+        kinds = {status: sum(result.status is status for result in failing) for status in Status}
+        names = {Status.PASS: "passing but in the baseline"}
+        parts = [f"{count:,} {names.get(status, status)}" for status, count in kinds.items() if count]
+        strictly = " under --strict" if not all(result.broken for result in failing) else ""
+        return f"FAILED{strictly}: {', '.join(parts)}{aside}"
+    if run.idle:
+        return f"NOTHING JUDGED on {either(run.idle, 'and')}" + ("" if run.results else ": no case was selected")
+    return f"OK: {run.counts()[Status.PASS]:,} pass{aside}"

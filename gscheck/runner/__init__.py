@@ -1,0 +1,1 @@
+"""Selection, worker processes and time limits."""

@@ -1,0 +1,42 @@
+"""The baseline that a run was asked to use: read before the run, applied and perhaps rewritten after it."""
+
+import json
+from pathlib import Path
+
+from gscheck import bundled
+from gscheck.errors import GscheckError
+from gscheck.files import write_file
+from gscheck.fixture.documents import read_document
+from gscheck.judge.baseline import Baseline
+from gscheck.result import Run
+
+
+def _bundled(run: Run) -> Baseline:
+    return Baseline.from_json(json.loads(bundled.BASELINE.read_bytes())).for_specs(run)
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    """One entry to a line, so that a diff shows which results changed."""
+    document = baseline.to_json()
+    entries = ",\n".join(f"    {json.dumps(entry)}" for entry in document.pop("entries"))
+    write_file(path, json.dumps(document, indent=2).removesuffix("\n}") + f',\n  "entries": [\n{entries}\n  ]\n}}\n')
+
+
+class BaselineChoice:
+    def __init__(self, name: str | None, *, update: bool = False) -> None:
+        self.use_bundled, self.update = name == "bundled", update
+        self.path = Path(name) if name and not self.use_bundled else None
+        self.baseline = Baseline()
+        if self.path and self.path.exists():
+            self.baseline = Baseline.from_json(read_document(self.path, "baseline"))
+        elif self.path and not update:
+            raise GscheckError(f"there is no baseline {self.path}", "--update-baseline creates it")
+
+    def settle(self, run: Run) -> Run:
+        if self.use_bundled:
+            return _bundled(run).apply(run)
+        if self.path and self.update and not run.interrupted:
+            self.baseline = self.baseline.updated(run)
+            write_baseline(self.path, self.baseline)
+        run = self.baseline.apply(run)
+        return _bundled(run).describe(run) if any(result.broken for result in run.results) else run

@@ -1,0 +1,21 @@
+"""Which cases a run takes."""
+
+from collections.abc import Sequence
+
+from gscheck.fixture.case import Case
+
+
+def select(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
+    """The cases that match every pattern: a part of the id, or ATTRIBUTE=VALUE. Letter case is ignored."""
+    return [case for case in cases if all(_matches(case, pattern.lower()) for pattern in patterns)]
+
+
+def _matches(case: Case, pattern: str) -> bool:
+    if pattern in case.id.lower():
+        return True
+    keywords = case.operator.keywords(case.node) if case.node and "=" in pattern else {}
+    for name, value in keywords.items():
+        text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
+        if pattern == f"{name}={text}".lower():
+            return True
+    return False

@@ -1,0 +1,48 @@
+"""Small cases, as a fixture spells them and as the judge takes them."""
+
+import numpy as np
+
+from gscheck.judge.compare import Standard
+from gscheck.ops.gridsample.expectation import GridSampleExpectation
+from gscheck.ops.gridsample.reference import Sampler
+from gscheck.tensor import Output
+
+ROW = [10, 20, 40, 80]
+
+
+def tensor(shape, values=None, dtype="float32", **more):
+    data = (
+        {} if values is None else {"data": values if isinstance(values, dict) else {"kind": "values", "values": values}}
+    )
+    return {"dtype": dtype, "shape": list(shape), **data, **more}
+
+
+def row_case(name="row", xs=(-0.125, 0.375), pin=None, attrs=None, dtype="float32", **more):
+    """Points along the one-row image ROW. With the defaults, the answer is 25 and 50."""
+    grid = [value for x in xs for value in (x, 0)]
+    return {
+        "name": name,
+        "attrs": attrs or {},
+        "inputs": {"x": tensor([1, 1, 1, 4], ROW, dtype), "grid": tensor([1, 1, len(xs), 2], grid)},
+        "outputs": {"y": tensor([1, 1, 1, len(xs)], pin, dtype)},
+        **more,
+    }
+
+
+def line(pixels, xs, dtype=np.float32):
+    """An image and a grid with one spatial axis."""
+    return np.array(pixels, dtype).reshape(1, 1, -1), np.array(xs, np.float32).reshape(1, -1, 1)
+
+
+def standard(x, grid, *, tolerance=None, auto=False, pin=None, allow_nan=True, **attrs):
+    sampler = Sampler(x, grid, **attrs)
+    values = sampler.run()
+    build = None if pin is None else lambda: np.array(pin, x.dtype).reshape(values.shape)
+    output = Output("y", x.dtype.name, values.shape, build, "", tolerance, allow_nan)
+    return Standard(output, GridSampleExpectation(sampler, values), auto)
+
+
+def accepts(held_to, values):
+    """For each element, whether that value would pass."""
+    actual = np.array(values, held_to.expected.dtype)
+    return (~held_to.compare(actual).wrong).tolist()

@@ -1,0 +1,18 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+
+
+def test_the_wheel_runs_a_bundled_suite_outside_the_checkout(tmp_path):
+    def python(*arguments, **options):
+        return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True, **options)
+
+    python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, ROOT)
+    python("-m", "zipfile", "--extract", next(tmp_path.glob("*.whl")), tmp_path / "site")
+    elsewhere = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path / "site")}}
+    assert str(tmp_path) in python("-c", "from gscheck import bundled; print(bundled.BASELINE)", **elsewhere).stdout
+    done = python("-m", "gscheck", "run", "--suite", "published", "-k", "ort_", "--baseline", "bundled", **elsewhere)
+    assert "1 known failure" in done.stdout
