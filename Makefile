@@ -2,13 +2,17 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test lint
+.PHONY: run test test-all lint
 
 run: $(VENV)/.run
 	$(BIN)/gscheck run --suite published -b numpy -b ort --baseline bundled
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 4
+
+# Every optional backend too, and none may be missing. docs/development.md lists the system packages.
+test-all: $(VENV)/.all $(VENV)/old-ort/.done docs/examples/ort-web/node_modules
+	GSCHECK_REQUIRE=all GSCHECK_OLD_ORT_PYTHON=$(abspath $(VENV))/old-ort/bin/python $(MAKE) test
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -25,4 +29,17 @@ $(VENV)/.run: pyproject.toml | $(BIN)/python
 
 $(VENV)/.test: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
+	touch $@
+
+$(VENV)/.all: $(VENV)/.test
+	$(BIN)/python -m pip install --quiet torch==2.13.0 openvino onnxruntime-ep-webgpu
+	touch $@
+
+$(VENV)/old-ort/.done: | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet onnxruntime==1.16.3 'numpy<2'
+	touch $@
+
+docs/examples/ort-web/node_modules: docs/examples/ort-web/package.json
+	cd $(@D) && npm install --silent --no-package-lock --ignore-scripts
 	touch $@

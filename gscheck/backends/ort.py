@@ -2,9 +2,11 @@
 
 import ctypes
 import importlib
+import os
 import pkgutil
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +20,7 @@ from gscheck.text import suggest
 
 CPU = "CPUExecutionProvider"
 _GPU_PROVIDERS = re.compile(r"(CUDA|Tensorrt|NvTensorRTRTX|ROCM|MIGraphX|Dml|WebGpu)ExecutionProvider")
+_SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 _PACKAGES = {"webgpu": "onnxruntime-ep-webgpu", "cuda": "onnxruntime-gpu", "tensorrt": "onnxruntime-gpu"}
 
 # ONNX Runtime raises one class for what it lacks and for what is wrong, so only the words tell them apart.
@@ -53,19 +56,17 @@ class OrtBackend:
         built_in = self.ort.get_available_providers()
         if provider := _named(asked, built_in):
             return provider, []
-        if library := self.options.pop("library", None):
-            self.ort.register_execution_provider_library(asked, library)
-        for package in pkgutil.iter_modules():
-            if package.name.startswith("onnxruntime_ep_") and not library:
-                plugin = importlib.import_module(package.name)
-                if _named(asked, plugin.get_ep_names()):
-                    self.ort.register_execution_provider_library(package.name, plugin.get_library_path())
+        library = self.options.pop("library", None)
+        plugins = [library] if library else _installed_plugins(asked)
+        if _short(asked) == "webgpu" and not any(d.device.type.name == "GPU" for d in self.ort.get_ep_devices()):
+            _allow_software_adapter()
+        for path in plugins[:1]:
+            self.ort.register_execution_provider_library(asked, path)
         devices = self.ort.get_ep_devices()
         if provider := _named(asked, [device.ep_name for device in devices]):
             return provider, [device for device in devices if device.ep_name == provider][:1]
-        if _named(asked, self.ort.get_available_providers()) or (_short(asked) == "webgpu" and _has_webgpu_plugin()):
-            hint = "on a software adapter, set ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER=1" * (_short(asked) == "webgpu")
-            raise BackendUnavailableError(f'the provider "{asked}" finds no device', hint)
+        if plugins:
+            raise BackendUnavailableError(f'the provider "{asked}" finds no device', "install the device's driver")
         package_name = _PACKAGES.get(_short(asked))
         hint = f"run: pip install {package_name}" if package_name else suggest(asked, map(_short, built_in))
         raise BackendUnavailableError(f'this ONNX Runtime has no provider "{asked}"', hint)
@@ -90,7 +91,9 @@ class OrtBackend:
             self.sessions.get(Call.of("Identity", Opset(16), x))
         except Exception as error:
             if not _FELL_BACK.search(str(error)):
-                raise BackendUnavailableError(f"{self.provider} does not load: {_cause(error)}") from error
+                hint = "install your GPU's Vulkan driver, or SwiftShader: apt-get install chromium-common"
+                cause = f"{self.provider} does not load: {_cause(error)}"
+                raise BackendUnavailableError(cause, hint if "WebGPU adapter" in cause else "") from error
 
     def _open(self, model: bytes) -> Any:
         settings = self.ort.SessionOptions()
@@ -140,8 +143,19 @@ class OrtBackend:
         return outputs
 
 
-def _has_webgpu_plugin() -> bool:
-    return any(package.name == "onnxruntime_ep_webgpu" for package in pkgutil.iter_modules())
+def _installed_plugins(provider: str) -> list[str]:
+    """The libraries of the installed plugin packages that offer this provider."""
+    names = (package.name for package in pkgutil.iter_modules() if package.name.startswith("onnxruntime_ep_"))
+    packages = map(importlib.import_module, names)
+    return [package.get_library_path() for package in packages if _named(provider, package.get_ep_names())]
+
+
+def _allow_software_adapter() -> None:
+    """For this worker only. The provider refuses lavapipe, and runs on the SwiftShader that Chromium ships."""
+    os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+    chosen = {"VK_ICD_FILENAMES", "VK_DRIVER_FILES"} & os.environ.keys()
+    if not chosen and _SWIFTSHADER.is_file():
+        os.environ.setdefault("VK_ADD_DRIVER_FILES", str(_SWIFTSHADER))
 
 
 def _short(provider: str) -> str:

@@ -1,9 +1,10 @@
 """What `-b` and `-O` say, and the table of backends. Nothing here imports a runtime."""
 
-import importlib
+import pkgutil
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Literal
 
 from gscheck.backends.protocol import Backend, Options
@@ -11,22 +12,43 @@ from gscheck.errors import GscheckError
 from gscheck.text import shell_word, suggest
 
 DEFAULT_BACKEND = "ort"
+PLUGIN_GROUP = "gscheck.backends"
+_GPU_OPTIONS = ("adapter", "max_binding")
 
 
 @dataclass(frozen=True)
 class Kind:
     """A family of backends. `argument` is the word for what may follow the colon."""
 
-    module: str
+    start: str  # MODULE:FUNCTION
     argument: str = ""
     required: bool = False
     options: tuple[str, ...] | Literal["any"] = ()
+    examples: tuple[str, ...] = ()  # forms with an argument that `gscheck backends` tries
 
 
 KINDS = {
-    "numpy": Kind("numpy_reference"),
-    "ort": Kind("ort"),
+    "numpy": Kind("gscheck.backends.numpy_reference:start"),
+    "ort": Kind("gscheck.backends.ort:start", "PROVIDER", options="any", examples=("ort:cuda", "ort:webgpu")),
+    "webgpu": Kind("gscheck.backends.webgpu:start", options=_GPU_OPTIONS),
+    "wgsl": Kind("gscheck.backends.wgsl:start", "FILE", required=True, options=_GPU_OPTIONS),
+    "torch": Kind("gscheck.backends.pytorch:start", "DEVICE", examples=("torch:cuda",)),
+    "openvino": Kind("gscheck.backends.openvino_cpu:start"),
+    "onnx-reference": Kind("gscheck.backends.onnx_reference:start"),
+    "py": Kind("gscheck.backends.python_function:start", "FILE.py:FUNCTION", required=True),
+    "exec": Kind("gscheck.backends.external:start", "COMMAND", required=True, options="any"),
 }
+
+
+@cache
+def all_kinds() -> dict[str, Kind]:
+    """The built-in backends and the installed plugins. A plugin cannot take a built-in name."""
+    from importlib.metadata import entry_points  # slow, and needed only for a name that is not built in
+
+    plugins = {
+        e.name: Kind(f"{e.module}:{e.attr}", "ARGUMENT", options="any") for e in entry_points(group=PLUGIN_GROUP)
+    }
+    return KINDS | {name: kind for name, kind in plugins.items() if name not in KINDS}
 
 
 @dataclass(frozen=True)
@@ -43,15 +65,20 @@ class BackendSpec:
     def argument(self) -> str:
         return self.text.partition(":")[2]
 
+    @property
+    def kind(self) -> Kind:
+        if kind := KINDS.get(self.name) or all_kinds().get(self.name):
+            return kind
+        raise GscheckError(f'unknown backend "{self.name}"', suggest(self.name, all_kinds()))
+
     def takes(self, key: str) -> bool:
-        options = KINDS[self.name].options
+        options = () if self.text == DEFAULT_BACKEND else self.kind.options  # only a provider has options
         return key == "gpu" or options == "any" or key in options
 
     def start(self) -> Backend:
         """Start it in this process."""
         options = {key: value for key, value in self.options.items() if key != "gpu"}
-        module = importlib.import_module(f"gscheck.backends.{KINDS[self.name].module}")
-        backend: Backend = module.start(self.argument, options)
+        backend: Backend = pkgutil.resolve_name(self.kind.start)(self.argument, options)
         return backend
 
     def arguments(self) -> str:
@@ -86,11 +113,10 @@ def parse_backends(texts: Sequence[str], options: Sequence[str]) -> list[Backend
 def _parse_backend(typed: str) -> BackendSpec:
     labelled = re.fullmatch(r"([^=:]+)=(.*)", typed, re.DOTALL)
     spec = BackendSpec(labelled[1], labelled[2]) if labelled else BackendSpec(typed, typed)
-    kind = KINDS.get(spec.name)
-    if kind is None:
-        raise GscheckError(f'unknown backend "{spec.name}"', suggest(spec.name, KINDS))
+    kind = spec.kind
     if spec.argument and not kind.argument:
         raise GscheckError(f'the backend "{spec.name}" takes nothing after a colon')
-    if kind.required and not spec.argument.strip():
+    given = spec.argument.rsplit(":", kind.argument.count(":"))
+    if kind.required and (len(given) <= kind.argument.count(":") or not all(part.strip() for part in given)):
         raise GscheckError(f'the backend "{spec.name}" is incomplete', f"write {spec.name}:{kind.argument}")
     return spec

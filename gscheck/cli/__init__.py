@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 import gscheck
-from gscheck.cli import gen, run, validate
+from gscheck.cli import backends, gen, run, validate
 from gscheck.errors import FixtureError, GscheckError
 from gscheck.text import printable
 
@@ -23,7 +23,7 @@ def commands() -> None:
     """Check ONNX GridSample kernels, and their neighbours, against fixtures and a reference."""
 
 
-for _module in (run, gen, validate):
+for _module in (run, gen, validate, backends):
     commands.add_command(_module.command)
 
 

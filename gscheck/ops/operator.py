@@ -52,6 +52,10 @@ class Operator(ABC):
         """Values for ONNX inputs that the published format gives only through the output shapes."""
         return {}
 
+    def onnx_reference_limit(self, call: Call) -> int:
+        """The most output elements that the onnx package's reference gets through in several seconds."""
+        return 1 << 26
+
     def traits(self, node: Node) -> dict[str, str]:
         """What sends a case down one path of a kernel and not another, in words."""
         first = node.tensors[0]

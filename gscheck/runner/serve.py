@@ -54,7 +54,7 @@ def answer(backend: Backend, call: Call) -> Outcome:
     except NotImplementedError as error:
         outcome = Outcome("declined", message=str(error) or "the backend gives no reason")
     except MisbehavedError as error:
-        outcome = Outcome("misbehaved", message=str(error))
+        outcome = Outcome("misbehaved", error.outputs, str(error))
     except BrokenBackendError as error:
         outcome = Outcome("crashed", message=str(error))
     except Exception as error:
@@ -73,8 +73,8 @@ def _plain_array(output: object) -> dtypes.Array:
 
 def _describe(error: BaseException) -> list[str]:
     """The error in a line or a few, then the last places in the user's own code that it passed through."""
-    if isinstance(error, GscheckError):
-        return str(error).splitlines() or [""]
+    if isinstance(error, GscheckError | BrokenBackendError):
+        return str(error).splitlines()[:8] or [""]
     lines = f"{type(error).__name__}: {error}".strip().removesuffix(":").splitlines()[:8]
     frames = traceback.extract_tb(error.__traceback__)
     theirs = [f for f in frames if not f.filename.startswith((_OUR_CODE, "<")) and "site-packages" not in f.filename]

@@ -122,7 +122,10 @@ class Worker:
             reply = self._await(process, limit, limit)
             if not isinstance(reply, Info):
                 self._end(0)
-                cause = "\n".join([reply.message, *reply.details]) if isinstance(reply, Outcome) else reply.cause
+                if isinstance(reply, Outcome):
+                    cause = "\n".join([reply.message, *reply.details])
+                else:  # with no hint, what the backend printed is the best clue
+                    cause = "\n".join([reply.cause, *(() if reply.hint else process.last_output())])
                 raise BackendUnavailableError(f"{self.spec.label} cannot start: {cause}", getattr(reply, "hint", ""))
             self._info = reply
         return self._info

@@ -76,6 +76,10 @@ class GridSample(Operator):
     def expect(self, call: Call, outputs: Sequence[Array]) -> tuple[Expectation, ...]:
         return (GridSampleExpectation(sampler_for(call), outputs[0]),)
 
+    def onnx_reference_limit(self, call: Call) -> int:
+        taps = {"cubic": 4, "nearest": 1}.get(call.keywords["mode"], 2)
+        return min(20_000, 100_000 // int(taps ** max(call.arrays[0].ndim - 2, 0)))
+
     def traits(self, node: Node) -> dict[str, str]:
         x, grid, _ = node.tensors
         keywords = self.keywords(node)

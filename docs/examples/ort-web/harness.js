@@ -1,0 +1,49 @@
+// An exec harness for onnxruntime-web on WebAssembly, under Node.
+//
+//   npm install && gscheck run -b 'exec:node harness.js'
+import { readFileSync, writeFileSync } from "node:fs";
+import { createInterface } from "node:readline";
+import * as ort from "onnxruntime-web";
+
+const ARRAYS = {
+  float16: Uint16Array, float32: Float32Array, float64: Float64Array, bool: Uint8Array,
+  int8: Int8Array, int16: Int16Array, int32: Int32Array, int64: BigInt64Array,
+  uint8: Uint8Array, uint16: Uint16Array, uint32: Uint32Array, uint64: BigUint64Array,
+};
+const LIMITATION = /Could not find an implementation|only support|tensor is supported|must be non-empty/i;
+const sessions = new Map();
+
+console.log = console.error; // stdout is for replies
+ort.env.wasm.numThreads = 1;
+ort.env.logLevel = "fatal";
+
+async function run({ model, reuseSession, inputs, outputs }) {
+  const feeds = {};
+  for (const { name, dtype, shape, path } of inputs.filter(Boolean)) {
+    if (!ARRAYS[dtype]) return { status: "unsupported", message: `JavaScript has no array of ${dtype}` };
+    feeds[name] = new ort.Tensor(dtype, new ARRAYS[dtype](new Uint8Array(readFileSync(path)).buffer), shape);
+  }
+  const session = sessions.get(model) ?? (await ort.InferenceSession.create(readFileSync(model), { logSeverityLevel: 4 }));
+  if (reuseSession) sessions.set(model, session);
+  try {
+    const results = await session.run(feeds);
+    const tensors = session.outputNames.map((name) => results[name]);
+    tensors.forEach(({ data }, i) => writeFileSync(outputs[i].path, data));
+    return { status: "ok", outputs: tensors.map(({ type, dims }) => ({ dtype: type, shape: dims })) };
+  } finally {
+    if (!reuseSession) await session.release();
+  }
+}
+
+for await (const line of createInterface({ input: process.stdin })) {
+  const request = JSON.parse(line);
+  let reply = { type: "hello", protocol: 1, name: "onnxruntime-web", version: ort.env.versions.web, device: "wasm", graphs: true };
+  if (request.type === "run") {
+    const outcome = await run(request).catch((error) => ({
+      status: LIMITATION.test(error) ? "unsupported" : "error",
+      message: String(error),
+    }));
+    reply = { type: "result", id: request.id, ...outcome };
+  }
+  process.stdout.write(JSON.stringify(reply) + "\n");
+}

@@ -1,0 +1,3 @@
+"""The parts of backends that know a particular operator."""
+
+SHADER = "gridsample.wgsl"

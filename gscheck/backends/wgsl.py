@@ -1,0 +1,13 @@
+"""`wgsl:FILE`: the user's shader."""
+
+from pathlib import Path
+
+from gscheck.backends.kernels.wgsl_runner import ShaderBackend
+from gscheck.backends.kernels.wgsl_shader import Shader
+from gscheck.backends.protocol import Backend, Options, fingerprint, read_user_file
+
+
+def start(argument: str, options: Options) -> Backend:
+    raw = read_user_file(Path(argument))
+    shader = Shader(raw.decode("utf-8-sig", errors="replace"), argument)
+    return ShaderBackend(shader, Path(argument).name, fingerprint(raw), options)

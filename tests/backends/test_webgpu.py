@@ -1,0 +1,103 @@
+import pytest
+
+from tests.support import needs
+from tests.support.cases import row_case, tensor
+
+EXAMPLE = (needs.EXAMPLES / "kernel.wgsl").read_text()
+
+
+@pytest.fixture(autouse=True)
+def _adapter():
+    needs.backend("webgpu")
+
+
+def random_case(name, x, grid, dtype="float32", **attrs):
+    inputs = {"x": tensor(x, {"kind": "random"}, dtype), "grid": tensor(grid, {"kind": "random", "scale": 1.3}, dtype)}
+    return {
+        "name": name,
+        "attrs": attrs,
+        "inputs": inputs,
+        "outputs": {"y": tensor([*x[:2], *grid[1:-1]], None, dtype)},
+    }
+
+
+def test_the_published_cases(cli):
+    report = cli.report("--suite", "published", "-b", "webgpu")
+    assert [report["summary"][status] for status in ("pass", "skip", "unverified")] == [87, 2, 3]
+    assert {result["category"] for result in report["results"] if result["status"] == "skip"} == {"permanent"}
+    (backend,) = report["backends"]
+    assert backend["gpu"]
+    assert backend["software"] == ("llvmpipe" in backend["device"] or "SwiftShader" in backend["device"])
+
+
+def test_the_reported_cases(cli, shared):
+    results = cli.results(shared / "reported" / "gridsample.json", "-b", "webgpu")
+    assert {name[:4] for name, result in results.items() if result["status"] != "pass"} == {"int3", "f64_"}
+
+
+def test_cases_are_split_to_fit_a_binding(cli, write):
+    write([
+        random_case("by batch", [9, 2, 5, 4], [9, 3, 3, 2]),
+        random_case("by channel", [1, 37, 5, 4], [1, 2, 3, 2], mode="cubic"),
+        random_case("by point", [2, 3, 4, 3, 2], [2, 3, 7, 31, 3], "float16"),
+        random_case("one plane", [1, 1, 40, 40], [1, 1, 1, 2]),
+    ])  # fmt: skip
+    results = cli.results("cases.json", "-b", "webgpu", "-O", "max_binding=400")
+    assert [result["status"] for result in results.values()] == ["pass", "pass", "pass", "unsupported"]
+
+
+def test_choosing_an_adapter(cli, write):
+    write([row_case()])
+    device = cli.report("cases.json", "-b", "webgpu", "-O", "adapter=0")["backends"][0]["device"]
+    assert device in cli("run", "cases.json", "-b", "webgpu", "-O", f"adapter={device.upper()}").stdout
+    assert f"0: {device}" in cli("run", "cases.json", "-b", "webgpu", "-O", "adapter=abacus", code=3).stderr
+
+
+def test_no_adapter_and_no_wgpu_say_what_to_install(cli, write):
+    write([row_case()])
+    hidden = dict.fromkeys(["VK_ICD_FILENAMES", "VK_DRIVER_FILES", "__EGL_VENDOR_LIBRARY_FILENAMES"], "/absent.json")
+    assert "apt-get install mesa-vulkan-drivers" in cli("run", "cases.json", "-b", "webgpu", env=hidden, code=3).stderr
+    write("import sys; sys.modules['wgpu'] = None", "hide/sitecustomize.py")
+    assert "pip install wgpu" in cli("run", "cases.json", "-b", "webgpu", env={"PYTHONPATH": "hide"}, code=3).stderr
+
+
+def test_requirements_are_held_against_the_device(cli, write):
+    write([row_case(str(n), requires={"limits": {"maxComputeWorkgroupStorageSize": n}}) for n in (1024, 2**30)])
+    assert [r["status"] for r in cli.results("cases.json", "-b", "webgpu").values()] == ["pass", "skip"]
+
+
+def test_a_shader_runs_what_it_says_it_supports(cli, write):
+    write(EXAMPLE, "k.wgsl")
+    write([row_case("a"), row_case("b", attrs={"mode": "cubic"}), row_case("c", dtype="float16")])
+    messages = [result["message"] for result in cli.results("cases.json", "-b", "wgsl:k.wgsl").values()]
+    assert messages == ["", "takes mode linear, got cubic", "takes dtype float32, got float16"]
+
+
+@pytest.mark.parametrize(
+    ("guard", "words"),
+    [
+        ("i >= params.count - 1u", "1 of 2 elements never written, the first at y[0,0,0,1]"),
+        ("i > params.count", "overrun: 1 element written past the end"),
+    ],
+)
+def test_unwritten_elements_and_overruns_are_named(cli, write, guard, words):
+    write(EXAMPLE.replace("i >= params.count", guard), "k.wgsl"), write([row_case(xs=[0, 9])])
+    result = cli.results("cases.json", "-b", "wgsl:k.wgsl", code=1)["row"]
+    assert (result["status"], words in result["message"]) == ("fail", True)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("let t = p - floor(p);", "let t = q - floor(p);"), ("let image = i / params.points;", "let image = = i;")],
+)
+def test_a_compile_error_shows_the_shaders_own_line(cli, write, old, new):
+    write(EXAMPLE.replace(old, new), "k.wgsl"), write([row_case()])
+    line = EXAMPLE[: EXAMPLE.index(old)].count("\n") + 1
+    said = cli("run", "cases.json", "-b", "wgsl:k.wgsl", code=3).stderr
+    assert f"k.wgsl:{line}:" in said
+    assert new in said
+
+
+def test_a_misspelt_directive(cli, write):
+    write(EXAMPLE.replace("mode=linear", "mode=liner"), "k.wgsl"), write([row_case()])
+    assert 'k.wgsl:2: unknown mode "liner"' in cli("run", "cases.json", "-b", "wgsl:k.wgsl", code=3).stderr

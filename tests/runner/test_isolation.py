@@ -1,0 +1,103 @@
+import json
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import misbehaving
+from tests.support.cases import row_case
+
+KERNEL = f"py:{misbehaving.__file__}:kernel"
+
+
+def cued(*cues):
+    return [row_case(cue, xs=[misbehaving.CUES.index(cue) / 16]) for cue in cues]
+
+
+def test_each_misbehaviour_costs_one_case(cli, write):
+    write(cued(*misbehaving.CUES))
+    report = cli.report("cases.json", "-b", f"bad={KERNEL}", "-b", "ort", "--timeout", 3, code=1)
+    results = {result["case"]: result for result in report["results"] if result["backend"] == "bad"}
+    assert {name: (result["status"], result["message"]) for name, result in results.items()} == {
+        "well": ("pass", ""),
+        "segfault": ("error", "the worker was killed by SIGSEGV"),
+        "abort": ("error", "the worker was killed by SIGABRT"),
+        "hang": ("error", "no answer within 3 s"),
+        "raise": ("error", "KeyError: 'no such tile'"),
+        "exit": ("error", "the worker exited with status 7"),
+        "decline": ("unsupported", "not today"),
+        "shape": ("fail", "y has the shape [1, 1, 1], expected [1, 1, 1, 1]"),
+        "type": ("fail", "y has the type float64, expected float32"),
+        "none": ("fail", "returned NoneType, not an array of numbers"),
+        "clobber": ("pass", ""),
+        "print": ("pass", ""),
+    }
+    assert all(f"about to {cue}" in " ".join(results[cue]["details"]) for cue in ("segfault", "hang", "exit"))
+    assert "misbehaving.py" in results["raise"]["details"][-1]
+    assert report["summary"]["byBackend"]["ort"]["pass"] == len(misbehaving.CUES)
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def running(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", pid], capture_output=True, text=True).stdout.strip()
+    return state and not state.startswith("Z")
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_nothing_outlives_gscheck(cli, write, number):
+    write(cued("well", "hang", "print"))
+    command = cli.command("run", "cases.json", "-b", KERNEL, "--json", "r.json", "--junit", "r.xml")
+    command += ["--baseline", "b.json", "--update-baseline"]
+    process = subprocess.Popen(command, cwd=cli.folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    eventually((cli.folder / "hanging").exists)
+    *pids, scratch = (cli.folder / "hanging").read_text().split()
+    assert all(map(running, pids))
+    process.send_signal(number)
+    said, _ = process.communicate()
+    eventually(lambda: not any(map(running, pids)) and not Path(scratch).exists())
+    assert not (cli.folder / "b.json").exists()
+    if number != signal.SIGKILL:
+        report = json.loads((cli.folder / "r.json").read_text())
+        assert (process.returncode, [result["case"] for result in report["results"]]) == (130, ["well"])
+        assert "INTERRUPTED" in said
+        assert "well" in (cli.folder / "r.xml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("source", "spec", "words"),
+    [
+        ("", "py:absent.py:f", "cannot read absent.py"),
+        ("def kernel(): ...", "py:k.py:kernal", 'did you mean "kernel"'),
+        ("import no_such_package", "py:k.py:f", "No module named 'no_such_package'"),
+        ("def f(:", "py:k:f", "SyntaxError"),
+        ("import os; print('last words'); os.abort()", "py:k.py:f", "last words"),
+    ],
+)
+def test_a_backend_that_cannot_start(cli, write, source, spec, words):
+    write([row_case()]), write(source, "k.py")
+    assert words in cli("run", "cases.json", "-b", spec, code=3).stderr
+
+
+def test_a_function_gets_defaults_and_the_newest_spelling(cli, write):
+    write([row_case(attrs={"mode": "bicubic"}, opset=16)])
+    write("def f(x, grid, **attrs):\n    raise NotImplementedError(sorted(attrs.items()))", "k.py")
+    message = cli.results("cases.json", "-b", "py:k:f", code=5)["row"]["message"]
+    assert message == "[('align_corners', 0), ('mode', 'cubic'), ('padding_mode', 'zeros')]"
+
+
+def test_a_function_can_declare_its_ranks_and_opsets(cli, write):
+    write("import gscheck\ndef f(*a, **k): return gscheck.grid_sample(*a, **k)\n"
+          "f.info = gscheck.Info('mine', '2.1', ranks=(4, 5), opsets=(16, 18))", "k.py")  # fmt: skip
+    write([row_case("free"), row_case("stated", opset=20)])
+    results = cli.results("cases.json", "-b", "py:k.py:f")
+    assert [(r["status"], r["opset"]) for r in results.values()] == [("pass", 18), ("unsupported", 20)]
+    write((cli.folder / "k.py").read_text().replace("(4, 5)", "(5, 6)"), "k2.py")
+    assert cli.results("cases.json", "-b", "py:k2.py:f", code=5)["free"]["message"] == "takes rank 5 to 6, got 4"

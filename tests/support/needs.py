@@ -1,0 +1,31 @@
+"""Optional backends. A test skips, with the reason, where one is missing, unless it is required."""
+
+import functools
+import os
+from pathlib import Path
+
+import pytest
+
+from gscheck.backends.protocol import Info
+from gscheck.backends.spec import BackendSpec
+from gscheck.runner.survey import probe
+
+ROOT = Path(__file__).parents[2]
+EXAMPLES = ROOT / "docs" / "examples"
+
+
+def missing(name, why):
+    """GSCHECK_REQUIRE lists what must be there, or says "all"."""
+    required = os.environ.get("GSCHECK_REQUIRE", "").split(",")
+    (pytest.fail if name in required or "all" in required else pytest.skip)(f"{name}: {why}")
+
+
+@functools.cache
+def _probe(text):
+    return next(probe([BackendSpec(text, text)]))[1]
+
+
+def backend(text):
+    if not isinstance(found := _probe(text), Info):
+        missing(text, str(found).partition("\n")[0])
+    return text
