@@ -1,12 +1,13 @@
 """Naming files, and writing them so that a reader sees the old one or the new one, never a part."""
 
+import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from gscheck.errors import GscheckError
 
@@ -44,3 +45,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_file(path: Path, content: str | bytes) -> None:
     with replacing(path) as stream:
         stream.write(content.encode() if isinstance(content, str) else content)
+
+
+def with_rows(head: Mapping[str, Any], **lists: Iterable[Any]) -> str:
+    """A JSON object that ends in lists with one item to a line, so that grep and diff are of use on it."""
+    text = json.dumps(head, indent=2).removesuffix("\n}")
+    for name, items in lists.items():
+        rows = ",".join(f"\n    {json.dumps(item)}" for item in items)
+        text += f',\n  "{name}": [{rows}' + ("\n  ]" if rows else "]")
+    return text + "\n}\n"

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal
+from typing import ClassVar, Literal
 
 
 class Status(StrEnum):
@@ -18,6 +18,43 @@ class Status(StrEnum):
 
 #: How a result stands to its entry in the baseline: covered by it, worse than it or different, or passing.
 Standing = Literal["known", "changed", "fixed"]
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """A fault that reproduces what a backend returned, alone or `together` with the result's other one."""
+
+    name: str
+    wrong: str
+    fix: str
+    together: bool = False
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    NOT_FINITE: ClassVar[int] = 63  # the levels below it run from `low` to `high`
+
+    width: int
+    levels: str  # two hexadecimal digits for each cell, row by row
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Scatter:
+    image: HeatMap
+    width: int
+    height: int
+    points: tuple[tuple[float, float, bool], ...]  # x and y with the image from 0 to 1, and whether wrong
+
+
+@dataclass(frozen=True)
+class Picture:
+    caption: str
+    expected: HeatMap
+    actual: HeatMap
+    error: HeatMap
+    scatter: Scatter | None
 
 
 @dataclass(frozen=True)
@@ -42,6 +79,10 @@ class Result:
     size: int = 0  # the elements of all the case's tensors
     again: str = ""
     order: int = 0  # the case's place in the whole run, before any split into shards
+    suspects: tuple[Suspect, ...] = ()  # as this case alone ranks them
+    diagnosis: tuple[str, ...] = ()  # their names, best first in the light of the whole run
+    pattern: str = ""  # where the errors lie, if no fault fits
+    picture: Picture | None = None
     standing: Standing | None = None
     note: str = ""  # what a baseline says of it
 
@@ -87,6 +128,10 @@ class BackendRecord:
     @property
     def hardware(self) -> str:
         return self.device + " (software adapter)" * self.software
+
+    @property
+    def description(self) -> str:
+        return f"{self.name} {self.version}" + f", {self.hardware}" * bool(self.device)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from gscheck.node import Call
 _NARROWED = {"float64", "int64", "uint64", "uint32"}
 _LIMITATION = re.compile(r"only support|n[o']t (support|implemented)|unsupported|no conversion rule", re.IGNORECASE)
 _PLACE = re.compile(
-    r"(?s:\A.*with a message:)|(?s:Summary:.*)|Exception from \S+|Check '.*?' failed at \S+|While validating .*|FrontEnd API failed.*"
+    r"(?s:\A.*with a message:)|(?s:Summary:.*)"
+    r"|Exception from \S+|Check '.*?' failed at \S+|While validating .*|FrontEnd API failed.*"
 )
 
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 import gscheck
-from gscheck.cli import backends, gen, run, validate
+from gscheck.cli import backends, explain, gen, run, validate
 from gscheck.errors import FixtureError, GscheckError
 from gscheck.text import printable
 
@@ -23,7 +23,7 @@ def commands() -> None:
     """Check ONNX GridSample kernels, and their neighbours, against fixtures and a reference."""
 
 
-for _module in (run, gen, validate, backends):
+for _module in (run, gen, validate, backends, explain):
     commands.add_command(_module.command)
 
 
@@ -32,7 +32,8 @@ def main() -> NoReturn:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a cancelled CI job still gets its reports
+    for number in (signal.SIGINT, signal.SIGTERM):  # a cancelled CI job still gets its reports
+        signal.signal(number, signal.default_int_handler)
     try:
         code = commands.main(prog_name="gscheck", standalone_mode=False) or 0
         sys.stdout.flush()

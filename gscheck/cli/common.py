@@ -23,7 +23,7 @@ backends = click.option(
     "backends",
     metavar="[LABEL=]BACKEND",
     multiple=True,
-    help="A backend; `gscheck backends` lists them. Repeatable.  [default: ort]",
+    help="A backend; `gscheck backends` lists them. Repeatable.",
 )
 backend_options = click.option(
     "-O",
@@ -39,6 +39,12 @@ patterns = click.option(
     metavar="TEXT",
     multiple=True,
     help="Only cases whose id contains TEXT, or that have ATTRIBUTE=VALUE. Repeat it to narrow.",
+)
+tolerance = click.option(
+    "--tolerance",
+    type=click.Choice(["fixture", "auto"]),
+    default="fixture",
+    help="Judge by the fixture's tolerances, or by the rounding bound alone.  [default: fixture]",
 )
 
 

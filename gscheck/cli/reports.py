@@ -19,6 +19,7 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 _FORMATS = {
     "junit": ("junit", "Write a JUnit XML report."),
     "json": ("json_report", "Write a JSON report."),
+    "html": ("html", "Write an HTML report with heat maps."),
 }
 
 

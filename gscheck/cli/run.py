@@ -12,12 +12,7 @@ from gscheck.cli import common, reports
 @common.backend_options
 @common.patterns
 @common.op
-@click.option(
-    "--tolerance",
-    type=click.Choice(["fixture", "auto"]),
-    default="fixture",
-    help="Judge by the fixture's tolerances, or by the rounding bound alone.  [default: fixture]",
-)
+@common.tolerance
 @click.option("--run-skipped", metavar="CATEGORY|all", multiple=True, help="Run skipped cases too. Repeatable.")
 @common.timeout
 @click.option("--strict", is_flag=True, help="Fail on unsupported and unverified cases, and on an outdated baseline.")
@@ -51,6 +46,7 @@ def command(
     """Run cases on backends and judge the results.
 
     A PATH is a fixture or a folder of them. With no PATH and no --suite, the default suites run.
+    With no -b, the backend is ort.
 
     \b
     Exit codes: 0 all well; 1 failures; 2 bad usage or a bad fixture;

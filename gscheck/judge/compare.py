@@ -46,6 +46,12 @@ def distance(actual: Array, expected: Array) -> Array:
     return gap
 
 
+def spread(mask: Array, most: int) -> Array:
+    """The indices of up to `most` of a flat mask's true elements, from its first to its last."""
+    found = np.flatnonzero(mask)
+    return found if len(found) <= most else found[np.linspace(0, len(found) - 1, most).astype(int)]
+
+
 def allowance(expected: Array, tolerance: Tolerance) -> Array | float:
     if not tolerance.relative:
         return tolerance.absolute
@@ -101,7 +107,18 @@ class Standard:
         worst = max(map_blocks(lambda b: self._worst(actual, wrong, b), blocks))[1] if count else 0
         return Comparison(wrong, count, actual.size - unjudged, open_count, -worst)
 
-    def _misses(self, actual: Array, block: slice) -> Array:
+    def rejects(self, actual: Array, elements: Array) -> Array:
+        """`compare`, for the values of some elements only."""
+        wrong = self._misses(actual, elements)
+        excusable = np.full(len(elements), self.by_rounding)
+        if not self.pinned and self.expectation.questions:
+            wrong &= ~self.expectation.open_mask(any_value=True).flat[elements]
+            excusable |= self.expectation.open_mask().flat[elements]
+        if (ask := wrong & excusable).any():
+            wrong[ask] = ~self.excuses(actual[ask], elements[ask])
+        return wrong
+
+    def _misses(self, actual: Array, block: slice | Array) -> Array:
         expected = self.expected[block]
         if np.array_equal(actual, expected):
             return np.zeros(len(actual), bool)
@@ -119,7 +136,7 @@ class Standard:
         excused = leeway.admits(actual)
         if self.pinned:
             # The leeway lies around the oracle's value. It moves with a pin that lies somewhere else.
-            reach = leeway.reach(self.expectation.values.flat[elements]) * leeway.is_range
+            reach = leeway.spread(self.expectation.values.flat[elements])
             excused = np.where(leeway.admits(expected), excused, distance(actual, expected) <= reach)
         elif not self.by_rounding:
             for end in (*leeway.low, *leeway.high):  # a stated tolerance holds around every open answer
@@ -132,7 +149,7 @@ class Standard:
         allowed = float(np.max(allowance(self.expected[elements], self.tolerance)))
         if self.by_rounding:
             leeway = self.expectation.leeway(elements, open_answers=False)
-            reach = leeway.reach(self.expectation.values.flat[elements]) * leeway.is_range
+            reach = leeway.spread(self.expectation.values.flat[elements])
             allowed = max(allowed, float(reach[0]))
         return allowed
 

@@ -1,14 +1,18 @@
 """From the outputs that a backend returned to a status, with the words that explain it."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gscheck.dtypes import Array, name_of
 from gscheck.judge.compare import Comparison, Standard
+from gscheck.judge.diagnose import as_suspect, pattern, suspects
+from gscheck.judge.picture import picture
+from gscheck.node import Call
+from gscheck.ops.fault import Fault
 from gscheck.ops.values import show
-from gscheck.result import Result, Status
+from gscheck.result import Result, Status, Suspect
 from gscheck.tensor import Output
 from gscheck.text import either, plural, rough
 
@@ -25,11 +29,23 @@ def misfit(outputs: Sequence[Array], declared: Sequence[Output]) -> str:
     return ""
 
 
-def judge(blank: Result, pairs: Sequence[tuple[Array, Standard]], caveats: Sequence[str] = ()) -> Result:
-    """Fill in `blank` from outputs of the right shapes and types, each with its standard.
+@dataclass(frozen=True)
+class Clues:
+    """What helps to explain a failure."""
 
-    `caveats` say why the inputs may not be the ones that a pin was made from.
-    """
+    call: Call
+    faults: Callable[[], Sequence[Fault]]  # those that could show in this case
+    caveats: Sequence[str] = ()  # why the inputs may not be the ones that a pin was made from
+
+
+def judge_misfit(blank: Result, outputs: Sequence[Array], declared: Sequence[Output], clues: Clues) -> Result:
+    same_shapes = [actual.shape for actual in outputs] == [output.shape for output in declared]
+    found = tuple(as_suspect(fault) for fault in clues.faults() if fault.changes_type and same_shapes)
+    return replace(blank, status=Status.FAIL, message=misfit(outputs, declared), suspects=found)
+
+
+def judge(blank: Result, pairs: Sequence[tuple[Array, Standard]], clues: Clues) -> Result:
+    """Fill in `blank` from outputs of the right shapes and types, each with its standard."""
     compared = [(actual, standard, standard.compare(actual)) for actual, standard in pairs]
     elements = sum(actual.size for actual, _ in pairs)
     result = replace(
@@ -41,7 +57,7 @@ def judge(blank: Result, pairs: Sequence[tuple[Array, Standard]], caveats: Seque
     )
     for actual, standard, comparison in compared:
         if comparison.wrong_count:
-            return _failure(result, actual, standard, comparison, caveats)
+            return _failure(result, actual, standard, comparison, clues)
     if not result.open:
         return result
     questions = either(dict.fromkeys(q.text for _, s in pairs if not s.pinned for q in s.expectation.questions), "and")
@@ -64,21 +80,36 @@ def difference(actual: Array, standard: Standard, comparison: Comparison, verb: 
     )
 
 
-def _failure(
-    result: Result, actual: Array, standard: Standard, comparison: Comparison, caveats: Sequence[str]
-) -> Result:
+def _failure(result: Result, actual: Array, standard: Standard, comparison: Comparison, clues: Clues) -> Result:
     message = difference(actual, standard, comparison)
     details = [standard.expectation.locate(comparison.worst)]
+    found: list[Suspect] = []
     if standard.rounding_explains(actual, comparison):
         message += "; rounding explains it"
         details.append("the stated tolerance is tighter than a correct kernel can promise; see --tolerance auto")
-    elif standard.pinned:
-        details += [_suspect_pin(actual, standard, comparison), *caveats]
-    return replace(result, status=Status.FAIL, message=message, details=tuple(filter(None, details)))
+        where = "a tolerance tighter than rounding"
+    elif standard.pinned and (doubt := _suspect_pin(standard, comparison)):
+        details += [doubt, *clues.caveats]
+        where = "a suspect pin"
+    else:
+        details += clues.caveats if standard.pinned else ()
+        found = suspects(clues.faults(), clues.call, actual, standard, comparison.wrong)
+        where = "" if found else pattern(standard, comparison)
+        details.append(where and f"no known fault fits; the errors lie {where}")
+    return replace(
+        result,
+        status=Status.FAIL,
+        message=message,
+        details=tuple(filter(None, details)),
+        suspects=tuple(found),
+        pattern=where,
+        picture=picture(actual, standard, comparison),
+    )
 
 
-def _suspect_pin(actual: Array, standard: Standard, comparison: Comparison) -> str:
-    oracle = standard.expectation.values
-    if not standard.compare(oracle).wrong[comparison.worst]:
+def _suspect_pin(standard: Standard, comparison: Comparison) -> str:
+    worst = np.array([comparison.worst])
+    oracle = standard.expectation.values.flat[worst]
+    if not standard.rejects(oracle, worst)[0]:
         return ""
-    return f"the pin is suspect: the reference contradicts it too, and gives {show(oracle.flat[comparison.worst])}"
+    return f"the pin is suspect: the reference contradicts it too, and gives {show(oracle[0])}"

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,8 +35,10 @@ class Leeway:
             inside = (self.low <= values) & (values <= self.high)
             return np.asarray((inside | (np.isnan(self.low) & np.isnan(values))).any(axis=0))
 
-    def reach(self, centre: Array) -> Array:
-        """How far the finite ends lie from `centre`, at most."""
+    def spread(self, centre: Array) -> Array:
+        """How far the finite ends of a range lie from `centre`, at most. A choice has no spread."""
+        if not self.is_range:
+            return np.zeros(len(centre))
         with np.errstate(invalid="ignore"):
             ends = np.concatenate([self.low, self.high]).astype(np.float64)
             distance = np.abs(ends - centre.astype(np.float64))
@@ -49,6 +52,22 @@ class Question:
     text: str
     mask: Array  # broadcasts to the output's shape
     any_value: bool = False  # no answer is wrong, so these elements are not judged at all
+
+
+class Region(NamedTuple):
+    """A part of an output that holds all its errors."""
+
+    text: str
+    share: float  # of the output
+    draws: int  # how many of the errors could each have lain elsewhere
+
+
+class Working(NamedTuple):
+    """How one element comes about."""
+
+    steps: Sequence[str]
+    table: Sequence[Sequence[str]]  # its first row is the headings
+    facts: Sequence[tuple[str, str]]
 
 
 class Expectation:
@@ -97,3 +116,13 @@ class Expectation:
     def locate(self, element: int) -> str:
         """Where in the inputs an element comes from, in a few words. Empty if there is nothing to say."""
         return ""
+
+    def regions(self, wrong: Array) -> Iterable[Region]:
+        return ()
+
+    def working(self, element: int) -> Working:
+        return Working([], [], [])
+
+    def sampling(self, elements: Array) -> tuple[Array, Array] | None:
+        """For an operator that samples: a plane of the last element's image, and each element's (x, y) on it."""
+        return None

@@ -8,6 +8,7 @@ from typing import Any
 from gscheck.dtypes import Array
 from gscheck.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
 from gscheck.ops.expectation import Expectation
+from gscheck.ops.fault import Fault
 from gscheck.ops.signature import Signature, Violation, rank_refusal
 from gscheck.tensor import Output, Tensor
 from gscheck.text import either
@@ -35,6 +36,10 @@ class Operator(ABC):
     oracle = "numpy"
     #: Each version, under the opset that introduced it, oldest first.
     versions: Mapping[Opset, Signature]
+
+    def faults(self) -> Sequence[Fault]:
+        """The catalogue of ways in which kernels get it wrong."""
+        return ()
 
     @abstractmethod
     def check(self, node: Node) -> Iterator[Violation]:

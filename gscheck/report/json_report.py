@@ -1,10 +1,11 @@
 """The JSON report. schemas/report.schema.json describes it."""
 
-import json
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import Any
 
 import gscheck
+from gscheck.files import with_rows
+from gscheck.report.findings import Finding, findings
 from gscheck.result import Result, Run, Status
 
 SCHEMA_VERSION = 1
@@ -29,17 +30,28 @@ def render(run: Run) -> str:
             "seconds": round(run.seconds, 3),
         },
     }
-    # One result to a line, so that grep and diff are of use on it.
-    results = ",\n".join(f"    {json.dumps(_result(result))}" for result in run.results)
-    return json.dumps(head, indent=2).removesuffix("\n}") + f',\n  "results": [\n{results}\n  ]\n}}\n'
+    return with_rows(
+        head,
+        findings=map(_finding, findings(run)),
+        results=map(_result, run.results),
+        pictures=({"result": n, **asdict(r.picture)} for n, r in enumerate(run.results) if r.picture),
+    )
+
+
+def _finding(finding: Finding) -> dict[str, Any]:
+    return {
+        "backend": finding.backend,
+        "cause": finding.title,
+        "fault": finding.fault.name if finding.fault else None,
+        "rivals": finding.rivals,
+        "shared": finding.shared,
+        "count": len(finding.results),
+        "smallest": finding.results[0].id,
+        "known": finding.known,
+    }
 
 
 def _result(result: Result) -> dict[str, Any]:
-    values = {field.name: getattr(result, field.name) for field in fields(result)}
-    return {
-        "id": result.id,
-        **values,
-        "seconds": round(result.seconds, 6),
-        "known": result.known,
-        "diagnosis": [],
-    }
+    values = {name: value for name, value in vars(result).items() if name != "picture"}
+    values |= {"seconds": round(result.seconds, 6), "suspects": list(map(vars, result.suspects))}
+    return {"id": result.id, **values, "known": result.known}

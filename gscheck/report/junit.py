@@ -61,6 +61,7 @@ def _testcase(result: Result, run: Run, names: Counter[str]) -> Xml.Element:
     if tag := _TAGS.get(result.status):
         kind = result.status + f" ({result.category})" * bool(result.category)
         message = "known: " * result.known + (result.message if result.broken else f"{kind}: {result.message}")
+        message += "".join(f"; looks like {name}" for name in result.diagnosis[:1])
         element = Xml.SubElement(case, tag, message=printable(message), type=result.status)
         element.text = "\n".join(map(printable, [f"{result.id} {where(result, run)}", *explanation(result)]))
     return case

@@ -11,7 +11,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gscheck.report.words import conclusion, explanation, opset_name, where
+from gscheck.report.findings import findings
+from gscheck.report.words import conclusion, explanation, opset_name, rows_by_case, where
 from gscheck.result import Result, Run, Status
 from gscheck.text import plural, printable, shorten
 
@@ -88,7 +89,7 @@ def progress_bar() -> Iterator[Callable[[Sequence[Result], int, int], None] | No
 
 def print_run(run: Run, *, verbose: bool = False) -> None:
     console = make_console()
-    for section in (_cases, _failures, _baseline_changes, _reasons, _summary):
+    for section in (_cases, _failures, _baseline_changes, _reasons, _findings, _summary):
         if section(console, run, verbose):
             console.print()
     style = "bold green" if run.exit_code == 0 else "bold red"
@@ -104,10 +105,7 @@ def _self_judged(result: Result, run: Run) -> bool:
 
 
 def _cases(console: Console, run: Run, verbose: bool) -> bool:
-    rows: dict[int, list[Result]] = defaultdict(list)
-    for result in run.results:
-        rows[result.order].append(result)
-    shown = list(rows.values())
+    shown = rows = rows_by_case(run)
     if not verbose:
         shown = [row for row in shown if any(r.status is not Status.PASS and not _self_judged(r, run) for r in row)]
         shown.sort(
@@ -118,17 +116,23 @@ def _cases(console: Console, run: Run, verbose: bool) -> bool:
         )
     if not shown:
         return False
-    repeated = len({row[0].id for row in rows.values()}) < len(rows)
+    repeated = len({row[0].id for row in rows}) < len(rows)
     one_fixture = len({result.fixture for result in run.results}) == 1
     table = make_table(shown[0][0].fixture if one_fixture else "case", *(record.label for record in run.backends))
     for row in shown if verbose else shown[:_MOST_ROWS]:
         name = (row[0].case if one_fixture else row[0].id) + f" ({opset_name(row[0])})" * repeated
-        cells = (Text(r.status + " (known)" * (r.known and r.broken), _STYLES[r.status]) for r in row)
+        cells = (Text(_cell(r), _STYLES[r.status]) for r in row)
         table.add_row(plain(shorten(name, 200)), *cells)
     print_table(console, table)
     if not verbose and len(shown) > _MOST_ROWS:
         _say(console, f"... and {len(shown) - _MOST_ROWS:,} more; -v lists every case", "dim")
     return True
+
+
+def _cell(result: Result) -> str:
+    return (
+        result.status + " (known)" * (result.known and result.broken) + "".join(f": {n}" for n in result.diagnosis[:1])
+    )
 
 
 def _failure(console: Console, result: Result, run: Run) -> None:
@@ -142,18 +146,31 @@ def _failure(console: Console, result: Result, run: Run) -> None:
 
 
 def _failures(console: Console, run: Run, verbose: bool) -> bool:
-    broken = sorted((result for result in run.results if result.broken), key=lambda result: result.known)
-    for number, result in enumerate(broken if verbose else broken[:_MOST_FAILURES]):
+    """A few failures are all shown. Of many, each finding's smallest case stands for the rest."""
+    found = findings(run)
+    broken = [result for finding in found for result in finding.results]
+    few = verbose or len(broken) <= _MOST_FAILURES
+    shown = broken if few else [finding.results[0] for finding in found[:_MOST_FAILURES]]
+    for number, result in enumerate(shown):
         if number:
             console.print()
         _failure(console, result, run)
-    if not verbose and len(broken) > _MOST_FAILURES:
-        _say(
-            console,
-            f"... and {plural(len(broken) - _MOST_FAILURES, 'more failure')}; -v shows them all",
-            "dim",
-        )
+    if not few:
+        _say(console, f"... and {plural(len(broken) - len(shown), 'more failure')}; -v shows them all", "dim")
     return bool(broken)
+
+
+def _findings(console: Console, run: Run, verbose: bool) -> bool:
+    found = findings(run)
+    if found:
+        _say(console, "Findings", "bold")
+    for number, finding in enumerate(found if verbose else found[:_MOST_FAILURES], 1):
+        _say(console, f"{number:>2}. {finding.heading}", "" if finding.known else "red")
+        for line in finding.lines():
+            _say(console, f"    {line}")
+    if not verbose and len(found) > _MOST_FAILURES:
+        _say(console, f"... and {plural(len(found) - _MOST_FAILURES, 'more finding')}", "dim")
+    return bool(found)
 
 
 def _baseline_changes(console: Console, run: Run, verbose: bool) -> bool:
@@ -204,7 +221,7 @@ def _summary(console: Console, run: Run, verbose: bool) -> bool:
     for record in run.backends:
         _say(
             console,
-            f"{record.label}: {record.name} {record.version}" + f", {record.hardware}" * bool(record.device),
+            f"{record.label}: {record.description}",
             "dim",
         )
     return True

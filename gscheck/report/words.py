@@ -1,5 +1,7 @@
 """What every report says in the same words."""
 
+from itertools import groupby
+
 from gscheck.result import Result, Run, Status
 from gscheck.text import either, plural
 
@@ -18,8 +20,26 @@ def opset_name(result: Result) -> str:
 
 def explanation(result: Result) -> list[str]:
     """The lines under a failure's heading."""
-    lines = [result.message, *result.details, result.note, result.again and f"again: {result.again}"]
-    return [line for line in lines if line]
+    again = result.again and f"again: {result.again}"
+    return [line for line in (result.message, *result.details, *diagnosis_lines(result), result.note, again) if line]
+
+
+def diagnosis_lines(result: Result) -> list[str]:
+    suspects = {suspect.name: suspect for suspect in result.suspects}
+    if not result.diagnosis:
+        return []
+    best, *others = (suspects[name] for name in result.diagnosis)
+    lines = [f"looks like: {best.name}. {best.wrong}"]
+    if best.together:
+        return lines + [f"together with: {other.name}. {other.wrong}" for other in others]
+    names = [other.name for other in others]
+    shown = names if len(names) <= 4 else [*names[:3], plural(len(names) - 3, "other")]
+    return lines + ([f"this case alone also fits {either(shown, 'and')}"] if names else [])
+
+
+def rows_by_case(run: Run) -> list[list[Result]]:
+    """One row for each case and opset asked for, with the backends in order."""
+    return [list(row) for _, row in groupby(run.results, key=lambda result: result.order)]
 
 
 def conclusion(run: Run) -> str:

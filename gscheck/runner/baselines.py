@@ -5,7 +5,7 @@ from pathlib import Path
 
 from gscheck import bundled
 from gscheck.errors import GscheckError
-from gscheck.files import write_file
+from gscheck.files import with_rows, write_file
 from gscheck.fixture.documents import read_document
 from gscheck.judge.baseline import Baseline
 from gscheck.result import Run
@@ -16,10 +16,9 @@ def _bundled(run: Run) -> Baseline:
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
-    """One entry to a line, so that a diff shows which results changed."""
     document = baseline.to_json()
-    entries = ",\n".join(f"    {json.dumps(entry)}" for entry in document.pop("entries"))
-    write_file(path, json.dumps(document, indent=2).removesuffix("\n}") + f',\n  "entries": [\n{entries}\n  ]\n}}\n')
+    entries = document.pop("entries")
+    write_file(path, with_rows(document, entries=entries))
 
 
 class BaselineChoice:

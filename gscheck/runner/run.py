@@ -11,7 +11,9 @@ from gscheck.backends.protocol import Info
 from gscheck.backends.spec import BackendSpec
 from gscheck.errors import BackendUnavailableError
 from gscheck.fixture.case import Case
+from gscheck.judge.diagnose import rank_across
 from gscheck.result import BackendRecord, Result, Run
+from gscheck.runner.oracle import Oracle
 from gscheck.runner.settings import Settings
 from gscheck.runner.trial import Job, run_job
 from gscheck.runner.worker import Worker
@@ -28,6 +30,7 @@ class Lane:
 
     def __init__(self, specs: Sequence[BackendSpec], timeout: float) -> None:
         self.workers: list[Worker] = []
+        self.oracle = Oracle(timeout)
         self._infos: list[Info] = []
         try:
             self.workers.extend(Worker(spec, timeout) for spec in specs)
@@ -46,11 +49,12 @@ class Lane:
         )
 
     def run(self, job: Job, settings: Settings) -> list[Result]:
-        return run_job(job, self.ready(), settings)
+        return run_job(job, self.ready(), settings, self.oracle)
 
     def close(self, grace: float = 2) -> None:
         for worker in self.workers:
             worker.close(grace)
+        self.oracle.close(grace)
 
     def __enter__(self) -> "Lane":
         return self
@@ -152,7 +156,7 @@ def run_jobs(jobs: Sequence[Job], first: Lane, settings: Settings, progress: Pro
             lane.close(0 if interrupted else 2)
     if scheduler.failure:
         raise scheduler.failure
-    results = (result for group in sorted(scheduler.done, key=lambda group: group[0].order) for result in group)
+    results = rank_across([r for group in sorted(scheduler.done, key=lambda group: group[0].order) for r in group])
     return Run(records, tuple(results), settings.strict, interrupted, time.perf_counter() - began)
 
 

@@ -9,11 +9,12 @@ from gscheck.backends.spec import BackendSpec
 from gscheck.dtypes import Array
 from gscheck.fixture.case import Case
 from gscheck.judge.compare import Standard
-from gscheck.judge.verdict import judge, misfit
+from gscheck.judge.verdict import Clues, judge, judge_misfit, misfit
 from gscheck.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.ops.signature import rank_refusal
 from gscheck.result import Result, Status
 from gscheck.runner.channel import Outcome
+from gscheck.runner.oracle import Oracle
 from gscheck.runner.settings import Settings
 from gscheck.runner.worker import Worker
 from gscheck.text import shell_word
@@ -28,9 +29,11 @@ class Job:
 class Trial:
     """The inputs and the expectation are made once, whatever the number of backends."""
 
-    def __init__(self, job: Job, node: Node, settings: Settings) -> None:
+    def __init__(self, job: Job, node: Node, settings: Settings, oracle: Oracle) -> None:
         self.job, self.case, self.node, self.settings = job, job.case, node, settings
-        self.operator = job.case.operator
+        self.operator, self.oracle = job.case.operator, oracle
+        self.returned: dict[str, tuple[Array, ...]] = {}  # by backend
+        self.no_oracle = ""
 
     def run(self, workers: Sequence[tuple[Worker, Info]]) -> list[Result]:
         results: dict[Worker, Result] = {}
@@ -57,8 +60,7 @@ class Trial:
 
     @cached_property
     def standards(self) -> list[Standard]:
-        call = self._call(self.node.opset)
-        expectations = self.operator.expect(call, self.operator.reference(call))
+        expectations = self.oracle.expect(self._call(self.node.opset))
         auto = self.settings.auto_tolerance
         return [Standard(y, e, auto) for y, e in zip(self.node.outputs, expectations, strict=True)]
 
@@ -101,29 +103,37 @@ class Trial:
         blank = replace(blank_result(self.job, spec, opset), seconds=outcome.seconds)
         if outcome.declined:
             return replace(blank, status=Status.UNSUPPORTED, message=outcome.message)
-        if outcome.kind != "returned":
-            status = Status.FAIL if outcome.kind == "misbehaved" else Status.ERROR
-            result = replace(blank, status=status, message=outcome.message, details=outcome.details)
-        elif wrong := misfit(outcome.outputs, self.node.outputs):
-            result = replace(blank, status=Status.FAIL, message=wrong)
+        if outcome.kind in ("raised", "crashed"):
+            result = replace(blank, status=Status.ERROR, message=outcome.message, details=outcome.details)
         else:
-            pairs = zip(outcome.outputs, self.standards, strict=True)
-            own = spec.text == self.operator.oracle
-            judged = [(actual, standard) for actual, standard in pairs if standard.pinned or not own]
-            oracle = "pin" if all(standard.pinned for _, standard in judged) else self.operator.oracle
-            caveats = [tensor.caveat for tensor in self.node.tensors if tensor.caveat]
-            result = judge(replace(blank, oracle=oracle), judged, caveats)
+            result = self._judge(blank, spec, outcome.outputs, opset)
+        if outcome.kind == "misbehaved":  # its own words say more than the values do
+            result = replace(result, status=Status.FAIL, message=outcome.message)
         if not result.broken:
             return result
         wrong_count = result.wrong or (result.status is Status.FAIL) * sum(y.size for y in self.node.outputs)
         return replace(result, wrong=wrong_count, again=again(self.job, spec, self.settings))
 
+    def _judge(self, blank: Result, spec: BackendSpec, outputs: tuple[Array, ...], opset: Opset) -> Result:
+        self.returned[spec.label] = outputs
+        clues = Clues(
+            self._call(opset),
+            lambda: [fault for fault in self.operator.faults() if fault.applies(blank.traits)],
+            [tensor.caveat for tensor in self.node.tensors if tensor.caveat],
+        )
+        if misfit(outputs, self.node.outputs):
+            return judge_misfit(blank, outputs, self.node.outputs, clues)
+        own = spec.text == self.operator.oracle
+        judged = [(actual, s) for actual, s in zip(outputs, self.standards, strict=True) if s.pinned or not own]
+        oracle = "pin" if all(standard.pinned for _, standard in judged) else self.operator.oracle
+        return judge(replace(blank, oracle=oracle), judged, clues)
 
-def run_job(job: Job, workers: Sequence[tuple[Worker, Info]], settings: Settings) -> list[Result]:
+
+def run_job(job: Job, workers: Sequence[tuple[Worker, Info]], settings: Settings, oracle: Oracle) -> list[Result]:
     case = job.case
     if case.node is None:
         return [replace(blank_result(job, worker.spec, None), message=case.obstacle) for worker, _ in workers]
-    return Trial(job, case.node, settings).run(workers)
+    return Trial(job, case.node, settings, oracle).run(workers)
 
 
 def blank_result(job: Job, spec: BackendSpec, opset: Opset | None) -> Result:

@@ -117,7 +117,7 @@ def test_onnx_runtime_1_16_does_not(cli, write):
     report = cli.report(write([CUBIC_BORDER]), "-b", f"exec:{python} {HARNESS}", code=1)
     (result,) = report["results"]
     assert (report["backends"][0]["version"], result["status"], result["opset"]) == ("1.16.3", "fail", 19)
-    assert "got 10, expected 9.648438" in result["message"]
+    assert "got 10, expected 9.6484375" in result["message"]
 
 
 def test_the_example_plugin(cli, write):

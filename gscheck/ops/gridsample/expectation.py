@@ -6,11 +6,10 @@ import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
 from gscheck.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_outward, round_to
-from gscheck.ops.expectation import Expectation, Leeway, Question
+from gscheck.ops.expectation import Expectation, Leeway, Question, Region, Working
+from gscheck.ops.gridsample import describe
 from gscheck.ops.gridsample.reference import Sampler
 from gscheck.ops.gridsample.rounding import Bound, Rounding
-
-_SIDES = (("left of", "right of"), ("above", "below"), ("in front of", "behind"))
 
 
 class GridSampleExpectation(Expectation):
@@ -158,23 +157,26 @@ class GridSampleExpectation(Expectation):
         high = np.maximum(np.floor(high + 0.5), np.where(truncates, np.trunc(high), -np.inf))
         return round_to(low, dtype), round_to(high, dtype)
 
-    # Words
+    # Words and pictures
 
     def locate(self, element: int) -> str:
-        point, _ = self.rounding.split(np.array(element))
-        coordinates = self.sampler.coordinates[point].astype(np.float64)
-        axes = self.sampler.axes
+        return describe.locate(self.rounding, element)
+
+    def regions(self, wrong: Array) -> Iterator[Region]:
+        return describe.regions(self.rounding, wrong)
+
+    def working(self, element: int) -> Working:
         with np.errstate(all="ignore"):
-            pixel = [self.rounding.exact_position(coordinates[axis.number], axis) for axis in axes]
-        sides = [
-            _SIDES[axis.number][int(p > 0)] if axis.number < len(_SIDES) else "beyond"
-            for axis, p in zip(axes, pixel, strict=True)
-            if p < 0 or p > axis.size - 1
-        ]
-        on_image = all(-0.5 <= p <= axis.size - 0.5 for axis, p in zip(axes, pixel, strict=True))
-        if on_image:
-            place = "at the edge of the image" if sides else "inside the image"
-        else:
-            place = f"{' and '.join(dict.fromkeys(sides))} the image" if sides else "nowhere"
-        grid_text, pixel_text = (", ".join(f"{v:.7g}" for v in values) for values in (coordinates, pixel))
-        return f"at grid ({grid_text}) → pixel ({pixel_text}), {place}"
+            return describe.working(self.rounding, element)
+
+    def sampling(self, elements: Array) -> tuple[Array, Array] | None:
+        x = self.sampler.x
+        if x.size == 0:
+            return None
+        points, images = self.rounding.split(elements)
+        positions = describe.positions(self.rounding, points)
+        image = x.reshape(-1, *x.shape[2:])[images[-1]]
+        if image.ndim == 1:
+            return image[None], np.column_stack([positions, np.zeros(len(points))])
+        depths = np.nan_to_num(positions[-1, :1:-1]).clip(0, np.array(image.shape[:-2]) - 1)
+        return image[tuple(np.rint(depths).astype(int))], positions[:, :2]

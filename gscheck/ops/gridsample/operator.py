@@ -9,6 +9,7 @@ from gscheck import dtypes
 from gscheck.dtypes import Array
 from gscheck.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.ops.expectation import Expectation
+from gscheck.ops.fault import Fault
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, Sampler
 from gscheck.ops.operator import Operator, output_violations
@@ -75,6 +76,11 @@ class GridSample(Operator):
 
     def expect(self, call: Call, outputs: Sequence[Array]) -> tuple[Expectation, ...]:
         return (GridSampleExpectation(sampler_for(call), outputs[0]),)
+
+    def faults(self) -> Sequence[Fault]:
+        from gscheck.ops.gridsample.faults import CATALOGUE  # only a failure needs it
+
+        return CATALOGUE
 
     def onnx_reference_limit(self, call: Call) -> int:
         taps = {"cubic": 4, "nearest": 1}.get(call.keywords["mode"], 2)

@@ -94,11 +94,15 @@ class Sampler:
         if self.mode == "nearest":
             return Taps([np.rint(position).astype(np.int64)], [np.ones_like(position)])
         floor = np.floor(position)
-        left, t = floor.astype(np.int64), position - floor
+        weights = self.weights(position - floor)
+        first = floor.astype(np.int64) - (len(weights) // 2 - 1)
+        return Taps([first + step for step in range(len(weights))], weights)
+
+    def weights(self, t: Array) -> list[Array]:
+        """For a position that lies the fraction t past a pixel, the weights of the pixels around it."""
         if self.mode == "linear":
-            return Taps([left, left + 1], [1 - t, t])
-        weights = [keys_outer(1 + t), keys_inner(t), keys_inner(1 - t), keys_outer(2 - t)]
-        return Taps([left - 1, left, left + 1, left + 2], weights)
+            return [1 - t, t]
+        return [keys_outer(1 + t), keys_inner(t), keys_inner(1 - t), keys_outer(2 - t)]
 
     def pad(self, index: Array, axis: Axis) -> Array:
         """The offset, within a channel, of the pixel that a tap reads along this axis."""
@@ -159,7 +163,7 @@ class Sampler:
         """All channels of the given points, as (points, channels)."""
         start, taps = self.image_start(points), self.all_taps(points)
         if self.mode == "nearest":  # a copy, which keeps 64-bit integers exact
-            return self.read(start + sum(offsets[0] for offsets, _ in taps))
+            return self.read(start + sum(offsets[0] for offsets, _ in taps)).astype(self.x.dtype, copy=False)
         return self.cast(self.blend(start, taps))
 
     def run(self) -> Array:

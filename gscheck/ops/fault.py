@@ -1,0 +1,36 @@
+"""A named way for a kernel to be wrong, which can be executed."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from gscheck.dtypes import Array
+from gscheck.node import Call
+from gscheck.ops.expectation import Expectation
+
+
+class Imitation(NamedTuple):
+    """What a kernel with the fault returns for some elements."""
+
+    values: Array
+    garbage: Array  # where it returns whatever was in memory; `values` has zeros there
+
+
+@dataclass(frozen=True, eq=False)
+class Fault(ABC):
+    name: str
+    kind: str
+    wrong: str
+    fix: str
+    variants: int = 1  # the forms that it takes, such as one for each tile width; the first is the usual one
+    needs_large: bool = False  # only tensors of many millions of elements show it
+    per_path: bool = True  # it can lurk in one of a kernel's specialised paths alone
+    changes_type: bool = False
+
+    @abstractmethod
+    def applies(self, traits: Mapping[str, str]) -> bool:
+        """Whether it can show at all in a case with these traits."""
+
+    @abstractmethod
+    def imitate(self, variant: int, call: Call, expectation: Expectation, elements: Array) -> Imitation: ...

@@ -1,0 +1,96 @@
+"""How a variation on the reference becomes an entry of the catalogue."""
+
+import itertools
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from gscheck.dtypes import Array
+from gscheck.node import Call
+from gscheck.ops.expectation import Expectation
+from gscheck.ops.fault import Fault, Imitation
+from gscheck.ops.gridsample.expectation import GridSampleExpectation
+from gscheck.ops.gridsample.reference import Sampler
+
+SMOOTH = ("linear", "cubic")
+MULTI_AXIS = tuple(f"{rank}-D" for rank in range(4, 11))
+
+
+class Faulty(Sampler):
+    """A sampler that knows which form of its fault it is, and how the case was spelled."""
+
+    variant: Any
+
+    def __init__(self, right: Sampler, call: Call, variant: Any) -> None:
+        vars(self).update(vars(right))  # with the table of pixels, which is costly for a large image
+        self.call, self.variant = call, variant
+        self.misread()
+
+    def misread(self) -> None:
+        """Change the attributes or the inputs before anything is computed."""
+
+    def garbage(self, points: Array) -> Array | bool:
+        """Where the result is whatever was in memory. It broadcasts to (points, channels)."""
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class SamplerFault(Fault):
+    sampler: type[Faulty] = Faulty
+    forms: Sequence[Any] = (None,)
+    only: Mapping[str, Collection[str]] = field(default_factory=dict)
+
+    def applies(self, traits: Mapping[str, str]) -> bool:
+        # For mixed types the trait reads "float16 with a float32 grid", and either may matter.
+        return all(not set(traits[trait].split()).isdisjoint(values) for trait, values in self.only.items())
+
+    def imitate(self, variant: int, call: Call, expectation: Expectation, elements: Array) -> Imitation:
+        assert isinstance(expectation, GridSampleExpectation)
+        right = expectation.sampler
+        if right.x.size == 0:
+            return Imitation(np.zeros(len(elements), right.x.dtype), np.zeros(len(elements), bool))
+        _ = right.pixels, right.finite
+        point, image = expectation.rounding.split(elements)
+        points, row = np.unique(point, return_inverse=True)
+        faulty = self.sampler(right, call, self.forms[variant])
+        with np.errstate(all="ignore"):
+            values = faulty.sample(points)
+            garbage = np.broadcast_to(faulty.garbage(points), values.shape)[row, image % right.channels]
+        return Imitation(np.where(garbage, np.zeros((), values.dtype), values[row, image % right.channels]), garbage)
+
+
+class Chapter:
+    """The faults of one module, in order."""
+
+    def __init__(self) -> None:
+        self.members: list[Fault] = []
+
+    def add(
+        self,
+        name: str,
+        kind: str,
+        wrong: str,
+        fix: str,
+        *,
+        forms: Sequence[Any] = (None,),
+        needs_large: bool = False,
+        per_path: bool = True,
+        changes_type: bool = False,
+        only: Mapping[str, str | Collection[str]] | None = None,
+        **traits: str | Collection[str],
+    ) -> Callable[[type[Faulty]], type[Faulty]]:
+        """`traits`, or `only`, says what a case must be for the fault to show, such as mode="cubic"."""
+        limits = {trait: (values,) if isinstance(values, str) else values for trait, values in (only or traits).items()}
+
+        def register(sampler: type[Faulty]) -> type[Faulty]:
+            flags = needs_large, per_path and not needs_large, changes_type
+            self.members.append(SamplerFault(name, kind, wrong, fix, len(forms), *flags, sampler, forms, limits))
+            return sampler
+
+        return register
+
+
+def each(*options: Sequence[Any]) -> list[tuple[Any, ...]]:
+    return list(itertools.product(*options))
