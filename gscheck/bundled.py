@@ -14,7 +14,7 @@ _ROOT = _PACKAGE / "_bundled" if (_PACKAGE / "_bundled").is_dir() else _PACKAGE.
 _SUITES = _ROOT / "fixtures" / "suites"
 
 BASELINE = _ROOT / "fixtures" / "baseline.json"
-DEFAULT_SUITES = ("published",)
+DEFAULT_SUITES = ("core", "edge")
 
 
 def suite_names() -> list[str]:

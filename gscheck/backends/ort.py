@@ -25,7 +25,7 @@ _PACKAGES = {"webgpu": "onnxruntime-ep-webgpu", "cuda": "onnxruntime-gpu", "tens
 
 # ONNX Runtime raises one class for what it lacks and for what is wrong, so only the words tell them apart.
 _NO_KERNEL = re.compile(
-    r"Could not find an implementation|No Op registered|Kernel not found|official(ly)? released"
+    r"Could not find an implementation|No Op registered|Failed to find kernel|official(ly)? released"
     r"|Unsupported model IR version|is not a registered function/op"
 )
 _FELL_BACK = re.compile(r"fallback to CPU EP has been explicitly disabled")

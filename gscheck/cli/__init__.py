@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 import gscheck
-from gscheck.cli import backends, explain, gen, run, validate
+from gscheck.cli import audit, backends, explain, fuzz, gen, run, validate
 from gscheck.errors import FixtureError, GscheckError
 from gscheck.text import printable
 
@@ -23,7 +23,7 @@ def commands() -> None:
     """Check ONNX GridSample kernels, and their neighbours, against fixtures and a reference."""
 
 
-for _module in (run, gen, validate, backends, explain):
+for _module in (run, gen, validate, backends, explain, audit, fuzz):
     commands.add_command(_module.command)
 
 

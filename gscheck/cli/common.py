@@ -48,8 +48,8 @@ tolerance = click.option(
 )
 
 
-def _seconds(context: click.Context, parameter: click.Parameter, value: float) -> float:
-    if not 0 < value <= 1e6:
+def seconds(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    if value is not None and not 0 < value <= 1e6:
         raise click.BadParameter("must be above 0 and at most 1000000")
     return value
 
@@ -59,7 +59,7 @@ timeout = click.option(
     metavar="SECONDS",
     type=float,
     default=60.0,
-    callback=_seconds,
+    callback=seconds,
     help="The time that a backend has for one case.  [default: 60]",
 )
 

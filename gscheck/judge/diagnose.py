@@ -28,7 +28,7 @@ class _Evidence:
         self.actual = actual.reshape(-1)[elements]
         self.reference = standard.expectation.values.flat[elements]
         self.error = distance(self.actual, self.reference)
-        leeway = standard.expectation.leeway(elements, open_answers=False)
+        leeway = standard.expectation.leeway(elements, open_answers=not standard.pinned)
         self.rounding = 2 * leeway.spread(self.reference)
         self.standard = standard
 
@@ -82,7 +82,8 @@ def suspects(faults: Iterable[Fault], call: Call, actual: Array, standard: Stand
             if not imitation.garbage.any() and explained[~whole.wrong].all():
                 partial.append((fault, explained))
     if fitting:
-        return [as_suspect(fault) for fault in fitting]
+        types = {"", *(name_of(array.dtype) for array in call.arrays)}
+        return list(map(as_suspect, [fault for fault in fitting if fault.usual_type in types] or fitting))
     for (one, its), (other, others) in itertools.combinations(partial, 2):
         if one is not other and one.kind == other.kind and (its | others).all():
             return [as_suspect(one, together=True), as_suspect(other, together=True)]

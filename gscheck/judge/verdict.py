@@ -66,11 +66,21 @@ def judge(blank: Result, pairs: Sequence[tuple[Array, Standard]], clues: Clues) 
     return replace(result, message=f"{result.open:,} of {plural(elements, 'element')} open: {questions}")
 
 
+def answers(standard: Standard, element: int) -> str:
+    """What a correct kernel may give for one element, as in "5 to 6 or NaN"."""
+    leeway = standard.expectation.leeway(np.array([element]), open_answers=not standard.pinned)
+    ends = list(zip(leeway.low[:, 0], leeway.high[:, 0], strict=True))
+    widest = [(a, b) for a, b in ends if not any(c <= a and b <= d and (c, d) != (a, b) for c, d in ends)]
+    return either(dict.fromkeys(" to ".join(dict.fromkeys([show(low), show(high)])) for low, high in widest))
+
+
 def difference(actual: Array, standard: Standard, comparison: Comparison, verb: str = "got") -> str:
     worst = comparison.worst
     index = ",".join(map(str, np.unravel_index(worst, actual.shape))) if actual.ndim else ""
     expected = standard.expected[worst]
     allowed = f"allowed ±{rough(limit)}" if (limit := standard.allowed(worst)) else "must be exact"
+    if not standard.pinned and standard.expectation.open_mask().flat[worst]:
+        allowed = f"open, but only to {answers(standard, worst)}"
     if np.isnan(expected) and not standard.output.allow_nan:
         allowed = "allowNaN is false"
     return (

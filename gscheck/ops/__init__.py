@@ -9,8 +9,9 @@ from gscheck.ops.operator import Operator
 from gscheck.text import suggest
 
 OWN_OPERATORS: dict[str, Operator] = {
-    f"{operator.domain}.{operator.name}": operator for operator in (GridSample(), GridSample("com.microsoft"))
+    operator.qualified_name: operator for operator in (GridSample(), GridSample("com.microsoft"))
 }
+FUZZED_OPERATOR = OWN_OPERATORS["ai.onnx.GridSample"]
 
 
 @cache

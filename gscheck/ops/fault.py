@@ -27,6 +27,7 @@ class Fault(ABC):
     needs_large: bool = False  # only tensors of many millions of elements show it
     per_path: bool = True  # it can lurk in one of a kernel's specialised paths alone
     changes_type: bool = False
+    usual_type: str = ""  # in a case without this type, it is named only if no other fault fits
 
     @abstractmethod
     def applies(self, traits: Mapping[str, str]) -> bool:

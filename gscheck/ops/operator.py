@@ -5,6 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from gscheck.dtypes import Array
 from gscheck.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
 from gscheck.ops.expectation import Expectation
@@ -37,6 +39,10 @@ class Operator(ABC):
     #: Each version, under the opset that introduced it, oldest first.
     versions: Mapping[Opset, Signature]
 
+    @property
+    def qualified_name(self) -> str:
+        return f"{self.domain}.{self.name}"
+
     def faults(self) -> Sequence[Fault]:
         """The catalogue of ways in which kernels get it wrong."""
         return ()
@@ -53,6 +59,9 @@ class Operator(ABC):
         """Add to the oracle's outputs what else a correct kernel may return."""
         return tuple(map(Expectation, outputs))
 
+    def own_expectations(self, call: Call) -> tuple[Expectation, ...]:
+        return self.expect(call, self.reference(call))
+
     def implied_inputs(self, draft: Draft) -> Mapping[str, Any]:
         """Values for ONNX inputs that the published format gives only through the output shapes."""
         return {}
@@ -65,6 +74,18 @@ class Operator(ABC):
         """What sends a case down one path of a kernel and not another, in words."""
         first = node.tensors[0]
         return {"rank": f"{first.rank}-D", "type": first.dtype}
+
+    def paths(self) -> list[dict[str, str]]:
+        """The traits of each path that a complete kernel has."""
+        return []
+
+    def draw(self, rng: np.random.Generator) -> Node:
+        """A random case, for the fuzzer."""
+        raise NotImplementedError(f"there is no fuzzer for {self.name}")
+
+    def simpler(self, node: Node, culprit: int | None) -> Iterator[Node]:
+        """Smaller and rounder versions of a drawn case. `culprit` is the flat index of a wrong element."""
+        return iter(())
 
     def signature(self, opset: Opset) -> Signature | None:
         in_force = [s for s in self.versions if s.domain == opset.domain and s.version <= opset.version]

@@ -40,13 +40,13 @@ def findings(run: Run) -> list[Finding]:
     groups: dict[tuple[str, str], list[Result]] = defaultdict(list)
     for result in run.results:
         if result.broken:
-            groups[result.backend, _cause(result)].append(result)
+            groups[result.backend, cause_of(result)].append(result)
     ran = {r.label: [result for result in run.on(r.label) if result.judged or result.broken] for r in run.backends}
     found = [_finding(backend, cause, results, ran[backend]) for (backend, cause), results in groups.items()]
     return sorted(found, key=lambda finding: (finding.known, -len(finding.results), finding.fault is None))
 
 
-def _cause(result: Result) -> str:
+def cause_of(result: Result) -> str:
     if result.diagnosis:
         return result.diagnosis[0]
     if result.status is Status.FAIL and result.elements:

@@ -55,7 +55,7 @@ def render(run: Run) -> str:
         _tag("h1", "gscheck ", _tag("span", conclusion(run), class_="pass" if run.exit_code == 0 else "fail")),
         _summary(run),
         *([_tag("h2", "Findings")] if found else []),
-        *(_finding(finding, run, opened=number == 0) for number, finding in enumerate(found)),
+        *(_finding(finding, run, opened=number < 3) for number, finding in enumerate(found)),
         _tag("h2", "Cases"),
         _filters(run),
         _matrix(run),

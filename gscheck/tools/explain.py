@@ -8,7 +8,7 @@ from gscheck.dtypes import Array
 from gscheck.errors import GscheckError
 from gscheck.fixture.case import Case
 from gscheck.judge.compare import Standard, distance
-from gscheck.judge.verdict import misfit
+from gscheck.judge.verdict import answers, misfit
 from gscheck.ops.values import show
 from gscheck.report.words import diagnosis_lines
 from gscheck.result import Result
@@ -91,13 +91,9 @@ def _expectation(standard: Standard, element: int) -> Iterator[tuple[str, str]]:
     yield "reference", show(expectation.values.flat[element])
     if standard.pinned:
         yield "pin", show(standard.expected[element])
-    leeway = expectation.leeway(np.array([element]), open_answers=not standard.pinned)
-    ends = list(zip(leeway.low[:, 0], leeway.high[:, 0], strict=True))
-    widest = [(a, b) for a, b in ends if not any(c <= a and b <= d and (c, d) != (a, b) for c, d in ends)]
-    answers = dict.fromkeys(" to ".join(dict.fromkeys([show(low), show(high)])) for low, high in widest)
     questions = [q for q in expectation.questions if np.broadcast_to(q.mask, expectation.values.shape).flat[element]]
     if expectation.bounds_rounding:
-        yield "a correct kernel gives", "anything" if any(q.any_value for q in questions) else either(answers)
+        yield "a correct kernel gives", "anything" if any(q.any_value for q in questions) else answers(standard, element)
     for question in questions:
         yield "open", question.text + ", but the pin settles it" * standard.pinned
     source = "the rounding bound" if standard.auto else "the default or the bound" if standard.by_rounding else "stated"

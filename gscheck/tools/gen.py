@@ -131,8 +131,7 @@ class Generation:
         """What the fixture takes from its name and its folder must hold where it is going, too."""
         fixture = self.fixture
         if "op" not in fixture.source.value and fixture.cases:
-            operator = fixture.cases[0].operator
-            self.editor.set((), "op", f"{operator.domain}.{operator.name}", first=True)
+            self.editor.set((), "op", fixture.cases[0].operator.qualified_name, first=True)
         here, there = fixture.path.parent, self.target.parent
         if here.resolve() == there.resolve():
             return

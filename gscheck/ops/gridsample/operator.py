@@ -1,5 +1,6 @@
 """GridSample's versions and rules."""
 
+import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
@@ -10,6 +11,7 @@ from gscheck.dtypes import Array
 from gscheck.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.fault import Fault
+from gscheck.ops.gridsample import fuzzing
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, Sampler
 from gscheck.ops.operator import Operator, output_violations
@@ -81,6 +83,22 @@ class GridSample(Operator):
         from gscheck.ops.gridsample.faults import CATALOGUE  # only a failure needs it
 
         return CATALOGUE
+
+    def paths(self) -> list[dict[str, str]]:
+        values = {
+            "rank": ("3-D", "4-D", "5-D"),
+            "type": ("float32", "float16", "float64"),
+            "mode": MODES,
+            "padding": PADDINGS,
+            "alignment": ("unaligned", "aligned"),
+        }
+        return [dict(zip(values, path, strict=True)) for path in itertools.product(*values.values())]
+
+    def draw(self, rng: np.random.Generator) -> Node:
+        return fuzzing.draw(rng)
+
+    def simpler(self, node: Node, culprit: int | None) -> Iterator[Node]:
+        return fuzzing.simpler(node, culprit)
 
     def onnx_reference_limit(self, call: Call) -> int:
         taps = {"cubic": 4, "nearest": 1}.get(call.keywords["mode"], 2)

@@ -78,6 +78,7 @@ class Chapter:
         needs_large: bool = False,
         per_path: bool = True,
         changes_type: bool = False,
+        usual_type: str = "",
         only: Mapping[str, str | Collection[str]] | None = None,
         **traits: str | Collection[str],
     ) -> Callable[[type[Faulty]], type[Faulty]]:
@@ -85,7 +86,7 @@ class Chapter:
         limits = {trait: (values,) if isinstance(values, str) else values for trait, values in (only or traits).items()}
 
         def register(sampler: type[Faulty]) -> type[Faulty]:
-            flags = needs_large, per_path and not needs_large, changes_type
+            flags = needs_large, per_path and not needs_large, changes_type, usual_type
             self.members.append(SamplerFault(name, kind, wrong, fix, len(forms), *flags, sampler, forms, limits))
             return sampler
 

@@ -29,7 +29,9 @@ class FarWeightsLost(Faulty):
         low = np.floor(position)
         high = low + 1
         if self.variant == "from integers":
-            high = np.where(abs(low) < 2**62, (low.astype(np.int64) + 1).astype(low.dtype), low)
+            fits = abs(low) < 2**62  # what becomes of the others is another fault
+            position, low = np.where(fits, position, 0), np.where(fits, low, 0)
+            high = (low.astype(np.int64) + 1).astype(low.dtype)
         return Taps(super().padded_taps(coordinate, axis).indices, [high - position, position - low])
 
 

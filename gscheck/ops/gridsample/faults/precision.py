@@ -47,6 +47,7 @@ faults.add(
     "The position is held in float16, which cannot tell pixels apart in a wide image.",
     "Convert the grid to float32 before un-normalising it.",
     forms=each(["float16"], _FORMULAS),
+    usual_type="float16",
 )(NarrowPositions)
 
 
@@ -98,6 +99,7 @@ class Separately(Faulty):
     "The weights are held in float16.",
     "Keep weights in float32, and round only the result.",
     forms=["each axis", "their product", "the fraction"],
+    usual_type="float16",
     mode=SMOOTH,
 )
 class Float16Weights(Separately):
@@ -115,6 +117,7 @@ class Float16Weights(Separately):
     "The sum over the taps is accumulated in float16.",
     "Accumulate in float32, and round only the result.",
     forms=["terms too", "partial sums"],
+    usual_type="float16",
     mode=SMOOTH,
     type=FLOATS,
 )

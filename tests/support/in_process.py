@@ -1,0 +1,34 @@
+"""Run a backend through the real judge with no worker process, where a test needs thousands of runs."""
+
+from gscheck.backends.protocol import Info
+from gscheck.backends.python_function import FunctionBackend
+from gscheck.backends.spec import BackendSpec
+from gscheck.judge.diagnose import rank_across
+from gscheck.result import BackendRecord, Run
+from gscheck.runner.oracle import Oracle
+from gscheck.runner.serve import answer
+from gscheck.runner.settings import Settings
+from gscheck.runner.trial import Job, run_job
+
+
+class Direct:
+    def __init__(self, backend):
+        self.backend, self.spec = backend, BackendSpec("kernel", "py:kernel:kernel")
+
+    def send(self, call):
+        self.call = call
+
+    def receive(self):
+        return answer(self.backend, self.call)
+
+    def ask(self, call):
+        return answer(self.backend, call)
+
+
+def run_here(backend, cases, *, auto=False):
+    """`backend` is a started backend, or a kernel function."""
+    if callable(backend):
+        backend = FunctionBackend(backend, Info("kernel", "1"))
+    workers, settings, oracle = [(Direct(backend), backend.info)], Settings(auto_tolerance=auto), Oracle(60)
+    results = [result for n, case in enumerate(cases) for result in run_job(Job(case, n), workers, settings, oracle)]
+    return Run((BackendRecord("kernel", "py:kernel:kernel", "kernel", "1"),), tuple(rank_across(results)))
