@@ -1,4 +1,4 @@
-"""A conformance runner and fixture toolkit for ONNX GridSample and its neighbours.
+"""A conformance runner and fixture toolkit for ONNX operators.
 
 The names in `__all__` are the public interface. They load on first use, so that the command starts fast.
 """

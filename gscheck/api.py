@@ -10,7 +10,7 @@ from gscheck.errors import GscheckError
 from gscheck.fixture.case import Case
 from gscheck.fixture.loading import Loaded
 from gscheck.node import Call
-from gscheck.ops.gridsample.operator import grid_sample
+from gscheck.ops import grid_sample
 from gscheck.result import Result, Run
 from gscheck.runner.run import run_cases
 from gscheck.runner.settings import Settings

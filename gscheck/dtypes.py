@@ -30,6 +30,7 @@ NAMES_BY_CODE = {code: name for name, code in ONNX_CODES.items()}
 IEEE_FLOATS = frozenset({"float16", "float32", "float64"})
 FLOATS = IEEE_FLOATS | {"bfloat16"}
 INTEGERS = frozenset(name for name in ONNX_CODES if "int" in name)
+INDICES = frozenset({"int32", "int64"})
 ALL = frozenset(ONNX_CODES)
 
 

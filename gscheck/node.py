@@ -19,6 +19,11 @@ class Opset(NamedTuple):
     def __str__(self) -> str:
         return f"opset {self.version}" if self.domain == ONNX_DOMAIN else self.domain
 
+    @property
+    def word(self) -> str:
+        """As `--opset` spells it."""
+        return str(self.version) if self.domain == ONNX_DOMAIN else self.domain
+
 
 @dataclass(frozen=True)
 class Node:
@@ -57,6 +62,11 @@ class Call:
         names = tuple(f"input{position}" for position in range(len(inputs)))
         output = Tensor("output", name_of(inputs[0].dtype), inputs[0].shape)
         return Call(op, opset, attrs, attrs, names, inputs, (output,))
+
+    @property
+    def tensors(self) -> tuple[Tensor | None, ...]:
+        pairs = zip(self.input_names, self.inputs, strict=True)
+        return tuple(None if array is None else Tensor.of(name, array) for name, array in pairs)
 
     @property
     def feeds(self) -> dict[str, Array]:

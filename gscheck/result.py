@@ -76,6 +76,7 @@ class Result:
     open: int = 0
     seconds: float = 0.0
     traits: Mapping[str, str] = field(default_factory=dict)
+    shapes: str = ""  # of the inputs
     size: int = 0  # the elements of all the case's tensors
     again: str = ""
     order: int = 0  # the case's place in the whole run, before any split into shards

@@ -13,11 +13,20 @@ from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
 from gscheck.ops.values import spell
 from gscheck.tools.calibrate import fair_tolerance
-from scripts.suites import gridsample
+from scripts.suites import gridsample, neighbours
 from scripts.suites.parts import Suite
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "suites"
-DESIGNS = {"core": gridsample.core, "edge": gridsample.edge, "large": gridsample.large}
+DESIGNS = {
+    "core": gridsample.core,
+    "edge": gridsample.edge,
+    "large": gridsample.large,
+    "affinegrid": neighbours.affinegrid,
+    "pad": neighbours.pad,
+    "slice": neighbours.slices,
+    "concat": neighbours.concat,
+    "invalid": neighbours.invalid,
+}
 #: Outputs up to this size are pinned, so that a harness without Python can use them.
 PINNED_ELEMENTS = 512
 #: Above this size no tolerance is stated. The default or the rounding bound then applies, element by element.

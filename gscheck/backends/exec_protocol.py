@@ -13,9 +13,9 @@ import numpy as np
 import gscheck
 from gscheck import bundled
 from gscheck.backends.protocol import BrokenBackendError, Info, Options
-from gscheck.dtypes import Array, item_size, name_of, numpy_dtype
+from gscheck.dtypes import Array, item_size, numpy_dtype
 from gscheck.node import Call
-from gscheck.ops.values import spell
+from gscheck.ops.values import spell_attribute
 from gscheck.tensor import Tensor
 from gscheck.text import plural, shorten
 
@@ -39,23 +39,12 @@ def request(number: int, call: Call, model: Path, inputs: Sequence[Path], output
         "op": call.op,
         "domain": call.opset.domain,
         "opset": call.opset.version,
-        "attrs": {name: _attribute(value) for name, value in call.keywords.items()},
+        "attrs": {name: spell_attribute(value) for name, value in call.keywords.items()},
         "model": str(model),
         "reuseSession": call.dynamic_axes or call.graph is not None,
-        "inputs": [
-            None if array is None else described(Tensor.of(name, array), path)
-            for name, array, path in zip(call.input_names, call.inputs, inputs, strict=True)
-        ],
+        "inputs": [tensor and described(tensor, path) for tensor, path in zip(call.tensors, inputs, strict=True)],
         "outputs": [described(output, path) for output, path in zip(call.outputs, outputs, strict=True)],
     }
-
-
-def _attribute(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
-        return {"dtype": name_of(value.dtype), "shape": list(value.shape), "values": spell(value)}
-    if isinstance(value, tuple):
-        return [_attribute(item) for item in value]
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @cache

@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.dtypes import ONNX_CODES, Array, name_of
+from gscheck.dtypes import NAMES_BY_CODE, ONNX_CODES, Array, name_of
+from gscheck.errors import GscheckError
 from gscheck.node import ONNX_DOMAIN, Call, Opset
 from gscheck.ops import operator_of
 
@@ -44,8 +45,11 @@ def ir_version(opset: int) -> int:
 
 def serialise(call: Call) -> bytes:
     """The model to run: the user's graph if there is one, else the call's node alone."""
-    if call.graph is not None:
-        return call.graph
+    return call.graph or bytes(build_model(call).SerializeToString())
+
+
+def build_model(call: Call, *, output_sizes: bool = False) -> Any:
+    """The outputs' sizes are left to the runtime unless asked for, so that it is its own answer that is judged."""
     own = call.opset.domain == ONNX_DOMAIN
     base = call.opset if own else Opset(_BASE_OPSET)
     model = messages().ModelProto(ir_version=ir_version(base.version), producer_name="gscheck")
@@ -62,8 +66,8 @@ def serialise(call: Call) -> bytes:
     for name, array in call.feeds.items():
         _declare(graph.input.add(name=name), name_of(array.dtype), array.shape, call.dynamic_axes)
     for output in call.outputs:
-        _declare(graph.output.add(name=output.name), output.dtype, output.shape, call.dynamic_axes)
-    return bytes(model.SerializeToString())
+        _declare(graph.output.add(name=output.name), output.dtype, output.shape, not output_sizes)
+    return model
 
 
 def _declare(value: Any, dtype: str, shape: tuple[int, ...], dynamic: bool) -> None:
@@ -72,6 +76,27 @@ def _declare(value: Any, dtype: str, shape: tuple[int, ...], dynamic: bool) -> N
     tensor.shape.SetInParent()
     for axis, size in enumerate(shape):
         tensor.shape.dim.add(**({"dim_param": f"{value.name}_{axis}"} if dynamic else {"dim_value": size}))
+
+
+def declared(value: Any) -> tuple[str, tuple[int | str, ...] | None]:
+    """The type and shape of a graph's input or output. A dynamic size is its name, or "?"."""
+    tensor = value.type.tensor_type
+    sizes = (dim.dim_value if dim.HasField("dim_value") else dim.dim_param or "?" for dim in tensor.shape.dim)
+    return NAMES_BY_CODE.get(tensor.elem_type, "another type"), tuple(sizes) if tensor.HasField("shape") else None
+
+
+def read_model(path: Path) -> Any:
+    try:
+        model = messages().ModelProto.FromString(path.read_bytes())
+        if any(tensor.external_data for tensor in model.graph.initializer):
+            model = importlib.import_module("onnx").load(path)
+    except OSError as error:
+        raise GscheckError(f"cannot read {path}: {error.strerror}") from error
+    except Exception as error:  # protobuf and onnx raise many kinds
+        raise GscheckError(f"{path} is not a usable ONNX model: {error}") from error
+    if not model.graph.output:
+        raise GscheckError(f"{path} is not a usable ONNX model: it has no graph with outputs")
+    return model
 
 
 def fill_tensor(tensor: Any, array: Array) -> None:

@@ -15,7 +15,8 @@ from gscheck.backends.onnx_model import Sessions
 from gscheck.backends.protocol import Backend, Info, NoKernelError, Options, need
 from gscheck.dtypes import NAMES_BY_CODE, ONNX_CODES, Array, name_of, numpy_dtype
 from gscheck.errors import BackendUnavailableError
-from gscheck.node import Call, Opset
+from gscheck.node import Call
+from gscheck.ops import trivial_call
 from gscheck.text import suggest
 
 CPU = "CPUExecutionProvider"
@@ -32,7 +33,7 @@ _FELL_BACK = re.compile(r"fallback to CPU EP has been explicitly disabled")
 _LIMITATION = re.compile(
     r"NOT_IMPLEMENTED|only support|supports only|not (yet |currently )?(supported|implemented)"
     r"|unsupported|does(n't| not) support|Only \S+ (or \S+ |and \S+ )?tensors? (is|are) supported"
-    r"|must be non-empty",
+    r"|must be (non-empty|positive)|exceeds maximum allowed",
     re.IGNORECASE,
 )
 _PREAMBLE = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |^.*?Status Message: ", re.DOTALL)
@@ -86,9 +87,8 @@ class OrtBackend:
 
     def _prove_provider(self) -> None:
         """A provider can be listed and still fail to load. That is no start, rather than many declines."""
-        x = np.zeros(1, np.float32)
         try:
-            self.sessions.get(Call.of("Identity", Opset(16), x))
+            self.sessions.get(trivial_call())
         except Exception as error:
             if not _FELL_BACK.search(str(error)):
                 hint = "install your GPU's Vulkan driver, or SwiftShader: apt-get install chromium-common"

@@ -10,7 +10,11 @@ from gscheck.dtypes import Array, name_of, numpy_dtype
 from gscheck.errors import BackendUnavailableError
 from gscheck.node import Call
 
-_LIMITATION = re.compile(r"not implemented|only supports|n[o']t support|unsupported|non-empty spatial", re.IGNORECASE)
+_LIMITATION = re.compile(
+    r"not implemented|only supports|n[o']t support|unsupported|non-empty spatial"
+    r"|non-zero|expected scalar type|same dtype",
+    re.IGNORECASE,
+)
 
 
 class TorchBackend:

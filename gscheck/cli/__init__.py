@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 import gscheck
-from gscheck.cli import audit, backends, explain, fuzz, gen, run, validate
+from gscheck.cli import audit, backends, convert, explain, fuzz, gen, run, validate
 from gscheck.errors import FixtureError, GscheckError
 from gscheck.text import printable
 
@@ -20,11 +20,13 @@ INTERRUPTED = 130
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(gscheck.__version__, prog_name="gscheck")
 def commands() -> None:
-    """Check ONNX GridSample kernels, and their neighbours, against fixtures and a reference."""
+    """Check ONNX kernels against fixtures and a reference, and say what is wrong with them."""
 
 
 for _module in (run, gen, validate, backends, explain, audit, fuzz):
     commands.add_command(_module.command)
+commands.add_command(convert.import_command)
+commands.add_command(convert.export_command)
 
 
 def main() -> NoReturn:

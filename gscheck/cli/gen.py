@@ -15,6 +15,7 @@ from gscheck.text import plural
 @click.option("--inputs", is_flag=True, help="Write the values of generated inputs out too.")
 @click.option("--force", is_flag=True, help="Replace pins that differ from the reference.")
 @common.op
+@click.option("--opset", metavar="N", help="Convert the fixtures to this opset's spelling.")
 def command(
     paths: tuple[Path, ...],
     out: Path | None,
@@ -23,27 +24,36 @@ def command(
     inputs: bool,
     force: bool,
     op: str | None,
+    opset: str | None,
 ) -> int:
     """Write the reference's outputs into fixtures, and leave the rest of their text as it is."""
     if (out is not None) + in_place + check != 1:
         raise click.UsageError("give exactly one of -o, --in-place and --check")
-    if check and (inputs or force):
+    if check and (inputs or force or opset):
         raise click.UsageError("--check writes nothing, so it takes no option about what to write")
 
     from gscheck.fixture.loading import Loaded
+    from gscheck.runner.oracle import Oracle
+    from gscheck.runner.settings import Settings, parse_opsets
     from gscheck.tools import gen
 
+    versions = parse_opsets(opset)
+    if len(versions) > 1:
+        raise click.UsageError("gen takes one opset")
+    oracle = click.get_current_context().with_resource(Oracle(Settings.timeout))
     loaded = Loaded(paths, op=op)
     fixtures = loaded.valid()
     common.warn(loaded.problems)
     stale = 0
     for fixture, target in zip(fixtures, _targets([f.path for f in fixtures], paths, out), strict=True):
         if check:
-            tally = gen.check(fixture)
+            tally = gen.check(fixture, oracle)
             stale += len(tally.stale)
             counts = f"{plural(tally.kept, 'pin')} confirmed, {len(tally.stale):,} stale"
         else:
-            tally = gen.Generation(fixture, target, inputs=inputs, force=force).write()
+            tally = gen.Generation(
+                fixture, target, oracle, inputs=inputs, force=force, opset=next(iter(versions), None)
+            ).write()
             counts = f"{plural(tally.written, 'pin')} written, {tally.kept:,} kept"
         counts += (
             f", {plural(tally.unpinned, 'output')} unpinned" + f", {plural(tally.inputs, 'input')} written" * inputs

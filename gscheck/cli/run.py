@@ -12,6 +12,9 @@ from gscheck.cli import common, reports
 @common.backend_options
 @common.patterns
 @common.op
+@click.option("--opset", metavar="16,20,22", help="Run each case at each of these opsets; com.microsoft is one too.")
+@click.option("--model", metavar="FILE.onnx", type=common.FILE, help="Run this graph in place of the single operator.")
+@click.option("--dynamic-axes", is_flag=True, help="Use symbolic sizes, and one session for cases of different shapes.")
 @common.tolerance
 @click.option("--run-skipped", metavar="CATEGORY|all", multiple=True, help="Run skipped cases too. Repeatable.")
 @common.timeout
@@ -33,6 +36,9 @@ def command(
     options: tuple[str, ...],
     patterns: tuple[str, ...],
     op: str | None,
+    opset: str | None,
+    model: Path | None,
+    dynamic_axes: bool,
     tolerance: str,
     run_skipped: tuple[str, ...],
     timeout: float,
@@ -54,15 +60,17 @@ def command(
     """
     if update_baseline and baseline in (None, "bundled"):
         raise click.UsageError("--update-baseline needs --baseline FILE")
+    if model and opset:
+        raise click.UsageError("a model has its own opset, so --model takes no --opset")
 
     from gscheck.backends.spec import parse_backends
     from gscheck.fixture.loading import load_or_default
     from gscheck.report.terminal import progress_bar
     from gscheck.runner.baselines import BaselineChoice
+    from gscheck.runner.graph import Graph
+    from gscheck.runner.jobs import plan
     from gscheck.runner.run import Lane, run_jobs
-    from gscheck.runner.selection import select
-    from gscheck.runner.settings import Settings, default_jobs
-    from gscheck.runner.trial import Job
+    from gscheck.runner.settings import Settings, default_jobs, parse_opsets
 
     settings = Settings(
         auto_tolerance=tolerance == "auto",
@@ -70,6 +78,9 @@ def command(
         timeout=timeout,
         strict=strict,
         op=op,
+        opsets=parse_opsets(opset),
+        dynamic_axes=dynamic_axes,
+        graph=Graph(model) if model else None,
         jobs=jobs or default_jobs(),
     )
     with Lane(parse_backends(backends, options), timeout) as lane:  # the backends start while the files load
@@ -78,5 +89,5 @@ def command(
         common.warn(loaded.problems)
         known = BaselineChoice(baseline, update=update_baseline)
         with progress_bar() as progress:
-            run = run_jobs([Job(case, n) for n, case in enumerate(select(cases, patterns))], lane, settings, progress)
+            run = run_jobs(plan(cases, settings, patterns), lane, settings, progress)
     return reports.deliver(known.settle(run), files, verbose)

@@ -99,7 +99,8 @@ def pattern(standard: Standard, comparison: Comparison) -> str:
     wrong = comparison.wrong
     start = int(wrong.argmax())
     past = Region(f"only from flat index {start:,} on", 1 - start / wrong.size, comparison.wrong_count - 1)
-    regions = [*standard.expectation.regions(wrong.reshape(standard.output.shape)), past]
+    dense = 2 * comparison.wrong_count >= wrong.size - start  # any errors have a first one
+    regions = [*standard.expectation.regions(wrong.reshape(standard.output.shape)), *[past] * dense]
     chances = [(region.share**region.draws, region) for region in regions]
     telling = [region for chance, region in chances if chance < _BY_CHANCE and region.share < 0.99]
     # The smallest region says the most. A flat index must do clearly better than a region with a name.

@@ -13,11 +13,11 @@ from gscheck.node import Call
 from gscheck.ops.fault import Fault
 from gscheck.ops.values import show
 from gscheck.result import Result, Status, Suspect
-from gscheck.tensor import Output
+from gscheck.tensor import Output, Tensor
 from gscheck.text import either, plural, rough
 
 
-def misfit(outputs: Sequence[Array], declared: Sequence[Output]) -> str:
+def misfit(outputs: Sequence[Array], declared: Sequence[Tensor]) -> str:
     """What is wrong with the number, shapes or types of the outputs, if anything."""
     if len(outputs) != len(declared):
         return f"returned {plural(len(outputs), 'output')}, expected {len(declared)}"
@@ -36,6 +36,16 @@ class Clues:
     call: Call
     faults: Callable[[], Sequence[Fault]]  # those that could show in this case
     caveats: Sequence[str] = ()  # why the inputs may not be the ones that a pin was made from
+    oracle: str = ""  # its name, unless it is the backend itself
+
+
+def settle_open_shapes(outputs: Sequence[Array], standards: Sequence[Standard]) -> list[Standard]:
+    """Where even the shape is open and nothing is pinned, hold an output to the answer that has its shape."""
+    settled = list(standards)
+    for number, (actual, standard) in enumerate(zip(outputs, standards, strict=False)):
+        if not standard.pinned and (other := standard.expectation.reshaped(actual.shape)):
+            settled[number] = Standard(replace(standard.output, shape=actual.shape), other, standard.auto)
+    return settled
 
 
 def judge_misfit(blank: Result, outputs: Sequence[Array], declared: Sequence[Output], clues: Clues) -> Result:
@@ -98,7 +108,7 @@ def _failure(result: Result, actual: Array, standard: Standard, comparison: Comp
         message += "; rounding explains it"
         details.append("the stated tolerance is tighter than a correct kernel can promise; see --tolerance auto")
         where = "a tolerance tighter than rounding"
-    elif standard.pinned and (doubt := _suspect_pin(standard, comparison)):
+    elif standard.pinned and clues.oracle and (doubt := _suspect_pin(standard, comparison, clues.oracle)):
         details += [doubt, *clues.caveats]
         where = "a suspect pin"
     else:
@@ -117,9 +127,9 @@ def _failure(result: Result, actual: Array, standard: Standard, comparison: Comp
     )
 
 
-def _suspect_pin(standard: Standard, comparison: Comparison) -> str:
+def _suspect_pin(standard: Standard, comparison: Comparison, name: str) -> str:
     worst = np.array([comparison.worst])
     oracle = standard.expectation.values.flat[worst]
     if not standard.rejects(oracle, worst)[0]:
         return ""
-    return f"the pin is suspect: the reference contradicts it too, and gives {show(oracle[0])}"
+    return f"the pin is suspect: the oracle ({name}) contradicts it too, and gives {show(oracle[0])}"

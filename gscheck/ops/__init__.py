@@ -1,28 +1,53 @@
-"""All that gscheck knows of each operator. Other packages reach it through `find_operator`."""
+"""All that gscheck knows of each operator. Other packages reach it through the names here."""
 
 from functools import cache
 
-from gscheck.errors import GscheckError
-from gscheck.node import ONNX_DOMAIN, Call
-from gscheck.ops.gridsample.operator import GridSample
-from gscheck.ops.operator import Operator
-from gscheck.text import suggest
+import numpy as np
 
+from gscheck.errors import GscheckError
+from gscheck.node import ONNX_DOMAIN, Call, Opset
+from gscheck.ops.affinegrid import AffineGrid
+from gscheck.ops.concat import Concat
+from gscheck.ops.generic import GenericOperator, schemas
+from gscheck.ops.gridsample.operator import GridSample, grid_sample
+from gscheck.ops.operator import Operator
+from gscheck.ops.pad import Pad
+from gscheck.ops.slice import Slice, frozen_ends
+from gscheck.text import closest
+
+__all__ = ["FUZZED_OPERATOR", "find_operator", "frozen_ends", "grid_sample", "is_own", "operator_of", "trivial_call"]
+
+FUZZED_OPERATOR = GridSample()
 OWN_OPERATORS: dict[str, Operator] = {
-    operator.qualified_name: operator for operator in (GridSample(), GridSample("com.microsoft"))
+    operator.qualified_name.lower(): operator
+    for operator in (FUZZED_OPERATOR, GridSample("com.microsoft"), AffineGrid(), Pad(), Slice(), Concat())
 }
-FUZZED_OPERATOR = OWN_OPERATORS["ai.onnx.GridSample"]
 
 
 @cache
 def find_operator(name: str) -> Operator:
     """Look up "DOMAIN.NAME", or a bare name in ONNX's own domain. Letter case does not matter."""
-    qualified = name if "." in name else f"{ONNX_DOMAIN}.{name}"
-    for known, operator in OWN_OPERATORS.items():
-        if known.lower() == qualified.lower():
-            return operator
-    raise GscheckError(f'unknown operator "{name}"', suggest(qualified, OWN_OPERATORS))
+    domain, _, bare = name.rpartition(".")
+    domain = domain.lower() or ONNX_DOMAIN
+    if own := OWN_OPERATORS.get(f"{domain}.{bare.lower()}"):
+        return own
+    known = schemas(domain)
+    if exact := next((candidate for candidate in known if candidate.lower() == bare.lower()), None):
+        return GenericOperator(domain, exact)
+    meant = closest(bare, known or schemas(ONNX_DOMAIN), cutoff=0.75)
+    hint = f'did you mean "{domain if known else ONNX_DOMAIN}.{meant}"?' if meant else ""
+    raise GscheckError(f'unknown operator "{name}"', hint)
+
+
+def is_own(name: str) -> bool:
+    """Whether a bare name is one of gscheck's own operators, which can be told without loading any schema."""
+    return f"{ONNX_DOMAIN}.{name.lower()}" in OWN_OPERATORS
 
 
 def operator_of(call: Call) -> Operator:
     return find_operator(f"{call.opset.domain}.{call.op}")
+
+
+def trivial_call() -> Call:
+    """One that any runtime can load, to see whether it starts at all."""
+    return Call.of("Identity", Opset(16), np.zeros(1, np.float32))

@@ -46,7 +46,7 @@ class _Binder:
         signature = self.operator.signature(self.opset)
         if signature is None:
             first = min(s.version for s in self.operator.versions if s.domain == self.operator.domain)
-            cause = f"{self.opset} has no {self.operator.name}"
+            cause = f"gscheck has no {self.operator.name} at {self.opset}"
             return Binding(None, (Violation(("opset",), cause, f"it begins at opset {first}"),))
         slots = self._place(self.draft.inputs, signature)
         attrs = self._read_attrs(signature, slots)
@@ -54,18 +54,22 @@ class _Binder:
         if self.unmapped:
             return Binding(None, tuple(self.unmapped), tuple(self.broken))
 
-        inputs = tuple(
-            _widen(slots[i], signature, signature.input_at(i)) if i in slots else None
-            for i in range(max(slots, default=-1) + 1)
-        )
-        outputs = tuple(
-            _widen(output, signature, signature.output_at(i)) for i, output in enumerate(self.draft.outputs.values())
-        )
+        # A type variable is int64 if its types, an attribute or another input of that variable says so.
+        wide = {signature.input_at(i).type_variable for i, tensor in slots.items() if tensor.dtype == "int64"}
+        wide |= {formal.type_variable for formal in signature.outputs if self.operator.output_dtype(attrs) == "int64"}
+
+        def widen(tensor: AnyTensor, formal: Formal) -> AnyTensor:
+            allowed = signature.types[formal.type_variable]
+            stands_for_int64 = formal.type_variable in wide or (tensor.dtype not in allowed and "int64" in allowed)
+            return tensor.cast("int64") if tensor.dtype in _INT64_STORAGE and stands_for_int64 else tensor
+
+        last = max(slots, default=-1)
+        inputs = tuple(widen(slots[i], signature.input_at(i)) if i in slots else None for i in range(last + 1))
+        outputs = tuple(widen(y, signature.output_at(i)) for i, y in enumerate(self.draft.outputs.values()))
         node = Node(self.opset, attrs, inputs, outputs)
         reported = {violation.where for violation in self.broken}
-        self.broken += [v for v in self.operator.obstacles(node, self.opset) if v.where not in reported]
         self.broken += _mixed_types(node, signature)
-        self.broken += self.operator.check(node)
+        self.broken += [violation for violation in self.operator.violations(node) if violation.where not in reported]
         return Binding(node, (), tuple(self.broken))
 
     def _place(self, tensors: Mapping[str, Tensor], signature: Signature) -> dict[int, Tensor]:
@@ -201,13 +205,6 @@ def _constant(name: str, value: Any, signature: Signature, position: int, slots:
     dtype = next(twins, None) or next((d for d in ("int64", "float32") if d in allowed), min(allowed, default="int64"))
     array = to_array(value if isinstance(value, list) else [value], dtype)
     return Tensor.of(name, array if isinstance(value, list) or formal.vector else array.reshape(()))
-
-
-def _widen(tensor: AnyTensor, signature: Signature, formal: Formal) -> AnyTensor:
-    allowed = signature.types[formal.type_variable]
-    if tensor.dtype in _INT64_STORAGE and tensor.dtype not in allowed and "int64" in allowed:
-        return tensor.cast("int64")
-    return tensor
 
 
 def _mixed_types(node: Node, signature: Signature) -> Iterator[Violation]:

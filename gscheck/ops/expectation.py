@@ -89,8 +89,15 @@ class Expectation:
 
     def find_questions(self) -> Iterable[Question]:
         for answer in self._answers:
-            same = (answer == self.values) | (np.isnan(answer) & np.isnan(self.values))
-            yield Question(self._question, ~same)
+            if answer.shape != self.values.shape:
+                yield Question(self._question, np.ones((), bool))
+            else:
+                yield Question(self._question, (answer != self.values) & ~(np.isnan(answer) & np.isnan(self.values)))
+
+    def reshaped(self, shape: tuple[int, ...]) -> "Expectation | None":
+        """The expectation under an open answer that has another shape."""
+        others = (answer for answer in self._answers if answer.shape == shape != self.values.shape)
+        return next((Expectation(answer, [self.values], self._question) for answer in others), None)
 
     @cached_property
     def questions(self) -> tuple[Question, ...]:
@@ -106,7 +113,7 @@ class Expectation:
 
     def leeway(self, elements: Array, *, open_answers: bool) -> Leeway:
         """The values that rounding explains, and with `open_answers` those that the text allows too."""
-        answers = [self.values, *(self._answers if open_answers else ())]
+        answers = [self.values, *(a for a in self._answers if open_answers and a.shape == self.values.shape)]
         return Leeway.among([answer.flat[elements] for answer in answers])
 
     def widest_error(self) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 
 from gscheck.dtypes import Array
 from gscheck.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
+from gscheck.ops.axes import RuleError
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.fault import Fault
 from gscheck.ops.signature import Signature, Violation, rank_refusal
@@ -36,6 +37,8 @@ class Operator(ABC):
     domain = ONNX_DOMAIN
     #: The backend whose results serve as the expectation, and which is therefore never judged by them.
     oracle = "numpy"
+    #: Whether gscheck has its own reference and rules for it.
+    own = True
     #: Each version, under the opset that introduced it, oldest first.
     versions: Mapping[Opset, Signature]
 
@@ -49,7 +52,20 @@ class Operator(ABC):
 
     @abstractmethod
     def check(self, node: Node) -> Iterator[Violation]:
-        """The rules that a signature cannot state, such as how the shapes relate."""
+        """The rules that a signature cannot state, such as how the shapes relate. May raise RuleError."""
+
+    def violations(self, node: Node) -> list[Violation]:
+        """Every reason why ONNX would refuse the node."""
+        found = self.obstacles(node, node.opset)
+        try:
+            found.extend(self.check(node))
+        except RuleError as error:
+            found.append(error.violation)
+        return found
+
+    def valid_like(self, node: Node) -> Node | None:
+        """A valid node of the same kind as an invalid one."""
+        return None
 
     def reference(self, call: Call) -> tuple[Array, ...]:
         """Compute the outputs in NumPy."""
@@ -61,6 +77,14 @@ class Operator(ABC):
 
     def own_expectations(self, call: Call) -> tuple[Expectation, ...]:
         return self.expect(call, self.reference(call))
+
+    def oracle_calls(self, call: Call) -> list[Call]:
+        """For an oracle other than gscheck's own: the calls to put to it, until one gets an answer."""
+        return [call]
+
+    def output_dtype(self, attrs: Attrs) -> str | None:
+        """The output's type, where an attribute names it."""
+        return None
 
     def implied_inputs(self, draft: Draft) -> Mapping[str, Any]:
         """Values for ONNX inputs that the published format gives only through the output shapes."""
@@ -106,17 +130,29 @@ class Operator(ABC):
         later = [opset for opset in own if opset.version > PREFERRED_OPSET]
         return later if later == own else [Opset(PREFERRED_OPSET), *later]
 
-    def older_opsets(self, node: Node) -> list[Opset]:
-        """The last opset of each earlier version that can express the node, newest first."""
-        starts = [s for s in self.versions if s.domain == node.opset.domain and s <= node.opset]
-        lasts = [Opset(start.version - 1, start.domain) for start in reversed(starts[1:])]
-        return [opset for opset in lasts if not self.obstacles(node, opset)]
+    def older_opsets(self, opset: Opset) -> list[Opset]:
+        """The last opset of each earlier version, newest first."""
+        starts = [start for start in self.versions if start.domain == opset.domain and start <= opset]
+        return [Opset(start.version - 1, start.domain) for start in reversed(starts[1:])]
+
+    def means_the_same(self, one: Opset, other: Opset) -> bool:
+        """Whether a node that both opsets can express gives the same outputs in both."""
+        return True
+
+    def hindrance(self, node: Node, opset: Opset, *, same_meaning: bool = False) -> str:
+        """Why the node cannot move to that opset. What is wrong with it on purpose is no reason."""
+        if opset == node.opset:
+            return ""
+        if same_meaning and not self.means_the_same(node.opset, opset):
+            return f"{self.name} may mean something else at {opset}"
+        already = {violation.where for violation in self.obstacles(node, node.opset)}
+        return next((v.cause for v in self.obstacles(node, opset) if v.where not in already), "")
 
     def obstacles(self, node: Node, opset: Opset) -> list[Violation]:
         """Why that opset cannot express the node. Empty if it can."""
         signature = self.signature(opset)
         if signature is None:
-            return [Violation((), f"{opset} has no {self.name}")]
+            return [Violation((), f"gscheck has no {self.name} at {opset}")]
         return list(_obstacles(node, signature, f"{self.name} at {opset}"))
 
     def keywords(self, node: Node) -> dict[str, Any]:
@@ -144,11 +180,9 @@ class Operator(ABC):
 
     def require_valid(self, call: Call) -> None:
         """Raise ValueError if the call breaks one of the operator's rules."""
-        pairs = zip(call.input_names, call.inputs, strict=True)
-        inputs = tuple(None if array is None else Tensor.of(name, array) for name, array in pairs)
         outputs = tuple(Output(y.name, y.dtype, y.shape) for y in call.outputs)
-        node = Node(call.opset, {name: call.keywords[name] for name in call.attrs}, inputs, outputs)
-        for violation in self.obstacles(node, call.opset) or self.check(node):
+        node = Node(call.opset, {name: call.keywords[name] for name in call.attrs}, call.tensors, outputs)
+        for violation in self.violations(node):
             raise ValueError(f"{'.'.join(violation.where[1:])}: {violation.cause}")
 
 
@@ -160,10 +194,9 @@ def _obstacles(node: Node, signature: Signature, subject: str) -> Iterator[Viola
         elif attribute.choices and attribute.spell(value) not in attribute.choices:
             yield Violation(("attrs", name), f'{subject} has no {name} "{value}"')
     for position, tensor in enumerate(node.inputs):
-        formal = signature.input_at(position)
         if tensor is None:
             continue
-        where = ("inputs", tensor.name)
+        where, formal = ("inputs", tensor.name), signature.input_at(position)
         if position >= len(signature.inputs) and not formal.variadic:
             yield Violation(where, f'{subject} has no input "{tensor.name}"')
         elif tensor.dtype not in (allowed := signature.types[formal.type_variable]):

@@ -94,3 +94,11 @@ def _spell_float(number: float) -> float | int | str:
 def show(value: Any) -> str:
     """One element of an array, with just the digits that tell it from its neighbours."""
     return str(spell(np.asarray(value))[0])
+
+
+def spell_attribute(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        return {"dtype": dtypes.name_of(value.dtype), "shape": list(value.shape), "values": spell(value)}
+    if isinstance(value, tuple):
+        return [spell_attribute(item) for item in value]
+    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value

@@ -13,9 +13,10 @@ from gscheck.errors import BackendUnavailableError
 from gscheck.fixture.case import Case
 from gscheck.judge.diagnose import rank_across
 from gscheck.result import BackendRecord, Result, Run
+from gscheck.runner.jobs import Job, plan
 from gscheck.runner.oracle import Oracle
 from gscheck.runner.settings import Settings
-from gscheck.runner.trial import Job, run_job
+from gscheck.runner.trial import run_job
 from gscheck.runner.worker import Worker
 
 #: Called after each job with its results, the number of jobs done and the number in all.
@@ -142,7 +143,8 @@ def run_jobs(jobs: Sequence[Job], first: Lane, settings: Settings, progress: Pro
     lanes, interrupted = [first], False
     records: tuple[BackendRecord, ...] = ()
     try:
-        for _ in range(min(settings.jobs, len(jobs) // _JOBS_PER_LANE) - 1):
+        # With dynamic axes, what a session saw before matters, so one lane takes the cases in order.
+        for _ in range(0 if settings.dynamic_axes else min(settings.jobs, len(jobs) // _JOBS_PER_LANE) - 1):
             lanes.append(Lane([worker.spec for worker in first.workers], settings.timeout))
         records = first.records()
         for lane in lanes:
@@ -157,9 +159,10 @@ def run_jobs(jobs: Sequence[Job], first: Lane, settings: Settings, progress: Pro
     if scheduler.failure:
         raise scheduler.failure
     results = rank_across([r for group in sorted(scheduler.done, key=lambda group: group[0].order) for r in group])
+    results = settings.graph.annotate(results) if settings.graph else results
     return Run(records, tuple(results), settings.strict, interrupted, time.perf_counter() - began)
 
 
 def run_cases(cases: Sequence[Case], specs: Sequence[BackendSpec], settings: Settings) -> Run:
     with Lane(specs, settings.timeout) as lane:
-        return run_jobs([Job(case, order) for order, case in enumerate(cases)], lane, settings)
+        return run_jobs(plan(cases, settings), lane, settings)

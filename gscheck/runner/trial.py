@@ -1,29 +1,39 @@
-"""One case on several backends at once: what is not run and why, and the verdict on what is."""
+"""One case on several backends at once, from the inputs to the verdicts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 from gscheck.backends.protocol import Info
 from gscheck.backends.spec import BackendSpec
 from gscheck.dtypes import Array
-from gscheck.fixture.case import Case
 from gscheck.judge.compare import Standard
-from gscheck.judge.verdict import Clues, judge, judge_misfit, misfit
-from gscheck.node import ONNX_DOMAIN, Call, Node, Opset
-from gscheck.ops.signature import rank_refusal
+from gscheck.judge.verdict import Clues, judge, judge_misfit, misfit, settle_open_shapes
+from gscheck.node import Call, Node, Opset
 from gscheck.result import Result, Status
 from gscheck.runner.channel import Outcome
-from gscheck.runner.oracle import Oracle
+from gscheck.runner.excuses import Excuse, excuse, offers
+from gscheck.runner.graph import MisfitError
+from gscheck.runner.jobs import Job
+from gscheck.runner.oracle import NoOracleError, Oracle
 from gscheck.runner.settings import Settings
 from gscheck.runner.worker import Worker
 from gscheck.text import shell_word
 
 
-@dataclass(frozen=True)
-class Job:
-    case: Case
-    order: int = 0
+def run_job(job: Job, workers: Sequence[tuple[Worker, Info]], settings: Settings, oracle: Oracle) -> list[Result]:
+    case, node = job.case, job.case.node
+    if node is None:
+        reason = Excuse(Status.UNVERIFIED, case.obstacle)
+    elif job.opset and (hindrance := case.operator.hindrance(node, job.opset)):
+        reason = Excuse(Status.SKIP, hindrance, "opset")
+    else:
+        try:
+            return Trial(job, replace(node, opset=job.opset or node.opset), settings, oracle).run(workers)
+        except MisfitError as error:
+            reason = Excuse(Status.SKIP, str(error), "model")
+    opset = settings.graph.opset if settings.graph else job.opset
+    return [replace(_blank(job, worker.spec, opset), **reason._asdict()) for worker, _ in workers]
 
 
 class Trial:
@@ -34,21 +44,25 @@ class Trial:
         self.operator, self.oracle = job.case.operator, oracle
         self.returned: dict[str, tuple[Array, ...]] = {}  # by backend
         self.no_oracle = ""
+        self._feeds = settings.graph.bind(self.case, node) if settings.graph else []
 
     def run(self, workers: Sequence[tuple[Worker, Info]]) -> list[Result]:
         results: dict[Worker, Result] = {}
         running: dict[Worker, list[Opset]] = {}
+        graph, stated = self.settings.graph, self.case.opset_stated or self.job.opset is not None
         for worker, info in workers:
-            opsets = self._opsets(info)
-            if excused := self._excuse(worker.spec, info, opsets):
-                results[worker] = excused
+            opsets = [graph.opset] if graph else offers(self.case, self.node, info, stated=stated)
+            if reason := excuse(self.case, self.node, worker.spec, info, opsets, self.settings):
+                blank = _blank(self.job, worker.spec, graph.opset if graph else self.node.opset)
+                results[worker] = replace(blank, **reason._asdict())
             else:
                 running[worker] = opsets
-                worker.send(self._call(opsets[0]))
-        if running:
-            _ = self.standards  # while the backends work
+                worker.send(self._request(opsets[0]))
+        if running and not self.case.expect_error and self.node.outputs[0].size > 50_000:
+            _ = self.standards  # while the backends work; a small case waits to see whether it is needed
+        outcomes = {worker: worker.receive() for worker in running}
         for worker, opsets in running.items():
-            results[worker] = self._verdict(worker.spec, *self._outcome(worker, opsets))
+            results[worker] = self._verdict(worker, outcomes.pop(worker), opsets)
         return [results[worker] for worker, _ in workers]
 
     @cached_property
@@ -58,85 +72,101 @@ class Trial:
     def _call(self, opset: Opset) -> Call:
         return self.operator.call(replace(self.node, opset=opset), self.arrays)
 
+    def _request(self, opset: Opset) -> Call:
+        if self.settings.graph:
+            return self.settings.graph.call(self._call(self.node.opset), self._feeds)
+        return replace(self._call(opset), dynamic_axes=self.settings.dynamic_axes)
+
     @cached_property
     def standards(self) -> list[Standard]:
-        expectations = self.oracle.expect(self._call(self.node.opset))
-        auto = self.settings.auto_tolerance
-        return [Standard(y, e, auto) for y, e in zip(self.node.outputs, expectations, strict=True)]
+        """One for each output. With no oracle there are none, unless every output is pinned."""
+        call, outputs = self._call(self.node.opset), self.node.outputs
+        try:
+            expectations = self.oracle.expect(call)
+        except NoOracleError as error:
+            self.no_oracle = str(error)
+            if not all(output.pinned for output in outputs):
+                return []
+            expectations = self.operator.expect(call, [output.array() for output in outputs])
+        return [Standard(y, e, self.settings.auto_tolerance) for y, e in zip(outputs, expectations, strict=True)]
 
-    def _opsets(self, info: Info) -> list[Opset]:
-        """The opsets to offer a backend, in order. Older ones follow only if the user named none."""
-        opset = self.node.opset
-        if opset.domain != ONNX_DOMAIN:
-            return [opset]
-        low, high = info.opsets or (1, opset.version)
-        offers = [opset]
-        if not self.case.opset_stated:
-            capped = Opset(min(high, opset.version))
-            older = [Opset(min(older.version, high)) for older in self.operator.older_opsets(self.node)]
-            offers = [o for o in dict.fromkeys([capped, *older]) if not self.operator.obstacles(self.node, o)]
-        return [offer for offer in offers if low <= offer.version <= high]
+    def _verdict(self, worker: Worker, outcome: Outcome, opsets: Sequence[Opset]) -> Result:
+        if self.case.expect_error:
+            result = self._judge_refusal(worker, outcome, opsets)
+        else:
+            outcome, opset = _with_fallback(worker, outcome, map(self._request, opsets[1:]), opsets[0])
+            result = self._judge(worker.spec, outcome, opset)
+            if result.broken and self.settings.dynamic_axes and not self.settings.graph:
+                fresh = self._judge(worker.spec, worker.ask(self._call(opset)), opset)
+                if fresh.status is Status.PASS:
+                    stale = "it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call"
+                    result = replace(result, details=(stale,), suspects=(), pattern="only with dynamic axes")
+        if not result.broken:
+            return result
+        wrong = result.wrong or (result.status is Status.FAIL) * sum(y.size for y in self.node.outputs)
+        return replace(result, wrong=wrong, again=_again(self.job, worker.spec, self.settings))
 
-    def _excuse(self, spec: BackendSpec, info: Info, opsets: Sequence[Opset]) -> Result | None:
-        """The result, if it is settled without running the case."""
-        blank = blank_result(self.job, spec, self.node.opset)
-        if skip := _skip(self.case, info, self.settings):
-            return replace(blank, status=Status.SKIP, category=skip[0], message=skip[1])
-        if not opsets and info.opsets:
-            message = f"takes opset {info.opsets[0]} to {info.opsets[1]}, and this needs {self.node.opset}"
-            return replace(blank, status=Status.UNSUPPORTED, message=message)
-        first = self.node.tensors[0]
-        if info.ranks and first.rank not in (ranks := range(info.ranks[0], info.ranks[1] + 1)):
-            return replace(blank, status=Status.UNSUPPORTED, message=rank_refusal(ranks, first.rank))
-        if spec.text == self.operator.oracle and not any(output.pinned for output in self.node.outputs):
-            return replace(blank, message="nothing is pinned, and an oracle cannot judge itself", oracle=spec.text)
-        return None
-
-    def _outcome(self, worker: Worker, opsets: Sequence[Opset]) -> tuple[Outcome, Opset]:
-        first = worker.receive()
-        for opset in opsets[1:] if first.kind == "no kernel" else ():
-            if (outcome := worker.ask(self._call(opset))).kind != "no kernel":
-                return outcome, opset
-        return first, opsets[0]
-
-    def _verdict(self, spec: BackendSpec, outcome: Outcome, opset: Opset) -> Result:
-        blank = replace(blank_result(self.job, spec, opset), seconds=outcome.seconds)
+    def _judge(self, spec: BackendSpec, outcome: Outcome, opset: Opset) -> Result:
+        blank = replace(_blank(self.job, spec, opset), seconds=outcome.seconds)
         if outcome.declined:
             return replace(blank, status=Status.UNSUPPORTED, message=outcome.message)
         if outcome.kind in ("raised", "crashed"):
-            result = replace(blank, status=Status.ERROR, message=outcome.message, details=outcome.details)
-        else:
-            result = self._judge(blank, spec, outcome.outputs, opset)
+            return replace(blank, status=Status.ERROR, message=outcome.message, details=outcome.details)
+        result = self._judge_outputs(blank, spec, outcome.outputs, opset)
         if outcome.kind == "misbehaved":  # its own words say more than the values do
-            result = replace(result, status=Status.FAIL, message=outcome.message)
-        if not result.broken:
-            return result
-        wrong_count = result.wrong or (result.status is Status.FAIL) * sum(y.size for y in self.node.outputs)
-        return replace(result, wrong=wrong_count, again=again(self.job, spec, self.settings))
+            return replace(result, status=Status.FAIL, message=outcome.message)
+        return result
 
-    def _judge(self, blank: Result, spec: BackendSpec, outputs: tuple[Array, ...], opset: Opset) -> Result:
+    def _judge_outputs(self, blank: Result, spec: BackendSpec, outputs: tuple[Array, ...], opset: Opset) -> Result:
         self.returned[spec.label] = outputs
+        if not self.standards:
+            return replace(blank, message=f"not every output is pinned, and {self.no_oracle}")
+        independent = spec.text != self.operator.oracle
+        standards = settle_open_shapes(outputs, self.standards)
         clues = Clues(
-            self._call(opset),
+            self._call(self.node.opset if self.settings.graph else opset),
             lambda: [fault for fault in self.operator.faults() if fault.applies(blank.traits)],
             [tensor.caveat for tensor in self.node.tensors if tensor.caveat],
+            self.operator.oracle if independent else "",
         )
-        if misfit(outputs, self.node.outputs):
-            return judge_misfit(blank, outputs, self.node.outputs, clues)
-        own = spec.text == self.operator.oracle
-        judged = [(actual, s) for actual, s in zip(outputs, self.standards, strict=True) if s.pinned or not own]
+        declared = [standard.output for standard in standards]
+        if misfit(outputs, declared):
+            return judge_misfit(blank, outputs, declared, clues)
+        judged = [(actual, s) for actual, s in zip(outputs, standards, strict=True) if s.pinned or independent]
         oracle = "pin" if all(standard.pinned for _, standard in judged) else self.operator.oracle
         return judge(replace(blank, oracle=oracle), judged, clues)
 
+    def _judge_refusal(self, worker: Worker, outcome: Outcome, opsets: Sequence[Opset]) -> Result:
+        """A refusal proves something only at an opset where the backend runs a valid case of the same kind."""
+        opset, control = opsets[0], None
+        if self.job.control and (outcome.declined or outcome.kind == "raised"):
+            first, *older = (self.operator.call(replace(self.job.control, opset=o)) for o in opsets)
+            control, opset = _with_fallback(worker, worker.ask(first), older, opset)
+            outcome = outcome if opset == opsets[0] else worker.ask(self._request(opset))
+        blank = replace(_blank(self.job, worker.spec, opset), seconds=outcome.seconds)
+        if outcome.kind == "crashed":
+            return replace(blank, status=Status.ERROR, message=outcome.message, details=outcome.details)
+        if outcome.kind in ("returned", "misbehaved"):
+            broken = self.operator.violations(self.node)
+            details = tuple(f"{'.'.join(violation.where)}: {violation.cause}" for violation in broken[:1])
+            return replace(blank, status=Status.FAIL, message="gave an answer for invalid inputs", details=details)
+        if control is None:
+            return replace(blank, message="refused, but the file has no valid case of the same kind to compare with")
+        if control.kind != "returned":
+            message = f"refused, but it runs no valid case of the same kind either: {control.message}"
+            return replace(blank, status=Status.UNSUPPORTED, message=message)
+        return replace(blank, status=Status.PASS, message=f"refused: {outcome.message}")
 
-def run_job(job: Job, workers: Sequence[tuple[Worker, Info]], settings: Settings, oracle: Oracle) -> list[Result]:
-    case = job.case
-    if case.node is None:
-        return [replace(blank_result(job, worker.spec, None), message=case.obstacle) for worker, _ in workers]
-    return Trial(job, case.node, settings, oracle).run(workers)
+
+def _with_fallback(worker: Worker, first: Outcome, older: Iterable[Call], opset: Opset) -> tuple[Outcome, Opset]:
+    """If the backend has no kernel at `opset`, the first older call that it has one for."""
+    for call in older if first.kind == "no kernel" else ():
+        if (outcome := worker.ask(call)).kind != "no kernel":
+            return outcome, call.opset
+    return first, opset
 
 
-def blank_result(job: Job, spec: BackendSpec, opset: Opset | None) -> Result:
+def _blank(job: Job, spec: BackendSpec, opset: Opset | None) -> Result:
     case, node = job.case, job.case.node
     return Result(
         fixture=case.fixture,
@@ -146,30 +176,20 @@ def blank_result(job: Job, spec: BackendSpec, opset: Opset | None) -> Result:
         opset=opset.version if opset else None,
         status=Status.UNVERIFIED,
         traits=case.operator.traits(node) if node else {},
+        shapes=", ".join(str(list(t.shape)) for t in node.inputs if t and t.name in case.input_names) if node else "",
         size=sum(tensor.size for tensor in node.tensors) if node else 0,
         order=job.order,
     )
 
 
-def _skip(case: Case, info: Info, settings: Settings) -> tuple[str, str] | None:
-    """The category and reason of the rule that keeps this case off a GPU backend."""
-    if not info.gpu or "all" in settings.run_skipped:
-        return None
-    rules = [(case.skip_gpu.category, case.skip_gpu.reason or "skipped on GPUs")] if case.skip_gpu else []
-    rules += [("requires", f"needs the feature {f}") for f in case.requires.features if f not in info.features]
-    for name, least in case.requires.limits.items():
-        if info.limits.get(name, 0) < least:
-            has = f"has {info.limits[name]:.0f}" if name in info.limits else "reports no such limit"
-            rules.append(("requires", f"needs {name} of {least:.0f}, and the backend {has}"))
-    return next((rule for rule in rules if rule[0].lower() not in settings.run_skipped), None)
-
-
-def again(job: Job, spec: BackendSpec, settings: Settings) -> str:
+def _again(job: Job, spec: BackendSpec, settings: Settings) -> str:
     """The command that runs this once more."""
     case = job.case
     words = ["--suite", case.fixture] if case.bundled else ["./" * case.fixture.startswith("-") + case.fixture]
-    words += ["-k", case.name]
+    words += ["--dynamic-axes"] if settings.dynamic_axes else ["-k", case.name]  # the earlier cases matter too
     words += ["--op", settings.op] if settings.op else []
+    words += ["--opset", job.opset.word] if job.opset else []
+    words += ["--model", str(settings.graph.path)] if settings.graph else []
     words += ["--tolerance", "auto"] if settings.auto_tolerance else []
     words += ["--run-skipped", "all"] if settings.run_skipped else []
     words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != Settings.timeout else []

@@ -12,10 +12,11 @@ from gscheck.judge.verdict import answers, misfit
 from gscheck.ops.values import show
 from gscheck.report.words import diagnosis_lines
 from gscheck.result import Result
+from gscheck.runner.jobs import Job
 from gscheck.runner.run import Lane
 from gscheck.runner.selection import select
 from gscheck.runner.settings import Settings
-from gscheck.runner.trial import Job, Trial
+from gscheck.runner.trial import Trial
 from gscheck.text import aligned, closest, either, plural, rough
 
 
@@ -93,7 +94,10 @@ def _expectation(standard: Standard, element: int) -> Iterator[tuple[str, str]]:
         yield "pin", show(standard.expected[element])
     questions = [q for q in expectation.questions if np.broadcast_to(q.mask, expectation.values.shape).flat[element]]
     if expectation.bounds_rounding:
-        yield "a correct kernel gives", "anything" if any(q.any_value for q in questions) else answers(standard, element)
+        yield (
+            "a correct kernel gives",
+            "anything" if any(q.any_value for q in questions) else answers(standard, element),
+        )
     for question in questions:
         yield "open", question.text + ", but the pin settles it" * standard.pinned
     source = "the rounding bound" if standard.auto else "the default or the bound" if standard.by_rounding else "stated"

@@ -20,9 +20,10 @@ from gscheck.ops.operator import Operator
 from gscheck.ops.values import spell
 from gscheck.report.findings import Finding, cause_of, findings
 from gscheck.result import Result, Run, Status
+from gscheck.runner.jobs import Job
 from gscheck.runner.run import Lane
 from gscheck.runner.settings import Settings
-from gscheck.runner.trial import Job, Trial
+from gscheck.runner.trial import Trial
 from gscheck.tools.calibrate import fair_tolerance
 
 #: The share of a time budget that goes to drawing once something has failed. The rest is for shrinking.

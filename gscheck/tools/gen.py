@@ -13,8 +13,9 @@ from gscheck.fixture.reader import MANIFEST
 from gscheck.fixture.writing import DataStore, Editor
 from gscheck.judge.compare import Standard
 from gscheck.judge.verdict import difference
-from gscheck.node import Node
+from gscheck.node import ONNX_DOMAIN, Node, Opset
 from gscheck.ops.expectation import Expectation
+from gscheck.runner.oracle import NoOracleError, Oracle
 from gscheck.tensor import Output
 from gscheck.text import either, plural
 
@@ -35,9 +36,12 @@ def _place(fixture: Fixture, case: Case, problems: list[Problem]) -> Cursor:
     return Cursor(fixture.source.value, (), fixture.source, problems).at("cases", case.index)
 
 
-def _expectations(case: Case, node: Node) -> list[tuple[Output, Expectation]]:
-    call = case.operator.call(node)
-    return list(zip(node.outputs, case.operator.expect(call, case.operator.reference(call)), strict=True))
+def _expectations(case: Case, node: Node, oracle: Oracle, place: Cursor) -> list[tuple[Output, Expectation]]:
+    try:
+        return list(zip(node.outputs, oracle.expect(case.operator.call(node)), strict=True))
+    except NoOracleError as error:
+        place.report(f"left as it is: {error}")
+        return []
 
 
 def _contradiction(output: Output, expectation: Expectation) -> str:
@@ -51,7 +55,7 @@ def _contradiction(output: Output, expectation: Expectation) -> str:
     return difference(expectation.values, standard, comparison, "the reference gives").replace("expected", "pinned")
 
 
-def check(fixture: Fixture) -> Tally:
+def check(fixture: Fixture, oracle: Oracle) -> Tally:
     tally = Tally()
     for case in fixture.cases:
         node = case.node
@@ -59,7 +63,7 @@ def check(fixture: Fixture) -> Tally:
             tally.unpinned += len(node.outputs) if node else 1
             continue
         caveats = "; ".join(tensor.caveat for tensor in node.tensors if tensor.caveat)
-        for output, expectation in _expectations(case, node):
+        for output, expectation in _expectations(case, node, oracle, _place(fixture, case, tally.remarks)):
             if not output.pinned:
                 tally.unpinned += 1
             elif cause := _contradiction(output, expectation):
@@ -72,7 +76,10 @@ def check(fixture: Fixture) -> Tally:
 class Generation:
     """One fixture on its way to `target`."""
 
-    def __init__(self, fixture: Fixture, target: Path, *, inputs: bool, force: bool) -> None:
+    def __init__(
+        self, fixture: Fixture, target: Path, oracle: Oracle, *, inputs: bool, force: bool, opset: Opset | None
+    ) -> None:
+        self.oracle, self.opset = oracle, opset
         self.fixture, self.target, self.with_inputs, self.force = fixture, target, inputs, force
         self.editor, self.store, self.tally = Editor(fixture.source), DataStore(target), Tally()
 
@@ -81,6 +88,7 @@ class Generation:
         in_place = self.target.resolve() == self.fixture.path.resolve()
         if not in_place:
             self._bring_along()
+        self._name_operator(moving=not in_place)
         for case in self.fixture.cases:
             self._case(case)
             self.store.flush()
@@ -94,12 +102,37 @@ class Generation:
             self.tally.unpinned += 1
             place.report(f"left unpinned: {case.obstacle}")
             return
+        if self.opset:
+            self._respell(case, node, self.opset, place)
         if self.with_inputs:
             self._inputs(case, node, place)
         if case.expect_error:
             return
-        for output, expectation in _expectations(case, node):
+        for output, expectation in _expectations(case, node, self.oracle, place):
             self._output(case, output, expectation, place.at("outputs", output.name))
+
+    def _name_operator(self, *, moving: bool) -> None:
+        """A fixture that took its operator from its name or its folder must say it once it moves."""
+        document = self.fixture.source.value
+        if self.opset and self.opset.domain == ONNX_DOMAIN and document.get("opset") != self.opset.version:
+            self.editor.set((), "opset", self.opset.version, first=True)
+        for operator in [case.operator for case in self.fixture.cases[:1]]:
+            domain = self.opset.domain if self.opset else operator.domain
+            if domain != operator.domain or (moving and "op" not in document):
+                self.editor.set((), "op", f"{domain}.{operator.name}", first=True)
+
+    def _respell(self, case: Case, node: Node, opset: Opset, place: Cursor) -> None:
+        """A case that the opset cannot express stays, at an opset of its own."""
+        if hindrance := case.operator.hindrance(node, opset, same_meaning=True):
+            if opset.domain != node.opset.domain:
+                raise GscheckError(f"{case.id} cannot be converted: {hindrance}")
+            place.report(f"stays at {node.opset}: {hindrance}")
+            opset = node.opset
+        if (hindrance or "opset" in place.value) and place.at("opset").value != opset.version:
+            self.editor.set(place.pointer, "opset", opset.version)
+        for name, value in case.operator.signature_for(opset).spell(node.attrs).items():
+            if isinstance(value, str) and value != place.at("attrs", name).value and name in place.value["attrs"]:
+                self.editor.set((*place.pointer, "attrs"), name, value)
 
     def _inputs(self, case: Case, node: Node, place: Cursor) -> None:
         for tensor in filter(None, node.inputs):
@@ -128,10 +161,8 @@ class Generation:
         self.editor.set(tensor.pointer, "data", self.store.data(stored, f"{case.name}.{tensor.pointer[-1]}"))
 
     def _bring_along(self) -> None:
-        """What the fixture takes from its name and its folder must hold where it is going, too."""
+        """Copy the files that the fixture needs beside it."""
         fixture = self.fixture
-        if "op" not in fixture.source.value and fixture.cases:
-            self.editor.set((), "op", fixture.cases[0].operator.qualified_name, first=True)
         here, there = fixture.path.parent, self.target.parent
         if here.resolve() == there.resolve():
             return

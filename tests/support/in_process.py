@@ -5,10 +5,11 @@ from gscheck.backends.python_function import FunctionBackend
 from gscheck.backends.spec import BackendSpec
 from gscheck.judge.diagnose import rank_across
 from gscheck.result import BackendRecord, Run
+from gscheck.runner.jobs import Job
 from gscheck.runner.oracle import Oracle
 from gscheck.runner.serve import answer
 from gscheck.runner.settings import Settings
-from gscheck.runner.trial import Job, run_job
+from gscheck.runner.trial import run_job
 
 
 class Direct:

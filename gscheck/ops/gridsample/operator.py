@@ -79,6 +79,14 @@ class GridSample(Operator):
     def expect(self, call: Call, outputs: Sequence[Array]) -> tuple[Expectation, ...]:
         return (GridSampleExpectation(sampler_for(call), outputs[0]),)
 
+    def valid_like(self, node: Node) -> Node | None:
+        x, grid, _ = node.tensors
+        axes = max(x.rank - 2, 1)
+        grid_type = grid.dtype if grid.dtype in dtypes.FLOATS else x.dtype if x.dtype in dtypes.FLOATS else "float32"
+        attrs = {name: value for name, value in node.attrs.items() if value in self.newest.attributes[name].choices}
+        image = np.ones((1, 1, *[2] * axes), dtypes.numpy_dtype(x.dtype))
+        return fuzzing.node_of(image, np.zeros((1, *[1] * axes, axes), dtypes.numpy_dtype(grid_type)), attrs)
+
     def faults(self) -> Sequence[Fault]:
         from gscheck.ops.gridsample.faults import CATALOGUE  # only a failure needs it
 

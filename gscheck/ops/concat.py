@@ -1,0 +1,40 @@
+"""Concat: join tensors along one axis."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gscheck import dtypes
+from gscheck.dtypes import Array
+from gscheck.node import Call, Node, Opset
+from gscheck.ops.operator import Operator, output_violations
+from gscheck.ops.signature import Attribute, Formal, Signature, Violation
+
+
+def _signature(types: frozenset[str]) -> Signature:
+    attributes = {"axis": Attribute("int", required=True)}
+    return Signature((Formal("inputs", "T", variadic=True),), (Formal("concat_result", "T"),), {"T": types}, attributes)
+
+
+class Concat(Operator):
+    name = "Concat"
+
+    def __init__(self) -> None:
+        self.versions = {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)}
+
+    def check(self, node: Node) -> Iterator[Violation]:
+        first, *others, output = node.tensors
+        if not -first.rank <= (axis := node.attrs["axis"]) < first.rank:
+            yield Violation(("attrs", "axis"), f"{first.name} has rank {first.rank}, so there is no axis {axis}")
+            return
+        shape = list(first.shape)
+        for tensor in others:
+            if tensor.rank != first.rank or np.delete(tensor.shape, axis).tolist() != np.delete(shape, axis).tolist():
+                cause = f"is {list(tensor.shape)}, but must be like {list(first.shape)} on every axis but {axis}"
+                yield Violation(("inputs", tensor.name, "shape"), cause)
+                return
+            shape[axis] += tensor.shape[axis]
+        yield from output_violations(output, first, shape)
+
+    def reference(self, call: Call) -> tuple[Array, ...]:
+        return (np.concatenate(call.arrays, call.keywords["axis"]),)

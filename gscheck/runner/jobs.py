@@ -1,0 +1,51 @@
+"""What a run is to do: each selected case at each opset, and this shard's part of that."""
+
+import heapq
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from gscheck.fixture.case import Case
+from gscheck.node import Node, Opset
+from gscheck.runner.selection import select
+from gscheck.runner.settings import Settings
+
+#: What any case costs beside its elements, in elements.
+_OVERHEAD = 100_000
+
+
+@dataclass(frozen=True)
+class Job:
+    case: Case
+    order: int = 0
+    opset: Opset | None = None  # the one that the user asked for
+    control: Node | None = None  # for invalid inputs, a valid case of the same kind
+
+    @property
+    def cost(self) -> int:
+        return _OVERHEAD + sum(tensor.size for tensor in (self.case.node.tensors if self.case.node else ()))
+
+
+def plan(cases: Sequence[Case], settings: Settings, patterns: Sequence[str] = ()) -> list[Job]:
+    wanted = [(case, opset) for case in select(cases, patterns) for opset in settings.opsets or [None]]
+    return [Job(case, order, opset, _control(case, cases)) for order, (case, opset) in enumerate(wanted)]
+
+
+def _control(case: Case, cases: Sequence[Case]) -> Node | None:
+    """The operator's own repair of the case, or else a valid case from the same file with the same traits."""
+    if not case.expect_error or case.node is None:
+        return None
+    traits = case.operator.traits(case.node)
+    siblings = (other.node for other in cases if other.fixture == case.fixture and not other.expect_error)
+    alike = (node for node in siblings if node and case.operator.traits(node) == traits)
+    return case.operator.valid_like(case.node) or next(alike, None)
+
+
+def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:
+    """Part `index` of `count`, from 1. Each job, the costliest first, goes to the lightest part so far."""
+    loads, mine = [(0, part) for part in range(min(count, len(jobs)))], []
+    for job in sorted(jobs, key=lambda job: (-job.cost, job.order)):
+        load, part = loads[0]
+        heapq.heapreplace(loads, (load + job.cost, part))
+        if part == index - 1:
+            mine.append(job)
+    return sorted(mine, key=lambda job: job.order)
