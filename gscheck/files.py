@@ -4,8 +4,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -17,22 +16,19 @@ def display_path(path: Path) -> str:
     return Path(os.path.relpath(path)).as_posix()
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that takes the place of `path` once the block has ended without an error."""
+def write_file(path: Path, content: str | bytes) -> None:
+    data = content.encode() if isinstance(content, str) else content
     try:
         if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced, only written to
-            with path.open("wb") as stream:
-                yield stream
+            path.write_bytes(data)
             return
-        target = path.resolve()  # write through a link, and leave the link
+        target = Path(os.path.realpath(path))  # write through a link, and leave the link
         target.parent.mkdir(parents=True, exist_ok=True)
         draft = target.with_name(f".gscheck-{secrets.token_hex(6)}.tmp")
         try:
-            with draft.open("xb") as stream:
-                yield stream
-                stream.flush()
-                os.fsync(stream.fileno())
+            if not _write_unnamed(draft, data):
+                with draft.open("xb") as stream:
+                    _fill(stream, data)
             if target.exists():
                 shutil.copymode(target, draft)
             draft.replace(target)
@@ -42,9 +38,25 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         raise GscheckError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def write_file(path: Path, content: str | bytes) -> None:
-    with replacing(path) as stream:
-        stream.write(content.encode() if isinstance(content, str) else content)
+def _write_unnamed(draft: Path, data: bytes) -> bool:
+    """On Linux, a file can get its name once it is whole, so that even a kill leaves no part of it behind."""
+    try:
+        descriptor = os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
+    except (AttributeError, OSError):
+        return False
+    with open(descriptor, "wb") as stream:
+        _fill(stream, data)
+        try:
+            os.link(f"/proc/self/fd/{descriptor}", draft, src_dir_fd=descriptor)  # with a dir_fd, it follows the link
+        except OSError:
+            return False
+    return True
+
+
+def _fill(stream: BinaryIO, data: bytes) -> None:
+    stream.write(data)
+    stream.flush()
+    os.fsync(stream.fileno())
 
 
 def with_rows(head: Mapping[str, Any], **lists: Iterable[Any]) -> str:

@@ -136,12 +136,23 @@ class BackendRecord:
 
 
 @dataclass(frozen=True)
+class Scope:
+    """Which part of which run. `digest` and `jobs` are of all its cases and opsets, before any split."""
+
+    digest: str = ""
+    jobs: int = 0
+    shard: int = 1
+    shards: int = 1
+
+
+@dataclass(frozen=True)
 class Run:
     backends: tuple[BackendRecord, ...]
     results: tuple[Result, ...]
     strict: bool = False
     interrupted: bool = False
     seconds: float = 0.0
+    scope: Scope = Scope()
 
     def backend(self, label: str) -> BackendRecord:
         return next(record for record in self.backends if record.label == label)
@@ -160,6 +171,8 @@ class Run:
     @property
     def idle(self) -> list[str]:
         """The backends on which nothing was judged."""
+        if self.scope.jobs and not self.results:
+            return []  # a shard that is empty only by the split
         judged = {result.backend for result in self.results if result.judged}
         return [record.label for record in self.backends if record.label not in judged]
 

@@ -10,7 +10,7 @@ from typing import NoReturn
 import click
 
 import gscheck
-from gscheck.cli import audit, backends, convert, explain, fuzz, gen, run, validate
+from gscheck.cli import audit, backends, convert, explain, fuzz, gen, merge, run, validate
 from gscheck.errors import FixtureError, GscheckError
 from gscheck.text import printable
 
@@ -23,7 +23,7 @@ def commands() -> None:
     """Check ONNX kernels against fixtures and a reference, and say what is wrong with them."""
 
 
-for _module in (run, gen, validate, backends, explain, audit, fuzz):
+for _module in (run, gen, validate, backends, explain, audit, fuzz, merge):
     commands.add_command(_module.command)
 commands.add_command(convert.import_command)
 commands.add_command(convert.export_command)

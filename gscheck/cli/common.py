@@ -10,12 +10,28 @@ import click
 
 from gscheck.text import printable
 
+
+def _suite_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from gscheck.bundled import suite_names
+
+    return [name for name in suite_names() if name.startswith(typed)]
+
+
+def _backend_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from gscheck.backends.spec import all_kinds
+
+    names = (text for name, kind in all_kinds().items() for text in (name + ":" * kind.required, *kind.examples))
+    return [name for name in names if name.startswith(typed)]
+
+
 FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
 ANY_PATH = click.Path(readable=False, path_type=Path)
 
 paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=ANY_PATH)
 optional_paths = click.argument("paths", metavar="[PATH]...", nargs=-1, type=ANY_PATH)
-suites = click.option("--suite", "suites", metavar="NAME", multiple=True, help="A bundled suite. Repeatable.")
+suites = click.option(
+    "--suite", "suites", metavar="NAME", multiple=True, shell_complete=_suite_names, help="A bundled suite. Repeatable."
+)
 op = click.option("--op", metavar="NAME", help="The operator of fixtures that don't name one.")
 backends = click.option(
     "-b",
@@ -23,6 +39,7 @@ backends = click.option(
     "backends",
     metavar="[LABEL=]BACKEND",
     multiple=True,
+    shell_complete=_backend_names,
     help="A backend; `gscheck backends` lists them. Repeatable.",
 )
 backend_options = click.option(

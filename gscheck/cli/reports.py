@@ -20,6 +20,7 @@ _FORMATS = {
     "junit": ("junit", "Write a JUnit XML report."),
     "json": ("json_report", "Write a JSON report."),
     "html": ("html", "Write an HTML report with heat maps."),
+    "markdown": ("markdown", "Write a Markdown summary."),
 }
 
 

@@ -1,8 +1,16 @@
+import re
 from pathlib import Path
 
 import click
 
 from gscheck.cli import common, reports
+
+
+def _shard(context: click.Context, parameter: click.Parameter, value: str) -> tuple[int, int]:
+    match = re.fullmatch(r"([0-9]{1,5})/([0-9]{1,5})", value)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise click.BadParameter("write I/N, where I runs from 1 to N")
+    return int(match[1]), int(match[2])
 
 
 @click.command("run", short_help="Run cases on backends and judge the results.")
@@ -21,6 +29,9 @@ from gscheck.cli import common, reports
 @click.option("--strict", is_flag=True, help="Fail on unsupported and unverified cases, and on an outdated baseline.")
 @click.option("--baseline", metavar="FILE|bundled", help="Results that are known not to pass.")
 @click.option("--update-baseline", is_flag=True, help="Record this run in the baseline.")
+@click.option(
+    "--shard", metavar="I/N", default="1/1", callback=_shard, help="Run only part I of N; see `gscheck merge`."
+)
 @click.option(
     "-j",
     "--jobs",
@@ -45,6 +56,7 @@ def command(
     strict: bool,
     baseline: str | None,
     update_baseline: bool,
+    shard: tuple[int, int],
     jobs: int | None,
     verbose: bool,
     **files: Path | None,
@@ -81,6 +93,7 @@ def command(
         opsets=parse_opsets(opset),
         dynamic_axes=dynamic_axes,
         graph=Graph(model) if model else None,
+        shard=shard,
         jobs=jobs or default_jobs(),
     )
     with Lane(parse_backends(backends, options), timeout) as lane:  # the backends start while the files load

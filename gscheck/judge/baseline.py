@@ -1,10 +1,10 @@
 """Results that are known not to pass. A baseline changes whether a result fails the run, never its status."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gscheck.result import Result, Run, Status
+from gscheck.result import BackendRecord, Result, Run, Status
 
 Key = tuple[str, str, int | None]
 
@@ -41,15 +41,15 @@ class Baseline:
         backends = {label: {"version": version} for label, version in sorted(self.versions.items())}
         return {"schemaVersion": 1, "backends": backends, "entries": entries}
 
-    def for_specs(self, run: Run) -> "Baseline":
+    def for_specs(self, backends: Sequence[BackendRecord]) -> "Baseline":
         """The bundled baseline is keyed by backend. Key it by the labels that this run gives them."""
         entries = {
             (case, record.label, opset): entry
             for (case, spec, opset), entry in self.entries.items()
-            for record in run.backends
+            for record in backends
             if record.spec == spec
         }
-        return Baseline(entries, {r.label: self.versions[r.spec] for r in run.backends if r.spec in self.versions})
+        return Baseline(entries, {r.label: self.versions[r.spec] for r in backends if r.spec in self.versions})
 
     def apply(self, run: Run) -> Run:
         return replace(run, results=tuple(self._stand(result, run) for result in run.results))

@@ -56,4 +56,5 @@ def conclusion(run: Run) -> str:
         return f"FAILED{strictly}: {', '.join(parts)}{aside}"
     if run.idle:
         return f"NOTHING JUDGED on {either(run.idle, 'and')}" + ("" if run.results else ": no case was selected")
-    return f"OK: {run.counts()[Status.PASS]:,} pass{aside}"
+    part = f" in shard {run.scope.shard}/{run.scope.shards}" * (run.scope.shards > 1)
+    return f"OK: {run.counts()[Status.PASS]:,} pass{aside}{part}"

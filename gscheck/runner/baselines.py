@@ -1,6 +1,7 @@
 """The baseline that a run was asked to use: read before the run, applied and perhaps rewritten after it."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 from gscheck import bundled
@@ -8,11 +9,12 @@ from gscheck.errors import GscheckError
 from gscheck.files import with_rows, write_file
 from gscheck.fixture.documents import read_document
 from gscheck.judge.baseline import Baseline
-from gscheck.result import Run
+from gscheck.result import BackendRecord, Run
 
 
-def _bundled(run: Run) -> Baseline:
-    return Baseline.from_json(json.loads(bundled.BASELINE.read_bytes())).for_specs(run)
+@cache
+def _bundled(backends: tuple[BackendRecord, ...]) -> Baseline:
+    return Baseline.from_json(json.loads(bundled.BASELINE.read_bytes())).for_specs(backends)
 
 
 def write_baseline(path: Path, baseline: Baseline) -> None:
@@ -33,9 +35,9 @@ class BaselineChoice:
 
     def settle(self, run: Run) -> Run:
         if self.use_bundled:
-            return _bundled(run).apply(run)
+            return _bundled(run.backends).apply(run)
         if self.path and self.update and not run.interrupted:
             self.baseline = self.baseline.updated(run)
             write_baseline(self.path, self.baseline)
         run = self.baseline.apply(run)
-        return _bundled(run).describe(run) if any(result.broken for result in run.results) else run
+        return _bundled(run.backends).describe(run) if any(result.broken for result in run.results) else run

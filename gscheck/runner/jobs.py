@@ -1,11 +1,14 @@
 """What a run is to do: each selected case at each opset, and this shard's part of that."""
 
+import hashlib
 import heapq
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gscheck.fixture.case import Case
 from gscheck.node import Node, Opset
+from gscheck.result import Scope
 from gscheck.runner.selection import select
 from gscheck.runner.settings import Settings
 
@@ -38,6 +41,11 @@ def _control(case: Case, cases: Sequence[Case]) -> Node | None:
     siblings = (other.node for other in cases if other.fixture == case.fixture and not other.expect_error)
     alike = (node for node in siblings if node and case.operator.traits(node) == traits)
     return case.operator.valid_like(case.node) or next(alike, None)
+
+
+def scope_of(jobs: Sequence[Job], index: int = 1, count: int = 1) -> Scope:
+    listed = json.dumps([[job.case.id, job.opset, job.cost] for job in jobs])
+    return Scope(hashlib.sha256(listed.encode()).hexdigest()[:16], len(jobs), index, count)
 
 
 def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:

@@ -13,7 +13,7 @@ from gscheck.errors import BackendUnavailableError
 from gscheck.fixture.case import Case
 from gscheck.judge.diagnose import rank_across
 from gscheck.result import BackendRecord, Result, Run
-from gscheck.runner.jobs import Job, plan
+from gscheck.runner.jobs import Job, plan, scope_of, shard
 from gscheck.runner.oracle import Oracle
 from gscheck.runner.settings import Settings
 from gscheck.runner.trial import run_job
@@ -137,8 +137,8 @@ class _Scheduler:
 
 
 def run_jobs(jobs: Sequence[Job], first: Lane, settings: Settings, progress: Progress | None = None) -> Run:
-    """Ctrl-C ends it early, with the results so far."""
-    began = time.perf_counter()
+    """Run this shard's part of the jobs. Ctrl-C ends it early, with the results so far."""
+    began, scope, jobs = time.perf_counter(), scope_of(jobs, *settings.shard), shard(jobs, *settings.shard)
     scheduler = _Scheduler(jobs, settings, progress)
     lanes, interrupted = [first], False
     records: tuple[BackendRecord, ...] = ()
@@ -160,7 +160,7 @@ def run_jobs(jobs: Sequence[Job], first: Lane, settings: Settings, progress: Pro
         raise scheduler.failure
     results = rank_across([r for group in sorted(scheduler.done, key=lambda group: group[0].order) for r in group])
     results = settings.graph.annotate(results) if settings.graph else results
-    return Run(records, tuple(results), settings.strict, interrupted, time.perf_counter() - began)
+    return Run(records, tuple(results), settings.strict, interrupted, time.perf_counter() - began, scope)
 
 
 def run_cases(cases: Sequence[Case], specs: Sequence[BackendSpec], settings: Settings) -> Run:

@@ -37,4 +37,5 @@ class Settings:
     opsets: tuple[Opset, ...] = ()
     dynamic_axes: bool = False
     graph: "Graph | None" = None
+    shard: tuple[int, int] = (1, 1)
     jobs: int = 1
