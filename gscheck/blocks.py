@@ -10,7 +10,7 @@ import numpy as np
 Block = TypeVar("Block")
 Outcome = TypeVar("Outcome")
 
-BLOCK_ELEMENTS = 1 << 16
+BLOCK_ELEMENTS = 1 << 17
 
 
 def usable_cores() -> int:
@@ -34,5 +34,8 @@ def map_blocks(work: Callable[[Block], Outcome], blocks: Sequence[Block]) -> lis
 
     if len(blocks) < 4:
         return [quietly(block) for block in blocks]
+    # glibc keeps about twice the largest block that it has seen freed. Without this one, it would hand each
+    # block's temporaries back to the system and fault them in again, which doubles the time.
+    np.empty(16 << 20, np.uint8)
     with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
         return list(pool.map(quietly, blocks))

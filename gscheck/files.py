@@ -44,7 +44,7 @@ def _write_unnamed(draft: Path, data: bytes) -> bool:
         descriptor = os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
     except (AttributeError, OSError):
         return False
-    with open(descriptor, "wb") as stream:
+    with os.fdopen(descriptor, "wb") as stream:
         _fill(stream, data)
         try:
             os.link(f"/proc/self/fd/{descriptor}", draft, src_dir_fd=descriptor)  # with a dir_fd, it follows the link

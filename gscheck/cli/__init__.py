@@ -1,6 +1,7 @@
 """The command line. Each command's module imports the heavy parts only once it runs."""
 
 import errno
+import gc
 import io
 import os
 import signal
@@ -36,6 +37,7 @@ def main() -> NoReturn:
             stream.reconfigure(errors="backslashreplace")
     for number in (signal.SIGINT, signal.SIGTERM):  # a cancelled CI job still gets its reports
         signal.signal(number, signal.default_int_handler)
+    gc.set_threshold(100_000)  # a fixture is a great many small objects, none of them garbage
     try:
         code = commands.main(prog_name="gscheck", standalone_mode=False) or 0
         sys.stdout.flush()

@@ -37,7 +37,7 @@ def _shard(context: click.Context, parameter: click.Parameter, value: str) -> tu
     "--jobs",
     metavar="N",
     type=click.IntRange(1, 256),
-    help="Cases at once.  [default: cores / 2, up to 4]",
+    help="Cases at once.  [default: half the cores, up to 4, in a long run]",
 )
 @reports.options
 def command(
@@ -82,7 +82,7 @@ def command(
     from gscheck.runner.graph import Graph
     from gscheck.runner.jobs import plan
     from gscheck.runner.run import Lane, run_jobs
-    from gscheck.runner.settings import Settings, default_jobs, parse_opsets
+    from gscheck.runner.settings import Settings, parse_opsets
 
     settings = Settings(
         auto_tolerance=tolerance == "auto",
@@ -94,7 +94,7 @@ def command(
         dynamic_axes=dynamic_axes,
         graph=Graph(model) if model else None,
         shard=shard,
-        jobs=jobs or default_jobs(),
+        jobs=jobs,
     )
     with Lane(parse_backends(backends, options), timeout) as lane:  # the backends start while the files load
         loaded = load_or_default(paths, suites, op)

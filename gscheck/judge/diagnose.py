@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from gscheck.dtypes import PRECISION, Array, name_of
 from gscheck.judge.compare import Comparison, Standard, distance, spread
 from gscheck.node import Call
+from gscheck.ops import operator_of
 from gscheck.ops.expectation import Region
 from gscheck.ops.fault import Fault, Imitation
 from gscheck.result import Result, Suspect
@@ -31,9 +32,15 @@ class _Evidence:
         leeway = standard.expectation.leeway(elements, open_answers=not standard.pinned)
         self.rounding = 2 * leeway.spread(self.reference)
         self.standard = standard
+        self._matches: dict[bytes, Array] = {}
 
     def matches(self, imitation: Imitation) -> Array:
         values = imitation.values
+        if (known := self._matches.get(key := values.tobytes())) is None:  # many faults give the same
+            known = self._matches[key] = self._match(values)
+        return known
+
+    def _match(self, values: Array) -> Array:
         gap = distance(self.actual, values)
         # The faulty kernel rounds too, and it may sample where the image is steeper than here.
         unit = PRECISION[name].unit if (name := name_of(values.dtype)) in PRECISION else 0.0
@@ -62,20 +69,25 @@ class _Evidence:
         return np.where(garbage, mostly_wrong and (blank or (~garbage & matches).sum() >= 8), matches)
 
 
-def suspects(faults: Iterable[Fault], call: Call, actual: Array, standard: Standard, wrong: Array) -> list[Suspect]:
+def suspects(faults: Sequence[Fault], call: Call, actual: Array, standard: Standard, wrong: Array) -> list[Suspect]:
     """Every fault that fits, in the catalogue's order; or else two that fit together; or else none."""
+    if not faults:
+        return []
     wrong_ones = spread(wrong, _SAMPLE)
     right_ones = spread(~wrong & ~standard.expectation.open_mask().reshape(-1), _SAMPLE)
     first = _Evidence(actual, standard, wrong, wrong_ones[:: -(-len(wrong_ones) // _FIRST_LOOK)])
     whole = _Evidence(actual, standard, wrong, np.concatenate([wrong_ones, right_ones]))
+    at_first, in_full = (operator_of(call).imitator(call, standard.expectation, e.elements) for e in (first, whole))
     fitting: list[Fault] = []
     partial: list[tuple[Fault, Array]] = []
     for fault in faults:
         for variant in range(0 if fault.changes_type else fault.variants):
-            glance = fault.imitate(variant, call, standard.expectation, first.elements)
-            if not (glance.garbage | first.matches(glance)).any():
+            glance = at_first(fault, variant)
+            # Stray memory must account for all that the fault does not; exact values, for at least something.
+            seen = glance.garbage | first.matches(glance)
+            if not (seen.all() if glance.garbage.any() else seen.any()):
                 continue
-            imitation = fault.imitate(variant, call, standard.expectation, whole.elements)
+            imitation = in_full(fault, variant)
             if (explained := whole.explains(imitation)).all():
                 fitting.append(fault)
                 break

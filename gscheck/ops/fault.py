@@ -1,13 +1,11 @@
 """A named way for a kernel to be wrong, which can be executed."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gscheck.dtypes import Array
-from gscheck.node import Call
-from gscheck.ops.expectation import Expectation
 
 
 class Imitation(NamedTuple):
@@ -33,5 +31,6 @@ class Fault(ABC):
     def applies(self, traits: Mapping[str, str]) -> bool:
         """Whether it can show at all in a case with these traits."""
 
-    @abstractmethod
-    def imitate(self, variant: int, call: Call, expectation: Expectation, elements: Array) -> Imitation: ...
+
+#: Gives, for a fault and the number of one of its forms, its imitation of some elements that were chosen before.
+Imitator = Callable[[Fault, int], Imitation]

@@ -11,7 +11,7 @@ from gscheck.dtypes import Array
 from gscheck.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
 from gscheck.ops.axes import RuleError
 from gscheck.ops.expectation import Expectation
-from gscheck.ops.fault import Fault
+from gscheck.ops.fault import Fault, Imitator
 from gscheck.ops.signature import Signature, Violation, rank_refusal
 from gscheck.tensor import Output, Tensor
 from gscheck.text import either
@@ -49,6 +49,10 @@ class Operator(ABC):
     def faults(self) -> Sequence[Fault]:
         """The catalogue of ways in which kernels get it wrong."""
         return ()
+
+    def imitator(self, call: Call, expectation: Expectation, elements: Array) -> Imitator:
+        """Runs the faults on some elements of the first output."""
+        raise NotImplementedError(f"{self.name} has no catalogue of faults")
 
     @abstractmethod
     def check(self, node: Node) -> Iterator[Violation]:

@@ -24,6 +24,10 @@ class Job:
     control: Node | None = None  # for invalid inputs, a valid case of the same kind
 
     @property
+    def nbytes(self) -> int:
+        return sum(tensor.nbytes for tensor in (self.case.node.tensors if self.case.node else ()))
+
+    @property
     def cost(self) -> int:
         return _OVERHEAD + sum(tensor.size for tensor in (self.case.node.tensors if self.case.node else ()))
 

@@ -1,14 +1,16 @@
 """A whole run: lanes of workers that take jobs from one queue, within a bound on memory."""
 
-import os
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 
 from gscheck.backends.protocol import Info
 from gscheck.backends.spec import BackendSpec
+from gscheck.blocks import usable_cores
+from gscheck.dtypes import numpy_dtype
 from gscheck.errors import BackendUnavailableError
 from gscheck.fixture.case import Case
 from gscheck.judge.diagnose import rank_across
@@ -16,14 +18,16 @@ from gscheck.result import BackendRecord, Result, Run
 from gscheck.runner.jobs import Job, plan, scope_of, shard
 from gscheck.runner.oracle import Oracle
 from gscheck.runner.settings import Settings
-from gscheck.runner.trial import run_job
+from gscheck.runner.trial import run_jobs_in_turn
 from gscheck.runner.worker import Worker
 
 #: Called after each job with its results, the number of jobs done and the number in all.
 Progress = Callable[[Sequence[Result], int, int], None]
 
-#: A lane costs a start of every backend, which fewer jobs than this would not repay.
-_JOBS_PER_LANE = 4
+#: Unless -j says otherwise. A lane keeps two cores busy, and few jobs would not repay the start of its backends.
+_JOBS_PER_LANE, _MOST_LANES = 200, 4
+#: The running jobs' tensors together stay within this, for each lane. A larger job uses every core by itself.
+_BYTES_PER_LANE, _SMALL_BYTES = 128 << 20, 4 << 20
 
 
 class Lane:
@@ -49,8 +53,8 @@ class Lane:
             for w, info in self.ready()
         )
 
-    def run(self, job: Job, settings: Settings) -> list[Result]:
-        return run_job(job, self.ready(), settings, self.oracle)
+    def run(self, jobs: Iterable[Job], settings: Settings) -> Iterator[list[Result]]:
+        return run_jobs_in_turn(jobs, self.ready(), settings, self.oracle)
 
     def close(self, grace: float = 2) -> None:
         for worker in self.workers:
@@ -74,7 +78,7 @@ class MemoryBudget:
     @contextmanager
     def holding(self, size: int) -> Iterator[None]:
         with self._changed:
-            self._changed.wait_for(lambda: not self._used or self._used + size <= self._limit)
+            self._changed.wait_for(lambda: not (size and self._used) or self._used + size <= self._limit)
             self._used += size
         try:
             yield
@@ -84,9 +88,10 @@ class MemoryBudget:
                 self._changed.notify_all()
 
 
-def _memory_limit() -> int:
-    """A quarter of the machine's memory, and at most 4 GiB: a container may have far less than it sees."""
-    return min(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 4, 4 << 30)
+def _lane_count(jobs: Sequence[Job], settings: Settings) -> int:
+    if settings.dynamic_axes:
+        return 1  # what a session saw before matters, so one lane takes the cases in order
+    return max(min(settings.jobs or min(usable_cores() // 2, _MOST_LANES, len(jobs) // _JOBS_PER_LANE), len(jobs)), 1)
 
 
 class _Scheduler:
@@ -96,7 +101,7 @@ class _Scheduler:
         self.done: list[list[Result]] = []
         self.failure: BaseException | None = None
         self.finished = threading.Event()
-        self._budget = MemoryBudget(_memory_limit())
+        self._budget = MemoryBudget(_BYTES_PER_LANE * _lane_count(jobs, settings))
         self._lock = threading.Lock()
         if not jobs:
             self.finished.set()
@@ -107,11 +112,13 @@ class _Scheduler:
         except BackendUnavailableError:
             return  # a device may take only one client; the first lane has started, and does the work
         try:
-            while job := self._next():
-                tensors = job.case.node.tensors if job.case.node else ()
-                # Each tensor stands once for the reference, and twice for each backend: there and here.
-                with self._budget.holding(sum(t.nbytes for t in tensors) * (1 + 2 * len(lane.workers))):
-                    self._record(lane.run(job, self.settings))
+            # Each tensor stands once for the reference, and twice for each backend: there and here.
+            copies = 1 + 2 * len(lane.workers)
+            for small, jobs in groupby(iter(self._next, None), key=lambda job: job.nbytes <= _SMALL_BYTES):
+                for batch in [jobs] if small else ([job] for job in jobs):  # only small jobs overlap in a lane
+                    with self._budget.holding(0 if small else copies * next(iter(batch)).nbytes):
+                        for results in lane.run(batch, self.settings):
+                            self._record(results)
         except BaseException as error:
             self.stop(error)
 
@@ -143,9 +150,12 @@ def run_jobs(jobs: Sequence[Job], first: Lane, settings: Settings, progress: Pro
     lanes, interrupted = [first], False
     records: tuple[BackendRecord, ...] = ()
     try:
-        # With dynamic axes, what a session saw before matters, so one lane takes the cases in order.
-        for _ in range(0 if settings.dynamic_axes else min(settings.jobs, len(jobs) // _JOBS_PER_LANE) - 1):
+        for _ in range(_lane_count(jobs, settings) - 1):
             lanes.append(Lane([worker.spec for worker in first.workers], settings.timeout))
+        if any(tensor.dtype == "bfloat16" for job in jobs if job.case.node for tensor in job.case.node.tensors):
+            for worker in (worker for lane in lanes for worker in lane.workers):
+                worker.prepare("bfloat16")  # it takes every process a second to load, so all do it at once
+            numpy_dtype("bfloat16")
         records = first.records()
         for lane in lanes:
             threading.Thread(target=scheduler.work, args=[lane], daemon=True).start()

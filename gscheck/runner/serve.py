@@ -36,7 +36,10 @@ def serve(descriptor: int) -> None:
         send(channel, replace(info, gpu=spec.options["gpu"] == "true") if "gpu" in spec.options else info)
         try:
             while True:
-                send(channel, answer(backend, receive(channel)))
+                if isinstance(message := receive(channel), Call):
+                    send(channel, answer(backend, message))
+                else:
+                    dtypes.numpy_dtype(message)
         finally:
             getattr(backend, "close", lambda: None)()
     except (EOFError, ConnectionError):

@@ -4,17 +4,11 @@ import re
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from gscheck.blocks import usable_cores
 from gscheck.errors import GscheckError
 from gscheck.node import Opset
 
 if TYPE_CHECKING:
     from gscheck.runner.graph import Graph
-
-
-def default_jobs() -> int:
-    """A job keeps two cores busy, one with the backend and one with the reference."""
-    return max(1, min(usable_cores() // 2, 4))
 
 
 def parse_opsets(text: str | None) -> tuple[Opset, ...]:
@@ -38,4 +32,4 @@ class Settings:
     dynamic_axes: bool = False
     graph: "Graph | None" = None
     shard: tuple[int, int] = (1, 1)
-    jobs: int = 1
+    jobs: int | None = None

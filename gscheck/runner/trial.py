@@ -1,8 +1,9 @@
 """One case on several backends at once, from the inputs to the verdicts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
+from typing import NamedTuple
 
 from gscheck.backends.protocol import Info
 from gscheck.backends.spec import BackendSpec
@@ -15,29 +16,63 @@ from gscheck.runner.channel import Outcome
 from gscheck.runner.excuses import Excuse, excuse, offers
 from gscheck.runner.graph import MisfitError
 from gscheck.runner.jobs import Job
+from gscheck.runner.labels import again, blank_result
 from gscheck.runner.oracle import NoOracleError, Oracle
 from gscheck.runner.settings import Settings
 from gscheck.runner.worker import Worker
-from gscheck.text import shell_word
+
+Workers = Sequence[tuple[Worker, Info]]
 
 
-def run_job(job: Job, workers: Sequence[tuple[Worker, Info]], settings: Settings, oracle: Oracle) -> list[Result]:
+class Reply(NamedTuple):
+    """All that a backend had to say of one case."""
+
+    outcome: Outcome
+    opset: Opset
+    second: Outcome | None = None  # to a valid case of the same kind, or to the same case with fixed sizes
+
+
+def run_jobs_in_turn(
+    jobs: Iterable[Job], workers: Workers, settings: Settings, oracle: Oracle
+) -> Iterator[list[Result]]:
+    """While the backends work on one case, the one before is judged and the one after is built."""
+    previous = None
+    for job in jobs:
+        trial = _open(job, settings, oracle)
+        if not isinstance(trial, Trial):
+            opset = settings.graph.opset if settings.graph else job.opset
+            yield [replace(blank_result(job, worker.spec, opset), **trial._asdict()) for worker, _ in workers]
+            continue
+        trial.prepare(workers)
+        if previous:
+            previous.collect()
+        trial.send()
+        if previous:
+            yield previous.finish()
+        trial.consult_oracle()
+        previous = trial
+    if previous:
+        previous.collect()
+        yield previous.finish()
+
+
+def _open(job: Job, settings: Settings, oracle: Oracle) -> "Trial | Excuse":
     case, node = job.case, job.case.node
     if node is None:
-        reason = Excuse(Status.UNVERIFIED, case.obstacle)
-    elif job.opset and (hindrance := case.operator.hindrance(node, job.opset)):
-        reason = Excuse(Status.SKIP, hindrance, "opset")
-    else:
-        try:
-            return Trial(job, replace(node, opset=job.opset or node.opset), settings, oracle).run(workers)
-        except MisfitError as error:
-            reason = Excuse(Status.SKIP, str(error), "model")
-    opset = settings.graph.opset if settings.graph else job.opset
-    return [replace(_blank(job, worker.spec, opset), **reason._asdict()) for worker, _ in workers]
+        return Excuse(Status.UNVERIFIED, case.obstacle)
+    if job.opset and (hindrance := case.operator.hindrance(node, job.opset)):
+        return Excuse(Status.SKIP, hindrance, "opset")
+    try:
+        return Trial(job, replace(node, opset=job.opset or node.opset), settings, oracle)
+    except MisfitError as error:
+        return Excuse(Status.SKIP, str(error), "model")
 
 
 class Trial:
-    """The inputs and the expectation are made once, whatever the number of backends."""
+    """The inputs and the expectation are made once, whatever the number of backends.
+
+    The workers are its own from `send` to the end of `collect`.
+    """
 
     def __init__(self, job: Job, node: Node, settings: Settings, oracle: Oracle) -> None:
         self.job, self.case, self.node, self.settings = job, job.case, node, settings
@@ -45,32 +80,60 @@ class Trial:
         self.returned: dict[str, tuple[Array, ...]] = {}  # by backend
         self.no_oracle = ""
         self._feeds = settings.graph.bind(self.case, node) if settings.graph else []
+        self._calls: dict[Opset, Call] = {}
+        self._offers: dict[Worker, list[Opset]] = {}
+        self._replies: dict[Worker, Reply | Result | None] = {}
 
-    def run(self, workers: Sequence[tuple[Worker, Info]]) -> list[Result]:
-        results: dict[Worker, Result] = {}
-        running: dict[Worker, list[Opset]] = {}
+    def run(self, workers: Workers) -> list[Result]:
+        self.prepare(workers)
+        self.send()
+        self.consult_oracle()
+        self.collect()
+        return self.finish()
+
+    def prepare(self, workers: Workers) -> None:
         graph, stated = self.settings.graph, self.case.opset_stated or self.job.opset is not None
         for worker, info in workers:
             opsets = [graph.opset] if graph else offers(self.case, self.node, info, stated=stated)
             if reason := excuse(self.case, self.node, worker.spec, info, opsets, self.settings):
-                blank = _blank(self.job, worker.spec, graph.opset if graph else self.node.opset)
-                results[worker] = replace(blank, **reason._asdict())
+                blank = blank_result(self.job, worker.spec, graph.opset if graph else self.node.opset)
+                self._replies[worker] = replace(blank, **reason._asdict())
             else:
-                running[worker] = opsets
-                worker.send(self._request(opsets[0]))
-        if running and not self.case.expect_error and self.node.outputs[0].size > 50_000:
-            _ = self.standards  # while the backends work; a small case waits to see whether it is needed
-        outcomes = {worker: worker.receive() for worker in running}
-        for worker, opsets in running.items():
-            results[worker] = self._verdict(worker, outcomes.pop(worker), opsets)
-        return [results[worker] for worker, _ in workers]
+                self._offers[worker], self._replies[worker], _ = opsets, None, self.arrays
+
+    def send(self) -> None:
+        for worker, opsets in self._offers.items():
+            worker.send(self._request(opsets[0]))
+
+    def consult_oracle(self) -> None:
+        """Now, while the backends work. Another's oracle is slow, and waits until there is an answer to judge."""
+        if self._offers and not self.case.expect_error and self.operator.own:
+            _ = self.standards
+
+    def collect(self) -> None:
+        outcomes = {worker: worker.receive() for worker in self._offers}
+        for worker, (first, *older) in self._offers.items():
+            if self.case.expect_error:
+                self._replies[worker] = self._with_control(worker, outcomes[worker], [first, *older])
+                continue
+            reply = _with_fallback(worker, outcomes[worker], map(self._request, older), first)
+            dynamic = self.settings.dynamic_axes and not self.settings.graph
+            if dynamic and self._judge(worker.spec, reply.outcome, reply.opset).broken:
+                reply = reply._replace(second=worker.ask(self._call(reply.opset)))
+            self._replies[worker] = reply
+
+    def finish(self) -> list[Result]:
+        replies = self._replies.items()
+        return [self._verdict(w.spec, reply) if isinstance(reply, Reply) else reply for w, reply in replies if reply]
 
     @cached_property
     def arrays(self) -> tuple[Array | None, ...]:
         return self.node.arrays()
 
     def _call(self, opset: Opset) -> Call:
-        return self.operator.call(replace(self.node, opset=opset), self.arrays)
+        if opset not in self._calls:
+            self._calls[opset] = self.operator.call(replace(self.node, opset=opset), self.arrays)
+        return self._calls[opset]
 
     def _request(self, opset: Opset) -> Call:
         if self.settings.graph:
@@ -90,24 +153,29 @@ class Trial:
             expectations = self.operator.expect(call, [output.array() for output in outputs])
         return [Standard(y, e, self.settings.auto_tolerance) for y, e in zip(outputs, expectations, strict=True)]
 
-    def _verdict(self, worker: Worker, outcome: Outcome, opsets: Sequence[Opset]) -> Result:
+    def _with_control(self, worker: Worker, outcome: Outcome, opsets: Sequence[Opset]) -> Reply:
+        """A refusal proves something only at an opset where the backend runs a valid case of the same kind."""
+        if self.job.control is None or not (outcome.declined or outcome.kind == "raised"):
+            return Reply(outcome, opsets[0])
+        first, *older = (self.operator.call(replace(self.job.control, opset=opset)) for opset in opsets)
+        control, opset, _ = _with_fallback(worker, worker.ask(first), older, opsets[0])
+        return Reply(outcome if opset == opsets[0] else worker.ask(self._request(opset)), opset, control)
+
+    def _verdict(self, spec: BackendSpec, reply: Reply) -> Result:
         if self.case.expect_error:
-            result = self._judge_refusal(worker, outcome, opsets)
+            result = self._judge_refusal(spec, reply)
         else:
-            outcome, opset = _with_fallback(worker, outcome, map(self._request, opsets[1:]), opsets[0])
-            result = self._judge(worker.spec, outcome, opset)
-            if result.broken and self.settings.dynamic_axes and not self.settings.graph:
-                fresh = self._judge(worker.spec, worker.ask(self._call(opset)), opset)
-                if fresh.status is Status.PASS:
-                    stale = "it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call"
-                    result = replace(result, details=(stale,), suspects=(), pattern="only with dynamic axes")
+            result = self._judge(spec, reply.outcome, reply.opset)
+            if reply.second and self._judge(spec, reply.second, reply.opset).status is Status.PASS:
+                stale = "it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call"
+                result = replace(result, details=(stale,), suspects=(), pattern="only with dynamic axes")
         if not result.broken:
             return result
         wrong = result.wrong or (result.status is Status.FAIL) * sum(y.size for y in self.node.outputs)
-        return replace(result, wrong=wrong, again=_again(self.job, worker.spec, self.settings))
+        return replace(result, wrong=wrong, again=again(self.job, spec, self.settings))
 
     def _judge(self, spec: BackendSpec, outcome: Outcome, opset: Opset) -> Result:
-        blank = replace(_blank(self.job, spec, opset), seconds=outcome.seconds)
+        blank = replace(blank_result(self.job, spec, opset), seconds=outcome.seconds)
         if outcome.declined:
             return replace(blank, status=Status.UNSUPPORTED, message=outcome.message)
         if outcome.kind in ("raised", "crashed"):
@@ -136,14 +204,9 @@ class Trial:
         oracle = "pin" if all(standard.pinned for _, standard in judged) else self.operator.oracle
         return judge(replace(blank, oracle=oracle), judged, clues)
 
-    def _judge_refusal(self, worker: Worker, outcome: Outcome, opsets: Sequence[Opset]) -> Result:
-        """A refusal proves something only at an opset where the backend runs a valid case of the same kind."""
-        opset, control = opsets[0], None
-        if self.job.control and (outcome.declined or outcome.kind == "raised"):
-            first, *older = (self.operator.call(replace(self.job.control, opset=o)) for o in opsets)
-            control, opset = _with_fallback(worker, worker.ask(first), older, opset)
-            outcome = outcome if opset == opsets[0] else worker.ask(self._request(opset))
-        blank = replace(_blank(self.job, worker.spec, opset), seconds=outcome.seconds)
+    def _judge_refusal(self, spec: BackendSpec, reply: Reply) -> Result:
+        outcome, opset, control = reply
+        blank = replace(blank_result(self.job, spec, opset), seconds=outcome.seconds)
         if outcome.kind == "crashed":
             return replace(blank, status=Status.ERROR, message=outcome.message, details=outcome.details)
         if outcome.kind in ("returned", "misbehaved"):
@@ -158,39 +221,9 @@ class Trial:
         return replace(blank, status=Status.PASS, message=f"refused: {outcome.message}")
 
 
-def _with_fallback(worker: Worker, first: Outcome, older: Iterable[Call], opset: Opset) -> tuple[Outcome, Opset]:
+def _with_fallback(worker: Worker, first: Outcome, older: Iterable[Call], opset: Opset) -> Reply:
     """If the backend has no kernel at `opset`, the first older call that it has one for."""
     for call in older if first.kind == "no kernel" else ():
         if (outcome := worker.ask(call)).kind != "no kernel":
-            return outcome, call.opset
-    return first, opset
-
-
-def _blank(job: Job, spec: BackendSpec, opset: Opset | None) -> Result:
-    case, node = job.case, job.case.node
-    return Result(
-        fixture=case.fixture,
-        case=case.name,
-        backend=spec.label,
-        op=f"{opset.domain if opset else case.operator.domain}.{case.operator.name}",
-        opset=opset.version if opset else None,
-        status=Status.UNVERIFIED,
-        traits=case.operator.traits(node) if node else {},
-        shapes=", ".join(str(list(t.shape)) for t in node.inputs if t and t.name in case.input_names) if node else "",
-        size=sum(tensor.size for tensor in node.tensors) if node else 0,
-        order=job.order,
-    )
-
-
-def _again(job: Job, spec: BackendSpec, settings: Settings) -> str:
-    """The command that runs this once more."""
-    case = job.case
-    words = ["--suite", case.fixture] if case.bundled else ["./" * case.fixture.startswith("-") + case.fixture]
-    words += ["--dynamic-axes"] if settings.dynamic_axes else ["-k", case.name]  # the earlier cases matter too
-    words += ["--op", settings.op] if settings.op else []
-    words += ["--opset", job.opset.word] if job.opset else []
-    words += ["--model", str(settings.graph.path)] if settings.graph else []
-    words += ["--tolerance", "auto"] if settings.auto_tolerance else []
-    words += ["--run-skipped", "all"] if settings.run_skipped else []
-    words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != Settings.timeout else []
-    return f"gscheck run {' '.join(map(shell_word, words))} {spec.arguments()}"
+            return Reply(outcome, call.opset)
+    return Reply(first, opset)

@@ -36,6 +36,8 @@ class _Process:
     def __init__(self) -> None:
         scratch = tempfile.mkdtemp(prefix="gscheck-")
         self.channel, theirs = socket.socketpair()
+        for end in (self.channel, theirs):  # most tensors then pass without either side waiting for the other
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 4 << 20)
         with theirs:
             self._child = subprocess.Popen(
                 [sys.executable, "-u", "-c", _BOOT, str(theirs.fileno()), *sys.path],
@@ -130,6 +132,12 @@ class Worker:
             self._info = reply
         return self._info
 
+    def prepare(self, dtype: str) -> None:
+        """Have it load an element type now, in the background, rather than in the middle of a case."""
+        if process := self._process:
+            with contextlib.suppress(OSError):
+                channel.send(process.channel, dtype)
+
     def send(self, call: Call) -> None:
         """Hand a call over and return, so that other work can go on until `receive`."""
         try:
@@ -153,6 +161,8 @@ class Worker:
         if outcome.kind == "crashed" and self._process:  # the backend says so itself
             self._end(0)
             return Outcome("crashed", (), outcome.message, process.last_output(), outcome.seconds)
+        if outcome.seconds > self.timeout:  # it was late, though gscheck was too busy to see it at the time
+            return Outcome("crashed", message=f"no answer within {self.timeout:g} s", seconds=outcome.seconds)
         return outcome
 
     def ask(self, call: Call) -> Outcome:

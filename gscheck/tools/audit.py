@@ -14,7 +14,7 @@ from gscheck.fixture.cursor import Cursor
 from gscheck.fixture.writing import write_fixture
 from gscheck.judge.compare import DEFAULT_TOLERANCES, Standard, allowance
 from gscheck.node import Call, Node
-from gscheck.ops.fault import Fault
+from gscheck.ops.fault import Fault, Imitator
 from gscheck.ops.operator import Operator
 from gscheck.tensor import Tolerance
 
@@ -117,6 +117,10 @@ class _Probe:
         return Standard(self.node.outputs[0], self.operator.own_expectations(self.call)[0])
 
     @cached_property
+    def imitate(self) -> Imitator:
+        return self.operator.imitator(self.call, self.standard.expectation, self.elements)
+
+    @cached_property
     def stale(self) -> Array:
         """Where a correct kernel would fail the pin, which would seem to catch every fault."""
         return self.standard.rejects(self.standard.expectation.values.flat[self.elements], self.elements)
@@ -134,7 +138,7 @@ class _Probe:
         standard = self.standard
         if not self.elements.size:
             return fault.changes_type
-        values = fault.imitate(variant, self.call, standard.expectation, self.elements).values
+        values = self.imitate(fault, variant).values
         return values.dtype != standard.expected.dtype or bool(
             (standard.rejects(values, self.elements) & ~self.stale).any()
         )

@@ -64,7 +64,7 @@ class Session:
                 self._lanes[spec.label] = error  # starting it again for every case would take long
         if isinstance(lane := self._lanes[spec.label], BackendUnavailableError):
             pytest.fail(str(lane), pytrace=False)
-        results = rank_across(lane.run(job, self.settings))
+        results = rank_across(next(lane.run([job], self.settings)))
         return self.baseline.settle(Run(lane.records(), tuple(results), self.settings.strict))
 
 

@@ -9,7 +9,7 @@ from gscheck.runner.jobs import Job
 from gscheck.runner.oracle import Oracle
 from gscheck.runner.serve import answer
 from gscheck.runner.settings import Settings
-from gscheck.runner.trial import run_job
+from gscheck.runner.trial import run_jobs_in_turn
 
 
 class Direct:
@@ -31,5 +31,6 @@ def run_here(backend, cases, *, auto=False):
     if callable(backend):
         backend = FunctionBackend(backend, Info("kernel", "1"))
     workers, settings, oracle = [(Direct(backend), backend.info)], Settings(auto_tolerance=auto), Oracle(60)
-    results = [result for n, case in enumerate(cases) for result in run_job(Job(case, n), workers, settings, oracle)]
+    jobs = (Job(case, order) for order, case in enumerate(cases))
+    results = [result for (result,) in run_jobs_in_turn(jobs, workers, settings, oracle)]
     return Run((BackendRecord("kernel", "py:kernel:kernel", "kernel", "1"),), tuple(rank_across(results)))

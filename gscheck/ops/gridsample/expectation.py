@@ -100,7 +100,7 @@ class GridSampleExpectation(Expectation):
 
     def _blocks(self, count: int) -> list[slice]:
         window = (2 * self.rounding.support + 1) ** len(self.sampler.axes)
-        return slices(count, 2 * BLOCK_ELEMENTS // window)
+        return slices(count, BLOCK_ELEMENTS // window)
 
     # Leeway
 

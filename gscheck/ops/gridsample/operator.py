@@ -10,7 +10,7 @@ from gscheck import dtypes
 from gscheck.dtypes import Array
 from gscheck.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.ops.expectation import Expectation
-from gscheck.ops.fault import Fault
+from gscheck.ops.fault import Fault, Imitator
 from gscheck.ops.gridsample import fuzzing
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, Sampler
@@ -91,6 +91,12 @@ class GridSample(Operator):
         from gscheck.ops.gridsample.faults import CATALOGUE  # only a failure needs it
 
         return CATALOGUE
+
+    def imitator(self, call: Call, expectation: Expectation, elements: Array) -> Imitator:
+        from gscheck.ops.gridsample.faults.base import imitator
+
+        assert isinstance(expectation, GridSampleExpectation)
+        return imitator(call, expectation, elements)
 
     def paths(self) -> list[dict[str, str]]:
         values = {

@@ -114,7 +114,7 @@ class Sampler:
             index = index % period
             mirrored = period - index - (0 if self.align_corners else 1)
             index = np.minimum(index, mirrored)
-        return np.asarray(index.clip(0, axis.size - 1) * axis.stride)
+        return np.asarray(np.minimum(np.maximum(index, 0), axis.size - 1) * axis.stride)
 
     def padded_taps(self, coordinate: Array, axis: Axis) -> Taps:
         indices, weights = self.taps(self.bring_near(self.position(coordinate, axis), axis))
@@ -171,11 +171,11 @@ class Sampler:
         y = np.zeros((self.batch, self.channels, self.points), self.x.dtype)
         if y.size == 0 or self.x.size == 0:
             return y.reshape(self.shape)
-        block_points = max(BLOCK_ELEMENTS // self.channels, 1)
+        block_points = max(2 * BLOCK_ELEMENTS // self.channels, 1)
 
         def fill(block: tuple[slice, slice]) -> None:
             items, span = block
-            points = np.add.outer(np.r_[items] * self.points, np.r_[span])
+            points = np.arange(items.start, items.stop)[:, None] * self.points + np.arange(span.start, span.stop)
             values = self.sample(points.ravel())
             y[items, :, span] = values.reshape(*points.shape, self.channels).transpose(0, 2, 1)
 

@@ -9,8 +9,7 @@ import numpy as np
 
 from gscheck.dtypes import Array
 from gscheck.node import Call
-from gscheck.ops.expectation import Expectation
-from gscheck.ops.fault import Fault, Imitation
+from gscheck.ops.fault import Fault, Imitation, Imitator
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import Sampler
 
@@ -36,6 +35,10 @@ class Faulty(Sampler):
         return False
 
 
+class Unwritten(Faulty):
+    """Right wherever it writes at all, so nothing needs computing again."""
+
+
 @dataclass(frozen=True, eq=False)
 class SamplerFault(Fault):
     sampler: type[Faulty] = Faulty
@@ -46,19 +49,28 @@ class SamplerFault(Fault):
         # For mixed types the trait reads "float16 with a float32 grid", and either may matter.
         return all(not set(traits[trait].split()).isdisjoint(values) for trait, values in self.only.items())
 
-    def imitate(self, variant: int, call: Call, expectation: Expectation, elements: Array) -> Imitation:
-        assert isinstance(expectation, GridSampleExpectation)
-        right = expectation.sampler
-        if right.x.size == 0:
-            return Imitation(np.zeros(len(elements), right.x.dtype), np.zeros(len(elements), bool))
-        _ = right.pixels, right.finite
-        point, image = expectation.rounding.split(elements)
-        points, row = np.unique(point, return_inverse=True)
-        faulty = self.sampler(right, call, self.forms[variant])
+
+def imitator(call: Call, expectation: GridSampleExpectation, elements: Array) -> Imitator:
+    right, expected = expectation.sampler, expectation.values.flat[elements]
+    if right.x.size == 0 or elements.size == 0:
+        return lambda fault, variant: Imitation(expected, np.zeros(len(elements), bool))
+    _ = right.pixels, right.finite  # made once, for every fault
+    point, image = expectation.rounding.split(elements)
+    (points, row), channel = np.unique(point, return_inverse=True), image % right.channels
+
+    def imitate(fault: Fault, variant: int) -> Imitation:
+        assert isinstance(fault, SamplerFault)
+        faulty, garbage = (
+            fault.sampler(right, call, fault.forms[variant]),
+            np.empty((len(points), right.channels), bool),
+        )
         with np.errstate(all="ignore"):
-            values = faulty.sample(points)
-            garbage = np.broadcast_to(faulty.garbage(points), values.shape)[row, image % right.channels]
-        return Imitation(np.where(garbage, np.zeros((), values.dtype), values[row, image % right.channels]), garbage)
+            values = expected.copy() if isinstance(faulty, Unwritten) else faulty.sample(points)[row, channel]
+            garbage[...] = faulty.garbage(points)
+        values[garbage[row, channel]] = 0
+        return Imitation(values, garbage[row, channel])
+
+    return imitate
 
 
 class Chapter:

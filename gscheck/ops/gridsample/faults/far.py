@@ -3,7 +3,7 @@
 import numpy as np
 
 from gscheck.dtypes import Array
-from gscheck.ops.gridsample.faults.base import Chapter, Faulty, each
+from gscheck.ops.gridsample.faults.base import Chapter, Faulty, Unwritten, each
 from gscheck.ops.gridsample.reference import Axis, Taps
 
 faults = Chapter()
@@ -78,7 +78,7 @@ class FarCastOverflows(Faulty):
     padding="reflection",
     type=WIDE,
 )
-class FoldCountOverflows(Faulty):
+class FoldCountOverflows(Unwritten):
     def _overflows(self, coordinate: Array, axis: Axis) -> Array:
         return np.asarray(np.isfinite(coordinate) & (abs(self.position(coordinate, axis)) >= 2**30 * self.period(axis)))
 

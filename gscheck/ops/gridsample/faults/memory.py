@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gscheck.dtypes import Array
-from gscheck.ops.gridsample.faults.base import MULTI_AXIS, Chapter, Faulty, each
+from gscheck.ops.gridsample.faults.base import MULTI_AXIS, Chapter, Faulty, Unwritten, each
 from gscheck.ops.gridsample.reference import NOWHERE, Taps
 
 faults = Chapter()
@@ -165,7 +165,7 @@ def _in_tail(index: Array, count: int, tile: int) -> Array:
     "Round the number of tiles up, and guard the last one.",
     forms=TILES,
 )
-class ChannelTailUnwritten(Faulty):
+class ChannelTailUnwritten(Unwritten):
     def garbage(self, points: Array) -> Array:
         return _in_tail(np.arange(self.channels), self.channels, self.variant)
 
@@ -177,7 +177,7 @@ class ChannelTailUnwritten(Faulty):
     "Round the number of tiles or workgroups up, and guard the last one.",
     forms=each(["of a batch item", "of a row", "of the grid", "of the output"], TILES),
 )
-class PointTailUnwritten(Faulty):
+class PointTailUnwritten(Unwritten):
     def garbage(self, points: Array) -> Array:
         span, tile = self.variant
         if span == "of the output":
@@ -194,14 +194,14 @@ class PointTailUnwritten(Faulty):
     forms=each(["elements", "points"], [256, 128, 64]),
     needs_large=True,
 )
-class PastDispatchLimit(Faulty):
+class PastDispatchLimit(Unwritten):
     def garbage(self, points: Array) -> Array:
         unit, workgroup = self.variant
         return np.asarray((_elements(self, points) if unit == "elements" else points[:, None]) >= 65_535 * workgroup)
 
 
 @faults.add("nothing_written", TILING, "The output is never written.", "Check the dispatch, and the output's binding.")
-class NothingWritten(Faulty):
+class NothingWritten(Unwritten):
     def garbage(self, points: Array) -> bool:
         return True
 

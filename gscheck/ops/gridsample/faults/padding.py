@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gscheck.dtypes import FLOATS, Array
-from gscheck.ops.gridsample.faults.base import SMOOTH, Chapter, Faulty
+from gscheck.ops.gridsample.faults.base import SMOOTH, Chapter, Faulty, Unwritten
 from gscheck.ops.gridsample.reference import NOWHERE, Axis, Sampler, Taps
 
 faults = Chapter()
@@ -170,6 +170,6 @@ class ReflectionWraps(Faulty):
     padding="reflection",
     alignment="aligned",
 )
-class ZeroLengthFold(Faulty):
+class ZeroLengthFold(Unwritten):
     def garbage(self, points: Array) -> bool:
         return any(axis.size == 1 for axis in self.axes)
