@@ -2,10 +2,12 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: run test test-all lint
+SUITES := core edge published affinegrid pad slice concat invalid
+
+.PHONY: run test test-all lint suites baseline findings bench
 
 run: $(VENV)/.run
-	$(BIN)/gscheck run --suite published -b numpy -b ort --baseline bundled
+	$(BIN)/gscheck run $(SUITES:%=--suite %) -b numpy -b ort --baseline bundled
 
 test: $(VENV)/.test
 	$(BIN)/pytest -n auto --maxprocesses 4
@@ -19,6 +21,17 @@ lint: $(VENV)/.test
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+suites: $(VENV)/.run
+	$(BIN)/python -m scripts.make_suites
+
+baseline findings: $(VENV)/.all
+	$(BIN)/python -m scripts.make_$@
+
+bench: $(VENV)/.all
+	$(BIN)/python -m tests.benchmarks.speed
+	$(BIN)/python -m tests.benchmarks.soundness
+	$(BIN)/python -m tests.benchmarks.diagnosis
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -12,7 +12,7 @@ class Imitation(NamedTuple):
     """What a kernel with the fault returns for some elements."""
 
     values: Array
-    garbage: Array  # where it returns whatever was in memory; `values` has zeros there
+    garbage: Array  # where it returns whatever was in memory; `values` has a stand-in there
 
 
 @dataclass(frozen=True, eq=False)

@@ -33,7 +33,9 @@ def describe(audit: Audit, *, verbose: bool) -> Iterator[str]:
     rows = []
     for trait, seen in audit.seen.items():
         missing = {traits[trait] for traits in audit.paths.values()} - seen
-        rows.append(["", trait, ", ".join(sorted(seen)) + f"; never {', '.join(sorted(missing))}" * bool(missing)])
+        plain = sorted(value for value in seen if " " not in value)
+        mixed = [plural(len(seen) - len(plain), "mixture")] * (len(plain) < len(seen))
+        rows.append(["", trait, ", ".join(plain + mixed) + f"; never {', '.join(sorted(missing))}" * bool(missing)])
     yield from aligned(rows)
     if uncovered:
         yield "  no case for:"

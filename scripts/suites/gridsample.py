@@ -85,7 +85,7 @@ def landmarks(suite: Suite, path: KernelPath) -> dict:
     for axis, size in enumerate(sizes):
         ties = [tie for tie in (-0.5, 0.5, 1.5, 2.5) if tie < size - 1] + [size - 0.5]
         beyond = [0, 0.25, 0.7, 1.3, 1.8, size + 0.3, 3 * size + 0.7, 6 * size + 1.3]
-        special += [{axis: p} for p in (*ties, *(-d for d in beyond), *(size - 1 + d for d in beyond))]
+        special += [{axis: p} for p in (*ties, 0.5002, 1.4998, *(-d for d in beyond), *(size - 1 + d for d in beyond))]
     for corner in (
         [-0.3] * 4,
         [size - 0.7 for size in sizes],
@@ -149,13 +149,13 @@ def core() -> Suite:
 
 def add_far(suite: Suite, path: KernelPath) -> None:
     sizes = ((4,), (3, 4), (2, 3, 4))[path.axes - 1]
-    distances = (1e7, 1e9, 2.0**31, 2.0**33, 2.0**70, 3e38)
+    distances = (1e7, 1e9, 2.0**31, 2.0**33, 2.0**55, 2.0**70, 3e38)
     values = []
     for column, distance, sign in itertools.product(range(path.axes), distances, (1, -1)):
         values += [sign * distance if other == column else (0.3, -0.1, 0.2)[other] for other in range(path.axes)]
     grid = suite.shared(f"far_rank{path.axes + 2}", values)
     points = (*[1] * (path.axes - 1), len(values) // path.axes)
-    note = "Finite coordinates past 2^24, 2^31 and 2^63 pixels, on an image that is nowhere near 0."
+    note = "Finite coordinates past 2^24, 2^31, 2^53 and 2^63 pixels, on an image that is nowhere near 0."
     add(suite, path, "far", note, (1, 1), sizes, random(path.name + "far", 5, 6), points, grid)
 
 

@@ -67,7 +67,7 @@ def imitator(call: Call, expectation: GridSampleExpectation, elements: Array) ->
         with np.errstate(all="ignore"):
             values = expected.copy() if isinstance(faulty, Unwritten) else faulty.sample(points)[row, channel]
             garbage[...] = faulty.garbage(points)
-        values[garbage[row, channel]] = 0
+        values[garbage[row, channel]] = 0 if isinstance(faulty, Unwritten) else 1
         return Imitation(values, garbage[row, channel])
 
     return imitate
