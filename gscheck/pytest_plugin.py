@@ -19,3 +19,5 @@ def pytest_configure(config: pytest.Config) -> None:
         from gscheck.tools.pytest_items import Session
 
         config.pluginmanager.register(Session(config))
+    elif config.option.gscheck_backend or config.option.gscheck_baseline or config.option.gscheck_strict:
+        raise pytest.UsageError("gscheck has nothing to run: add --gscheck or --gscheck-suite")

@@ -28,6 +28,7 @@ class Suspect:
     wrong: str
     fix: str
     together: bool = False
+    weak: bool = False  # this case is too little to go on, so it counts only if another one shows the fault too
 
 
 @dataclass(frozen=True)

@@ -81,7 +81,9 @@ def _declare(value: Any, dtype: str, shape: tuple[int, ...], dynamic: bool) -> N
 def declared(value: Any) -> tuple[str, tuple[int | str, ...] | None]:
     """The type and shape of a graph's input or output. A dynamic size is its name, or "?"."""
     tensor = value.type.tensor_type
-    sizes = (dim.dim_value if dim.HasField("dim_value") else dim.dim_param or "?" for dim in tensor.shape.dim)
+    sizes = (
+        d.dim_value if d.HasField("dim_value") and d.dim_value >= 0 else d.dim_param or "?" for d in tensor.shape.dim
+    )
     return NAMES_BY_CODE.get(tensor.elem_type, "another type"), tuple(sizes) if tensor.HasField("shape") else None
 
 

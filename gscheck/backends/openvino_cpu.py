@@ -12,7 +12,9 @@ from gscheck.node import Call
 
 #: The CPU plugin takes these and computes in a narrower type without saying so.
 _NARROWED = {"float64", "int64", "uint64", "uint32"}
-_LIMITATION = re.compile(r"only support|n[o']t (support|implemented)|unsupported|no conversion rule", re.IGNORECASE)
+_LIMITATION = re.compile(
+    r"only support|n[o']t (support|implemented)|unsupported|no conversion rule|must be not greater", re.IGNORECASE
+)
 _PLACE = re.compile(
     r"(?s:\A.*with a message:)|(?s:Summary:.*)"
     r"|Exception from \S+|Check '.*?' failed at \S+|While validating .*|FrontEnd API failed.*"
@@ -45,7 +47,7 @@ class OpenVinoBackend:
         try:
             results = compiled({name: array for name, array in call.feeds.items() if name in wanted})
         except RuntimeError as error:
-            raise RuntimeError(_cause(error)) from error
+            raise (NotImplementedError if _LIMITATION.search(str(error)) else RuntimeError)(_cause(error)) from error
         return list(results.to_tuple())
 
 

@@ -15,4 +15,5 @@ def command(paths: tuple[Path, ...], verbose: bool, **files: Path | None) -> int
     """
     from gscheck.tools.merge import merge
 
+    reports.check_targets(files)
     return reports.deliver(merge(paths), files, verbose)

@@ -1,6 +1,7 @@
 """The options that ask for reports, and the writing of them."""
 
-from collections.abc import Callable, Mapping
+import os
+from collections.abc import Callable, Iterable, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -29,6 +30,19 @@ def options(command: Command) -> Command:
     for name, (_, words) in reversed(_FORMATS.items()):
         command = click.option(f"--{name}", metavar="FILE", type=common.FILE, help=words)(command)
     return command
+
+
+def check_targets(files: Mapping[str, Path | None], inputs: Iterable[Path | None] = ()) -> None:
+    """A report must not take the place of a fixture, a baseline, a model or another report."""
+    from gscheck.fixture.loading import holds_cases_or_baseline
+
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for name, path in files.items():
+        if path is None or (os.path.exists(path) and not os.path.isfile(path)):  # noqa: PTH110, PTH113 - never raise
+            continue
+        if os.path.realpath(path) in taken or holds_cases_or_baseline(path):
+            raise GscheckError(f"--{name} would overwrite {path}, which is in other use", "name another file")
+        taken.add(os.path.realpath(path))
 
 
 def deliver(run: "Run", files: Mapping[str, Path | None], verbose: bool) -> int:

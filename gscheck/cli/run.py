@@ -101,6 +101,7 @@ def command(
         cases = loaded.cases()
         common.warn(loaded.problems)
         known = BaselineChoice(baseline, update=update_baseline)
+        reports.check_targets(files, [known.path, model])
         with progress_bar() as progress:
             run = run_jobs(plan(cases, settings, patterns), lane, settings, progress)
     return reports.deliver(known.settle(run), files, verbose)

@@ -19,6 +19,8 @@ from gscheck.result import Result, Suspect
 _FIRST_LOOK, _SAMPLE = 6, 96
 #: A region is named only if errors placed at random would all lie in it less often than this.
 _BY_CHANCE = 0.05
+#: This many wrong elements, or one that is this many times its rounding bound off, are clear evidence.
+_CLEAR = 16
 
 
 class _Evidence:
@@ -57,6 +59,19 @@ class _Evidence:
             passes[doubtful] = ~self.standard.rejects(values[doubtful], self.elements[doubtful])
         return passes
 
+    def is_near(self, imitation: Imitation, noise: float) -> bool:
+        """For a fault whose every step rounds, and which no imitation can follow to the last place."""
+        with np.errstate(all="ignore"):
+            largest = np.nan_to_num(abs(self.reference.astype(np.float64)), posinf=0).max()
+        return bool((distance(self.actual, imitation.values) <= self.rounding + noise * largest).all())
+
+    @property
+    def faint(self) -> bool:
+        """A few errors of a few roundings each would be matched by chance."""
+        is_open = self.standard.expectation.open_mask().flat[self.elements]  # their leeway is no rounding
+        slight = (self.error <= _CLEAR * self.rounding / 2) & ~is_open
+        return bool(self.wrong.sum() < _CLEAR and slight[self.wrong].all())
+
     def explains(self, imitation: Imitation) -> Array:
         """Stray memory can hold anything, so it explains elements only where other evidence points at it."""
         garbage, matches = imitation.garbage, self.matches(imitation)
@@ -64,8 +79,7 @@ class _Evidence:
             return matches
         telling = garbage & (self.reference != 0)
         mostly_wrong = 4 * (telling & ~self.wrong).sum() <= telling.sum()
-        seen = self.actual[garbage & self.wrong]
-        blank = bool(((seen == 0) | np.isnan(seen)).all())
+        blank = bool((self.actual[garbage] == 0).all() or np.isnan(self.actual[garbage]).all())
         return np.where(garbage, mostly_wrong and (blank or (~garbage & matches).sum() >= 8), matches)
 
 
@@ -78,10 +92,11 @@ def suspects(faults: Sequence[Fault], call: Call, actual: Array, standard: Stand
     first = _Evidence(actual, standard, wrong, wrong_ones[:: -(-len(wrong_ones) // _FIRST_LOOK)])
     whole = _Evidence(actual, standard, wrong, np.concatenate([wrong_ones, right_ones]))
     at_first, in_full = (operator_of(call).imitator(call, standard.expectation, e.elements) for e in (first, whole))
-    fitting: list[Fault] = []
+    faint = whole.faint
+    fitting: dict[Fault, bool] = {}  # with whether the fit is weak
     partial: list[tuple[Fault, Array]] = []
     for fault in faults:
-        for variant in range(0 if fault.changes_type else fault.variants):
+        for variant in range(0 if fault.changes_type or fault.noise else fault.variants):
             glance = at_first(fault, variant)
             # Stray memory must account for all that the fault does not; exact values, for at least something.
             seen = glance.garbage | first.matches(glance)
@@ -89,21 +104,25 @@ def suspects(faults: Sequence[Fault], call: Call, actual: Array, standard: Stand
                 continue
             imitation = in_full(fault, variant)
             if (explained := whole.explains(imitation)).all():
-                fitting.append(fault)
+                # Any tiling explains an output that is blank all over, and so it is evidence for none.
+                fitting[fault] = faint or (fault.variants > 1 and bool(imitation.garbage.all()))
                 break
             if not imitation.garbage.any() and explained[~whole.wrong].all():
                 partial.append((fault, explained))
+    if all(fitting.values()):
+        fitting |= {fault: faint for fault in faults if fault.noise and whole.is_near(in_full(fault, 0), fault.noise)}
     if fitting:
         types = {"", *(name_of(array.dtype) for array in call.arrays)}
-        return list(map(as_suspect, [fault for fault in fitting if fault.usual_type in types] or fitting))
+        likely = [fault for fault in fitting if fault.usual_type in types] or fitting
+        return [as_suspect(fault, weak=fitting[fault]) for fault in likely]
     for (one, its), (other, others) in itertools.combinations(partial, 2):
         if one is not other and one.kind == other.kind and (its | others).all():
             return [as_suspect(one, together=True), as_suspect(other, together=True)]
     return []
 
 
-def as_suspect(fault: Fault, *, together: bool = False) -> Suspect:
-    return Suspect(fault.name, fault.wrong, fault.fix, together)
+def as_suspect(fault: Fault, *, together: bool = False, weak: bool = False) -> Suspect:
+    return Suspect(fault.name, fault.wrong, fault.fix, together, weak)
 
 
 def pattern(standard: Standard, comparison: Comparison) -> str:
@@ -121,23 +140,19 @@ def pattern(standard: Standard, comparison: Comparison) -> str:
 
 def rank_across(results: Sequence[Result]) -> list[Result]:
     """Order each result's diagnosis so that as few faults as possible explain each backend's failures."""
+    shown = {(result.backend, s.name) for result in results for s in result.suspects if not s.weak}
+    keys = [[key for s in result.suspects if (key := (result.backend, s.name)) in shown] for result in results]
     places: dict[tuple[str, str], int] = {}
-    unexplained = [result for result in results if result.suspects]
+    unexplained = list(filter(None, keys))
     while unexplained:
-        counts: Counter[tuple[str, str]] = Counter()
-        lateness: Counter[tuple[str, str]] = Counter()
-        for result in unexplained:
-            for place, suspect in enumerate(result.suspects):
-                counts[result.backend, suspect.name] += 1
-                lateness[result.backend, suspect.name] += place
+        counts = Counter(key for listed in unexplained for key in listed)
+        lateness = {key: sum(listed.index(key) for listed in unexplained if key in listed) for key in counts}
         best = min(counts, key=lambda key: (-counts[key], lateness[key], key))
         places[best] = len(places)
-        unexplained = [r for r in unexplained if all((r.backend, s.name) != best for s in r.suspects)]
+        unexplained = [listed for listed in unexplained if best not in listed]
 
-    def ranked(result: Result) -> Result:
-        names = sorted(
-            (s.name for s in result.suspects), key=lambda name: places.get((result.backend, name), len(places))
-        )
-        return replace(result, diagnosis=tuple(names)) if names else result
+    def ranked(result: Result, listed: list[tuple[str, str]]) -> Result:
+        best_first = sorted(listed, key=lambda key: places.get(key, len(places)))
+        return replace(result, diagnosis=tuple(name for _, name in best_first)) if result.suspects else result
 
-    return list(map(ranked, results))
+    return list(map(ranked, results, keys))

@@ -113,9 +113,13 @@ def _failure(result: Result, actual: Array, standard: Standard, comparison: Comp
         where = "a suspect pin"
     else:
         details += clues.caveats if standard.pinned else ()
+        if not standard.pinned and not standard.expectation.bounds_rounding:
+            details.append(
+                f"judged by {clues.oracle}, with no rounding bound; a pin or a tolerance would settle a doubt"
+            )
         found = suspects(clues.faults(), clues.call, actual, standard, comparison.wrong)
-        where = "" if found else pattern(standard, comparison)
-        details.append(where and f"no known fault fits; the errors lie {where}")
+        where = "" if not all(suspect.weak for suspect in found) else pattern(standard, comparison)
+        details.append(where and f"the errors lie {where}")
     return replace(
         result,
         status=Status.FAIL,

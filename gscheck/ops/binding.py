@@ -76,7 +76,8 @@ class _Binder:
         """Give each input its position. Names are the kernel's own, and optional inputs may be left out."""
         formals = [formal.name.lower() for formal in signature.inputs]
         names = {key: self.draft.onnx_names.get(key, key).lower() for key in tensors}
-        names = {key: "b" if name == "bias" and name not in formals else name for key, name in names.items()}
+        bias = next((formal for formal in ("bias", "c", "b") if formal in formals), "bias")  # Gemm's B is its weight
+        names = {key: bias if name == "bias" else name for key, name in names.items()}
         variadic = any(formal.variadic for formal in signature.inputs)
         by_order = self.opset.domain != "ai.onnx" and not set(names.values()) <= set(formals)
         if variadic or (by_order and len(tensors) <= len(formals)):

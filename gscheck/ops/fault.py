@@ -26,6 +26,7 @@ class Fault(ABC):
     per_path: bool = True  # it can lurk in one of a kernel's specialised paths alone
     changes_type: bool = False
     usual_type: str = ""  # in a case without this type, it is named only if no other fault fits
+    noise: float = 0.0  # how far, relative to the largest value, its roundings may differ from the imitation's
 
     @abstractmethod
     def applies(self, traits: Mapping[str, str]) -> bool:

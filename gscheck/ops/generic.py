@@ -7,6 +7,8 @@ from dataclasses import replace
 from functools import cache
 from typing import Any, cast, get_args
 
+import numpy as np
+
 from gscheck import dtypes
 from gscheck.dtypes import Array, is_float, name_of
 from gscheck.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
@@ -17,6 +19,9 @@ from gscheck.ops.signature import Attribute, AttributeKind, Formal, Signature, V
 #: Inputs that are lists even where a fixture gives one bare number.
 _VECTORS = {"K", "axes", "pads", "shape", "split", "sizes", "scales", "roi", "repeats"}
 _RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial")
+_ORDERING = re.compile(r"(Arg|Reduce)?(Max|Min)|(Global)?MaxPool|TopK|Hardmax|Unique")
+#: The onnx package runs an operator that changed before this opset as if it were the later version.
+_ORACLE_OPSET = 15
 #: Those that the onnx package works out element by element in Python.
 _SLOW = re.compile(r"Resize|Upsample|.*Pool|.*RoiAlign|DeformConv|Col2Im|ConvTranspose|LRN|MaxUnpool")
 _TYPE_NAMES = {"float": "float32", "double": "float64"}
@@ -68,6 +73,10 @@ def _default(kind: str, proto: Any) -> Any:
     return (values | {"ints": tuple(proto.ints), "floats": tuple(proto.floats)}).get(kind)
 
 
+def _interface(signature: Signature) -> object:
+    return [formal.name for formal in (*signature.inputs, *signature.outputs)], signature.attributes
+
+
 class _WithoutBound(Expectation):
     bounds_rounding = False
 
@@ -111,7 +120,12 @@ class GenericOperator(Operator):
         training = self.name == "Dropout" and any(array.any() for array in call.arrays if array.dtype == bool)
         if _RANDOM.fullmatch(self.name) or training:
             raise NotImplementedError(f"{self.name} is random")
+        if _ORDERING.fullmatch(self.name) and any(is_float(a.dtype) and np.isnan(a).any() for a in call.arrays):
+            raise NotImplementedError(f"the specification does not say how {self.name} orders NaN")
         signature = self.signature_for(call.opset)
+        trusted = self.signature(Opset(max(call.opset.version, _ORACLE_OPSET), self.domain)) or signature
+        if self.domain == ONNX_DOMAIN and _interface(signature) != _interface(trusted):
+            raise NotImplementedError(f"{self.oracle} may give {self.name} a later meaning than it has at {call.opset}")
 
         def widened(dtype: str) -> Call:
             def wide(position: int, array: Array | None) -> Array | None:

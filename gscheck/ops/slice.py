@@ -103,7 +103,7 @@ def frozen_ends(serialised: bytes) -> dict[str, bool]:
     for node in (node for node in graph.node if node.op_type == Slice.name):
         starts, ends, shape = constant(node, 1), constant(node, 2), dims.get(node.input[0], ())
         for number, (axis, end) in enumerate(zip(constant(node, 3) or range(len(ends)), ends, strict=False)):
-            fixed = -len(shape) <= axis < len(shape) and shape[axis].HasField("dim_value")
+            fixed = -len(shape) <= axis < len(shape) and shape[axis].dim_value > 0
             if fixed or not 0 < end < INT_MAX[0]:
                 continue
             words = f'Slice "{node.name or node.output[0]}" has the constant end {end} on axis {axis}, which is dynamic'

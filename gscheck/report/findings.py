@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gscheck.result import Result, Run, Status, Suspect
+from gscheck.result import Result, Run, Suspect
 from gscheck.text import either, plural, shorten
 
 
@@ -32,24 +32,24 @@ class Finding:
         lines = [self.fault.wrong, f"fix: {self.fault.fix}"] if self.fault else []
         lines += [f"fits as well: {either(self.rivals)}"] if self.rivals else []
         lines += [self.shared] if self.shared else []
-        return lines + [f"smallest: {self.results[0].id}"] * (len(self.results) > 1)
+        return [*lines, f"{'smallest' if len(self.results) > 1 else 'in'}: {self.results[0].id}"]
 
 
 def findings(run: Run) -> list[Finding]:
     """New findings before known ones, and the one that breaks the most cases first."""
-    groups: dict[tuple[str, str], list[Result]] = defaultdict(list)
+    groups: dict[tuple[str, str, str], list[Result]] = defaultdict(list)
     for result in run.results:
         if result.broken:
-            groups[result.backend, cause_of(result)].append(result)
+            groups[result.backend, result.op, cause_of(result)].append(result)
     ran = {r.label: [result for result in run.on(r.label) if result.judged or result.broken] for r in run.backends}
-    found = [_finding(backend, cause, results, ran[backend]) for (backend, cause), results in groups.items()]
+    found = [_finding(backend, cause, results, ran[backend]) for (backend, _, cause), results in groups.items()]
     return sorted(found, key=lambda finding: (finding.known, -len(finding.results), finding.fault is None))
 
 
 def cause_of(result: Result) -> str:
     if result.diagnosis:
         return result.diagnosis[0]
-    if result.status is Status.FAIL and result.elements:
+    if result.picture and result.wrong:
         return re.sub(r"index [\d,]+", "index N", result.pattern) or "wrong values, cause unknown"
     return shorten(re.sub(r"\[[\d, ]*\]", "[...]", result.message), 100)
 

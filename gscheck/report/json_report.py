@@ -80,7 +80,7 @@ def parse(document: Any, label: str) -> Run:
     backends = tuple(_build(BackendRecord, entry) for entry in document["backends"])
     labels = {record.label for record in backends}
     for result in results:
-        if result.backend not in labels or set(result.diagnosis) != {suspect.name for suspect in result.suspects}:
+        if result.backend not in labels or set(result.diagnosis) - {suspect.name for suspect in result.suspects}:
             raise GscheckError(f"{label}: the result {result.id} names a backend or a fault that the report lacks")
     return _build(Run, document["summary"], backends=backends, results=results, scope=_build(Scope, document["scope"]))
 

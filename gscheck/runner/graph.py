@@ -71,14 +71,14 @@ class Graph:
 
     def annotate(self, results: Sequence[Result]) -> list[Result]:
         """Where a backend passes at some sizes and fails at others only, say so, and point at the likely nodes."""
-        passing: dict[str, dict[str, None]] = {}
+        passing: dict[tuple[str, ...], dict[str, None]] = {}
         for result in results:
             if result.status is Status.PASS:
-                passing.setdefault(result.backend, {})[result.shapes] = None
+                passing.setdefault(_kind(result), {})[result.shapes] = None
         suspects = frozen_ends(self.serialised) if any(result.broken for result in results) else {}
 
         def annotated(result: Result) -> Result:
-            good = list(passing.get(result.backend, ()))
+            good = list(passing.get(_kind(result), ()))
             if not result.broken or result.shapes in good:
                 return result
             if not good:  # with nothing to compare, only a node that is suspect on its own is worth naming
@@ -88,6 +88,11 @@ class Graph:
             return replace(result, details=(*result.details, contrast, *list(suspects)[: 2 * _MOST_SHOWN]))
 
         return list(map(annotated, results))
+
+
+def _kind(result: Result) -> tuple[str, ...]:
+    """Sizes can be blamed only among cases that are otherwise alike."""
+    return result.backend, *result.traits.values()
 
 
 def _port(value: Any) -> Port:

@@ -47,9 +47,11 @@ def _control(case: Case, cases: Sequence[Case]) -> Node | None:
     return case.operator.valid_like(case.node) or next(alike, None)
 
 
-def scope_of(jobs: Sequence[Job], index: int = 1, count: int = 1) -> Scope:
-    listed = json.dumps([[job.case.id, job.opset, job.cost] for job in jobs])
-    return Scope(hashlib.sha256(listed.encode()).hexdigest()[:16], len(jobs), index, count)
+def scope_of(jobs: Sequence[Job], settings: Settings) -> Scope:
+    graph = settings.graph and hashlib.sha256(settings.graph.serialised).hexdigest()
+    rules = [settings.auto_tolerance, sorted(settings.run_skipped), settings.dynamic_axes, graph]
+    listed = json.dumps([rules, *([job.case.id, job.opset, job.cost] for job in jobs)])
+    return Scope(hashlib.sha256(listed.encode()).hexdigest()[:16], len(jobs), *settings.shard)
 
 
 def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:

@@ -145,7 +145,7 @@ class _Scheduler:
 
 def run_jobs(jobs: Sequence[Job], first: Lane, settings: Settings, progress: Progress | None = None) -> Run:
     """Run this shard's part of the jobs. Ctrl-C ends it early, with the results so far."""
-    began, scope, jobs = time.perf_counter(), scope_of(jobs, *settings.shard), shard(jobs, *settings.shard)
+    began, scope, jobs = time.perf_counter(), scope_of(jobs, settings), shard(jobs, *settings.shard)
     scheduler = _Scheduler(jobs, settings, progress)
     lanes, interrupted = [first], False
     records: tuple[BackendRecord, ...] = ()

@@ -171,7 +171,8 @@ class Trial:
                 result = replace(result, details=(stale,), suspects=(), pattern="only with dynamic axes")
         if not result.broken:
             return result
-        wrong = result.wrong or (result.status is Status.FAIL) * sum(y.size for y in self.node.outputs)
+        uncompared = result.status is Status.FAIL and not result.elements  # as with a wrong shape
+        wrong = sum(y.size for y in self.node.outputs) if uncompared else result.wrong
         return replace(result, wrong=wrong, again=again(self.job, spec, self.settings))
 
     def _judge(self, spec: BackendSpec, outcome: Outcome, opset: Opset) -> Result:

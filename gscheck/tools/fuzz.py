@@ -100,7 +100,8 @@ class Fuzzer:
                         break
         except KeyboardInterrupt:
             self.interrupted = True
-        names = sorted((suspect.name for suspect in best.suspects), key=lambda name: name != finding.title)
+        clear = (suspect.name for suspect in best.suspects if not suspect.weak or suspect.name == finding.title)
+        names = sorted(clear, key=lambda name: name != finding.title)
         best = replace(best, diagnosis=tuple(names))
         return Discovery(cause_of(best), len(finding.results), first.order, node, best)
 

@@ -9,7 +9,7 @@ from gscheck.errors import GscheckError
 from gscheck.fixture.documents import read_document
 from gscheck.judge.diagnose import rank_across
 from gscheck.report.json_report import parse
-from gscheck.result import Run, Scope
+from gscheck.result import BackendRecord, Run, Scope
 from gscheck.text import either
 
 
@@ -17,20 +17,24 @@ def merge(paths: Sequence[Path]) -> Run:
     runs = [(path, parse(read_document(path, "report"), str(path))) for path in paths]
     first_path, first = runs[0]
     parts: dict[str, list[tuple[Path, Scope]]] = defaultdict(list)
+    backends: dict[str, BackendRecord] = {}
     for path, run in runs:
         if run.scope.digest != first.scope.digest:
-            cause = f"{path} and {first_path} are not of the same cases"
+            cause = f"{path} and {first_path} are not of the same cases, judged the same way"
             raise GscheckError(cause, "run every shard from the same folder, with the same fixtures and options")
         for record in run.backends:
+            known = backends.setdefault(record.label, record)
+            if (known.spec, known.version) != (record.spec, record.version):
+                both = " and ".join(f"{r.spec} ({r.name} {r.version})" for r in (known, record))
+                raise GscheckError(f'{path}: the label "{record.label}" stands for both {both}')
             parts[record.label].append((path, run.scope))
     for label, shards in parts.items():
         _require_whole(label, shards)
 
-    backends = {record.label: record for _, run in reversed(runs) for record in run.backends}
     columns = {label: column for column, label in enumerate(parts)}
     results = sorted((r for _, run in runs for r in run.results), key=lambda r: (r.order, columns[r.backend]))
     return Run(
-        backends=tuple(backends[label] for label in parts),
+        backends=tuple(backends.values()),
         results=tuple(rank_across(results)),
         strict=any(run.strict for _, run in runs),
         interrupted=any(run.interrupted for _, run in runs),

@@ -17,7 +17,7 @@ from gscheck.runner.baselines import BaselineChoice
 from gscheck.runner.jobs import Job, plan
 from gscheck.runner.run import Lane
 from gscheck.runner.settings import Settings
-from gscheck.text import printable
+from gscheck.text import either, printable
 
 
 class Session:
@@ -25,6 +25,7 @@ class Session:
         self.option = option = config.option
         self.settings = Settings(auto_tolerance=option.gscheck_tolerance == "auto", strict=option.gscheck_strict)
         self._lanes: dict[str, Lane | BackendUnavailableError] = {}
+        self._judged: set[object] = set()
         try:
             self.specs = parse_backends(option.gscheck_backend, option.gscheck_option)
             self.baseline = BaselineChoice(option.gscheck_baseline)
@@ -43,6 +44,18 @@ class Session:
             name = suite.source.label
             parent = FixtureFile.from_parent(session, path=suite.path, name=name, nodeid=name, gscheck=self)
             items += self.items(parent, suite.cases)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        properties = dict(report.user_properties)  # under pytest-xdist, all that reaches this process
+        if properties.get("gscheck") in (Status.PASS, Status.FAIL):
+            self._judged.add(properties["gscheck backend"])
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        idle = [spec.label for spec in self.specs if spec.label not in self._judged]
+        whole_run = not hasattr(session.config, "workerinput") and not self.option.collectonly
+        if idle and whole_run and session.exitstatus == pytest.ExitCode.OK:
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED  # 5, as `gscheck run` gives
+            print(printable(f" gscheck: NOTHING JUDGED on {either(idle, 'and')}"))
 
     def pytest_unconfigure(self) -> None:
         for lane in self._lanes.values():
@@ -88,7 +101,7 @@ class CaseItem(pytest.Item):
     def runtest(self) -> None:
         run = self.gscheck.run(self.job, self.spec)
         (result,) = run.results
-        self.user_properties.append(("gscheck", result.status.value))
+        self.user_properties += [("gscheck backend", self.spec.label), ("gscheck", result.status.value)]
         if run.failing:
             lines = [f"{result.status} {where(result, run)}", *explanation(result)]
             pytest.fail("\n".join(map(printable, lines)), pytrace=False)

@@ -101,3 +101,11 @@ def test_a_compile_error_shows_the_shaders_own_line(cli, write, old, new):
 def test_a_misspelt_directive(cli, write):
     write(EXAMPLE.replace("mode=linear", "mode=liner"), "k.wgsl"), write([row_case()])
     assert 'k.wgsl:2: unknown mode "liner"' in cli("run", "cases.json", "-b", "wgsl:k.wgsl", code=3).stderr
+
+
+def test_a_known_overrun_does_not_cover_wrong_values(cli, write):
+    overrunning = EXAMPLE.replace("i >= params.count", "i > params.count")
+    gate = ["run", write([row_case()]), "-b", "wgsl:k.wgsl", "--baseline", "known.json"]
+    write(overrunning, "k.wgsl"), cli(*gate, "--update-baseline")
+    write(overrunning.replace("t.y * bottom", "1.0"), "k.wgsl")
+    assert "regression: 2 wrong elements" in cli(*gate, code=1).stdout

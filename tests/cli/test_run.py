@@ -93,6 +93,8 @@ def test_the_bundled_baseline_follows_the_backend_and_not_its_label(cli):
         (["--suite", "publish"], 2, 'did you mean "published"'),
         (["cases.json", "--timeout", "nan"], 2, "above 0"),
         (["cases.json", "--update-baseline"], 2, "needs --baseline FILE"),
+        (["--suite", "pad", "--json", "cases.json"], 2, "would overwrite cases.json"),
+        (["cases.json", "--baseline", "b", "--update-baseline", "--html", "b"], 2, "would overwrite b"),
         (["cases.json", "--json", "cases.json/report.json"], 2, "cannot write"),
     ],
 )

@@ -26,6 +26,7 @@ def _confined(axes, dtype, *path, when=lambda x, grid: True):
             return chosen(x, grid, mode=mode, padding_mode=padding_mode, align_corners=align_corners)
 
         run.__name__, run.__qualname__, run.__doc__ = sample.__name__, sample.__qualname__, sample.__doc__
+        run.path = (axes + 2, dtype, *path)
         return run
 
     return decorate

@@ -63,7 +63,7 @@ class ShaderBackend:
             overrun += done.overrun
         if overrun:
             cause = f"overrun: {plural(overrun, 'element')} written past the end of the output"
-            raise MisbehavedError(f"{cause}; stop at params.count, as the buffer is longer than that")
+            raise MisbehavedError(f"{cause}; stop at params.count, as the buffer is longer than that", [y])
         if count := int(unwritten.sum()):
             first = ",".join(map(str, np.unravel_index(unwritten.argmax(), y.shape)))
             cause = (

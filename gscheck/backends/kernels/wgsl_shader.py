@@ -66,7 +66,7 @@ class Shader:
             number = re.fullmatch(r"\s*(\d+)[iu]?\s*", named[1] if named else word)
             sizes.append(int(number[1]) if number else 0)
         if not sizes[0] or math.prod(sizes[1:]) != 1:
-            cause = f"{self.label}: cannot tell the workgroup size of main"
+            cause = f"{self.label}: main needs a workgroup size in one dimension"
             raise BackendUnavailableError(cause, "write @workgroup_size(N), where N is a number or a const that is one")
         return sizes[0]
 
@@ -96,6 +96,8 @@ class Shader:
 
     def quote(self, cause: str, line: int, column: int) -> str:
         lines = self.text.split("\n")
+        if re.search(r"redefinition of `(GS_|Gs)", cause):
+            cause += "; gscheck declares that name, so take your own declaration out"
         if not 0 < line <= len(lines):
             return f"{self.label}: {cause}"
         return f"{self.label}:{line}:{column}: {cause}\n{line:>4} | {lines[line - 1].rstrip().expandtabs(4)}"

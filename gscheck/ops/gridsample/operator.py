@@ -116,7 +116,7 @@ class GridSample(Operator):
 
     def onnx_reference_limit(self, call: Call) -> int:
         taps = {"cubic": 4, "nearest": 1}.get(call.keywords["mode"], 2)
-        return min(20_000, 100_000 // int(taps ** max(call.arrays[0].ndim - 2, 0)))
+        return min(8192, 32_768 // int(taps ** max(call.arrays[0].ndim - 2, 0)))
 
     def traits(self, node: Node) -> dict[str, str]:
         x, grid, _ = node.tensors

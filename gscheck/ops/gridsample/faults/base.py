@@ -91,6 +91,7 @@ class Chapter:
         per_path: bool = True,
         changes_type: bool = False,
         usual_type: str = "",
+        noise: float = 0.0,
         only: Mapping[str, str | Collection[str]] | None = None,
         **traits: str | Collection[str],
     ) -> Callable[[type[Faulty]], type[Faulty]]:
@@ -98,7 +99,7 @@ class Chapter:
         limits = {trait: (values,) if isinstance(values, str) else values for trait, values in (only or traits).items()}
 
         def register(sampler: type[Faulty]) -> type[Faulty]:
-            flags = needs_large, per_path and not needs_large, changes_type, usual_type
+            flags = needs_large, per_path and not needs_large, changes_type, usual_type, noise
             self.members.append(SamplerFault(name, kind, wrong, fix, len(forms), *flags, sampler, forms, limits))
             return sampler
 

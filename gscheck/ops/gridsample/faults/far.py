@@ -3,7 +3,7 @@
 import numpy as np
 
 from gscheck.dtypes import Array
-from gscheck.ops.gridsample.faults.base import Chapter, Faulty, Unwritten, each
+from gscheck.ops.gridsample.faults.base import SMOOTH, Chapter, Faulty, Unwritten, each
 from gscheck.ops.gridsample.reference import Axis, Taps
 
 faults = Chapter()
@@ -86,3 +86,22 @@ class FoldCountOverflows(Unwritten):
         return np.asarray(np.any([self._overflows(self.coordinates[points, a.number], a) for a in self.axes], axis=0))[
             :, None
         ]
+
+
+@faults.add(
+    "position_overflows",
+    KIND,
+    "For a coordinate near the type's limit, the position overflows to infinity and the weights become NaN.",
+    "Clamp the coordinate before un-normalising it.",
+    forms=["(g + 1) * size / 2", "(g + 1) / 2 * size"],
+    mode=SMOOTH,
+    type=("bfloat16", "float32"),
+)
+class PositionOverflows(Faulty):
+    def sample(self, points: Array) -> Array:
+        g = self.coordinates[points].astype(self.position_type)
+        scales = np.array([axis.size - self.align_corners for axis in self.axes], g.dtype)
+        scaled = g * scales if self.variant == "(g + 1) * size / 2" else g / 2 * scales
+        values = super().sample(points)
+        values[(np.isinf(scaled) & np.isfinite(g)).any(axis=1)] = self.cast(np.array([np.nan]))
+        return values

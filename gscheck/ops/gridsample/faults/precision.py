@@ -130,6 +130,24 @@ class Float16Sums(Separately):
 
 
 @faults.add(
+    "float16_throughout",
+    KIND,
+    "Positions, weights and sums are all worked out in float16.",
+    "Convert both inputs to float32, and round only the result.",
+    forms=each(["float16"], _FORMULAS[:1]),
+    noise=2.0**-7,
+    mode=SMOOTH,
+    type="float16",
+)
+class Float16Throughout(NarrowPositions, Separately):
+    def weight(self, product: Array) -> Array:
+        return _through(product, "float16")
+
+    def partial(self, value: Array) -> Array:
+        return _through(value, "float16")
+
+
+@faults.add(
     "fixed_point_weights",
     KIND,
     "The weights have only a few fractional bits, as in a texture unit.",

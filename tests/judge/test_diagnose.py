@@ -1,0 +1,130 @@
+import functools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gscheck
+from gscheck import dtypes
+from gscheck.ops import FUZZED_OPERATOR
+from gscheck.ops.gridsample import fuzzing
+from gscheck.ops.gridsample.faults import CATALOGUE
+from gscheck.report.findings import findings
+from tests.benchmarks.diagnosis import slice_of_the_default_suites
+from tests.support import black_box, correct_kernels, needs
+from tests.support.in_process import run_here
+
+
+@functools.cache
+def cases():
+    return slice_of_the_default_suites()
+
+
+def test_the_catalogue_has_names_and_sentences():
+    assert len({fault.name for fault in CATALOGUE}) == len(CATALOGUE) >= 40
+    assert all(fault.wrong.endswith(".") and fault.fix.endswith(".") for fault in CATALOGUE)
+    assert set(black_box.KERNELS) <= {fault.name for fault in CATALOGUE}
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "ties_up",
+        "cubic_position_clamped",
+        "other_mirror",
+        "far_cast_overflows",
+        "stand_in_times_zero",
+        "wrong_output_type",
+        "offset_in_16_bits",
+        "whole_sample_masked",
+    ],
+)
+def test_the_first_finding_names_the_fault(name):
+    assert findings(run_here(black_box.KERNELS[name], cases()))[0].title == name
+
+
+@settings(max_examples=40)
+@given(seed=st.integers(0, 10**6), dtype=st.sampled_from(sorted(dtypes.ALL)))
+def test_every_fault_runs_on_any_case(seed, dtype):
+    x, grid = (node := fuzzing.draw(np.random.default_rng(seed))).arrays()
+    node = fuzzing.node_of(dtypes.round_to(x.astype(np.float64), dtypes.numpy_dtype(dtype)), grid, node.attrs)
+    call, traits = FUZZED_OPERATOR.call(node), FUZZED_OPERATOR.traits(node)
+    elements = np.arange(node.outputs[0].size)[-5:]
+    imitate = FUZZED_OPERATOR.imitator(call, FUZZED_OPERATOR.own_expectations(call)[0], elements)
+    for fault in CATALOGUE:
+        for variant in range(fault.variants) if fault.applies(traits) else ():
+            values = imitate(fault, variant).values
+            assert (values.shape, values.dtype.name != dtype) == (elements.shape, fault.changes_type), fault.name
+
+
+def test_noise_gets_no_name():
+    run = run_here(black_box.noise, [case for case in gscheck.load(suite="published") if "16m" not in case.name])
+    assert (len(run.failing) > 75, [result.id for result in run.results if result.diagnosis]) == (True, [])
+
+
+def core(*words):
+    return [case for case in cases_of_core() if all(word in case.name for word in words)]
+
+
+@functools.cache
+def cases_of_core():
+    return gscheck.load(suite="core")
+
+
+def test_one_bug_is_one_finding_with_what_its_cases_share():
+    def kernel(x, grid, **attrs):
+        confined = (x.ndim, attrs["padding_mode"], attrs["align_corners"]) == (5, "reflection", 1)
+        return (black_box.other_mirror if confined else black_box.correct)(x, grid, **attrs)
+
+    (finding,) = findings(
+        run_here(kernel, [c for c in core("landmarks") if c.name[5:10] == "_f32_" and "grid" not in c.name])
+    )
+    assert (finding.title, finding.shared) == ("other_mirror", "only 5-D, reflection, aligned")
+    assert finding.results[0].size == min(result.size for result in finding.results)
+
+
+def spoil(where):
+    def kernel(x, grid, **attrs):
+        y = correct_kernels.tap_by_tap(x, grid, **attrs)
+        mask = np.broadcast_to(where(y, grid), y.shape)
+        return np.where(mask, np.random.default_rng(0).normal(size=y.shape) + 9, y).astype(y.dtype)
+
+    return kernel
+
+
+@pytest.mark.parametrize(
+    ("where", "words"),
+    [
+        (lambda y, g: (abs(g) > 1).any(-1)[:, None], "only outside the image"),
+        (lambda y, g: (g[..., 0] * 4 % 1 == 0)[:, None] & (abs(g[..., 0]) < 1)[:, None], "only on ties"),
+        (lambda y, g: (np.arange(5) >= 2)[:, None, None], "only in channels from 2 on"),
+        (lambda y, g: (np.arange(3) == 1)[:, None, None, None], "only in batch item 1"),
+        (lambda y, g: np.arange(y.size).reshape(y.shape) >= 5000, "only from flat index 5,000 on"),
+    ],
+)
+def test_where_no_fault_fits_it_says_where_the_errors_lie(where, words):
+    (result,) = run_here(spoil(where), core("rank4_f32_linear_zeros_unaligned_points_263")).results
+    assert (result.diagnosis, result.pattern) == ((), words)
+
+
+@pytest.mark.parametrize(
+    ("backend", "named"),
+    [
+        ("ort", {
+            "linear_zeros_far_finite": {"far_replaced_by_edge"},
+            "linear_border_far_finite": {"far_replaced_by_edge", "far_weights_lost"},
+            "nearest_zeros_far_finite": {"far_replaced_by_edge"},
+            "linear_reflection_far_constant_image": {"far_weights_lost"},
+            "linear_border_sentinel_1e7": {"far_weights_lost"},
+        }),
+        ("onnx-reference", {"cubic_border_just_outside": {"cubic_position_clamped"}}),
+        ("torch", {
+            "f16_position_needs_wider_math": {"float16_positions"},
+            "f16_plane_over_65536_pixels": {"offset_in_16_bits"},
+        }),
+    ],
+)  # fmt: skip
+def test_real_bugs_are_named(backend, named):
+    run = gscheck.run([case for case in gscheck.load(suite="edge") if case.name in named], needs.backend(backend))
+    assert {result.case: set(result.diagnosis[: len(named[result.case])]) for result in run.results} == named

@@ -1,0 +1,99 @@
+"""gscheck's tables and rules, held against ONNX's own."""
+
+import ast
+import re
+
+import numpy as np
+import onnx
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import gscheck
+from gscheck.backends.onnx_model import build_model, declared
+from gscheck.node import Call, Opset
+from gscheck.ops import OWN_OPERATORS, find_operator
+from gscheck.ops.generic import signature_of
+from gscheck.tensor import Tensor
+from tests.support import needs
+
+NAMES = sorted({operator.name for operator in OWN_OPERATORS.values()})
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_tables_match_the_schema_at_every_opset(name):
+    def facts(signature):
+        formals = [(f.name, f.type_variable, f.optional, f.variadic) for f in (*signature.inputs, *signature.outputs)]
+        attributes = {key: (a.kind, a.default, a.required) for key, a in signature.attributes.items()}
+        return formals, {variable: signature.types[variable] for _, variable, *_ in formals}, attributes
+
+    for version in range(11, onnx.defs.onnx_opset_version() + 1):
+        ours = find_operator(name).signature(Opset(version))
+        assert (ours is not None) == onnx.defs.has(name, version)
+        if ours:
+            assert facts(ours) == facts(signature_of(onnx.defs.get_schema(name, version))), version
+
+
+@pytest.mark.parametrize("suite", ["published", "core", "affinegrid", "pad", "slice", "concat"])
+def test_shape_inference_agrees_with_the_shape_rules(suite):
+    for case in gscheck.load(suite=suite)[:: 13 if suite == "core" else 1]:
+        if "16m" in case.name:
+            continue
+        call = case.operator.call(case.node)
+        model = build_model(call)
+        model.graph.output[0].type.tensor_type.ClearField("shape")
+        model.graph.initializer.extend(onnx.numpy_helper.from_array(a, key) for key, a in list(call.feeds.items())[1:])
+        inferred = declared(onnx.shape_inference.infer_shapes(model, strict_mode=True).graph.output[0])
+        assert inferred == (call.outputs[0].dtype, call.outputs[0].shape), case.name
+
+
+def reference(name, *inputs, **attrs):
+    operator = find_operator(name)
+    inputs = [None if value is None else np.asarray(value) for value in inputs]
+    call = Call(name, Opset(20), attrs, attrs, tuple("abcde"[: len(inputs)]), tuple(inputs), (Tensor("y", "", (-1,)),))
+    return operator.own_expectations(call)[0]
+
+
+@given(
+    shape=st.lists(st.integers(1, 4), min_size=1, max_size=3),
+    mode=st.sampled_from(["constant", "reflect", "edge", "wrap"]),
+    data=st.data(),
+)
+def test_pad_agrees_with_numpy(shape, mode, data):
+    x = np.arange(np.prod(shape)).reshape(shape)
+    pads = data.draw(st.lists(st.integers(0, 9), min_size=2 * x.ndim, max_size=2 * x.ndim))
+    np.testing.assert_array_equal(
+        reference("Pad", x, pads, mode=mode).values, np.pad(x, np.reshape(pads, (2, -1)).T, mode)
+    )
+
+
+def test_wrap_with_a_crop_has_two_answers():
+    expectation = reference("Pad", [1, 2, 3, 4], [-1, 2], mode="wrap")
+    assert expectation.leeway(np.arange(5), open_answers=True).low.tolist() == [[2, 3, 4, 2, 3], [2, 3, 4, 1, 2]]
+
+
+@given(size=st.integers(0, 6), start=st.integers(-6, 9), end=st.integers(-9, 9), step=st.integers(-3, 3).filter(bool))
+def test_slice_agrees_with_python(size, start, end, step):
+    first = max(start, -size) if size else start  # ONNX clamps a start before the first element; Python gives nothing
+    assert (
+        reference("Slice", np.arange(size), [start], [end], None, [step]).values.tolist()
+        == list(range(size))[first:end:step]
+    )
+
+
+def test_slice_backwards_to_int_max_has_two_shapes():
+    expectation = reference("Slice", [1, 2, 3], [-1], [2**63 - 1], [0], [-1])
+    assert (expectation.values.tolist(), expectation.reshaped((3,)).values.tolist()) == ([], [3, 2, 1])
+
+
+def test_affine_grid_on_an_aligned_axis_of_size_one():
+    expectation = reference("AffineGrid", np.float32([[[1, 0, 0], [0, 2, 0]]]), [1, 1, 1, 2], align_corners=1)
+    assert expectation.open_mask().ravel().tolist() == [False, True, False, True]
+    leeway = expectation.leeway(np.array([1] * 4), open_answers=True)
+    assert leeway.admits(np.float32([-2, 0, 2, 1])).tolist() == [True, True, True, False]
+
+
+def test_only_ops_and_kernels_name_an_operator():
+    for path in (needs.ROOT / "gscheck").rglob("*.py"):
+        if not {"ops", "kernels"} & set(path.relative_to(needs.ROOT).parts):
+            assert not re.search(rf"\b({'|'.join(NAMES)})\b|gridsample", ast.unparse(ast.parse(path.read_text()))), path

@@ -1,0 +1,82 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gscheck.judge.compare import distance
+from gscheck.ops import FUZZED_OPERATOR
+from gscheck.ops.gridsample.fuzzing import draw
+from gscheck.tensor import Tolerance
+from tests.benchmarks.soundness import check
+from tests.support import black_box, correct_kernels, needs
+from tests.support.cases import ROW, accepts, line, standard
+from tests.support.exact import exact_grid_sample
+
+
+@pytest.mark.parametrize("name", [*correct_kernels.KERNELS, "ort", "torch", "webgpu"])
+def test_no_correct_kernel_is_blamed(name):
+    run = check(needs.backend(name) if name in ("torch", "webgpu") else name, 200)
+    assert ([(r.case, r.message) for r in run.failing], run.counts()["pass"] > 90) == ([], True)
+
+
+def drawn(seed, **options):
+    call = FUZZED_OPERATOR.call(draw(np.random.default_rng(seed), **options))
+    (expectation,) = FUZZED_OPERATOR.own_expectations(call)
+    return call, expectation, np.arange(expectation.values.size)
+
+
+@settings(max_examples=60)
+@given(seed=st.integers(0, 10**6))
+def test_the_exact_value_lies_inside_the_bound(seed):
+    call, expectation, elements = drawn(seed, ordinary=True)
+    x, grid = call.arrays
+    first_points = grid[(slice(1), *[slice(1)] * (grid.ndim - 3), slice(3))]
+    exact = exact_grid_sample(x[:1, :1], first_points, **call.keywords).astype(np.float64).ravel()
+    leeway = expectation.leeway(elements[: len(exact)], open_answers=True)
+    with np.errstate(over="ignore"):
+        assert leeway.admits(exact.astype(x.dtype)).all()
+
+
+@given(seed=st.integers(0, 10**6))
+def test_the_cheap_tests_agree_with_the_bound(seed):
+    _, expectation, elements = drawn(seed)
+    elements = elements[~expectation.open_mask().ravel() & np.isfinite(expectation.values.ravel())]
+    values, leeway = expectation.values.flat[elements], expectation.leeway(elements, open_answers=True)
+    assert (leeway.spread(values) <= expectation.widest_error()).all()
+    sure = expectation.sure_relative_error * abs(values.astype(np.float64))
+    assert (np.minimum(distance(leeway.low[0], values), distance(leeway.high[0], values)) >= sure).all()
+
+
+def ordinary_inputs():
+    rng = np.random.default_rng(0)
+    return rng.normal(size=(1, 4, 16, 16)).astype("f4"), rng.uniform(-1, 1, (1, 32, 32, 2)).astype("f4")
+
+
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize(("mode", "most"), [("linear", 2e-5), ("cubic", 5e-5)])
+def test_the_bound_is_tight(mode, padding, most):
+    x, grid = ordinary_inputs()
+    attrs = {"mode": mode, "padding_mode": padding, "align_corners": 0}
+    held = standard(x, grid, auto=True, **attrs)
+    assert np.median(held.expectation.leeway(np.arange(4096), open_answers=False).spread(held.expected)) < most
+    for sloppy in (black_box.fixed_point_weights, black_box.float16_positions):
+        assert held.compare(sloppy(x, grid, **attrs)).wrong_count > 3000
+    assert held.compare(black_box.correct(x, grid, **attrs)).wrong_count == 0
+
+
+def test_a_tie_must_go_to_even_only_where_it_is_exact():
+    assert accepts(standard(*line(ROW, [-0.5, -0.5]), mode="nearest"), [10, 20]) == [True, False]
+    third = standard(*line([10, 20, 40], [-1 / 3] * 3), mode="nearest")  # 0.5, but only after rounding
+    assert accepts(third, [10, 20, 40]) == [True, True, False]
+
+
+def test_a_miss_inside_the_bound_fails_and_is_explained():
+    held = standard(*line(ROW, [0.1]), tolerance=Tolerance(0))
+    for actual, explained in ((np.nextafter(held.expected, 99), True), (held.expected + 0.01, False)):
+        comparison = held.compare(actual)
+        assert (comparison.wrong_count, held.rounding_explains(actual, comparison)) == (1, explained)
+
+
+def test_auto_moves_the_bound_to_a_pin_that_lies_elsewhere():
+    held = standard(*line(ROW, [-0.125] * 3), pin=[26, 26, 25], tolerance=Tolerance(5), auto=True)
+    assert accepts(held, [25, 26.000002, 25.000002]) == [False, True, True]

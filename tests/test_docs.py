@@ -1,0 +1,68 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from gscheck import bundled
+from tests.support import needs
+
+PAGES = [needs.ROOT / "README.md", *sorted((needs.ROOT / "docs").glob("*.md"))]
+
+
+def blocks(language):
+    return [
+        pytest.param(block, id=f"{page.stem}-{number}")
+        for page in PAGES
+        for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
+    ]
+
+
+@pytest.fixture
+def shell(tmp_path):
+    shutil.copytree(needs.EXAMPLES, tmp_path, ignore=shutil.ignore_patterns("node_modules"), dirs_exist_ok=True)
+    env = os.environ | {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    return lambda command, **more: subprocess.run(
+        command, shell=True, cwd=tmp_path, env=env, capture_output=True, text=True, **more
+    )
+
+
+@pytest.mark.parametrize("block", blocks("console"))
+def test_console_examples(shell, block):
+    if "wgsl:" in block:
+        needs.backend("webgpu")
+    for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
+        done = shell(command)
+        pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.", shown)))
+        assert re.fullmatch(pattern, done.stdout, re.DOTALL), done.stdout
+        assert (done.stderr, done.returncode) == ("", int("FAILED" in done.stdout))
+
+
+@pytest.mark.parametrize("block", blocks("python"))
+def test_python_examples(shell, block):
+    done = shell("python -", input=block)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "def grid_sample" not in block or block in (needs.EXAMPLES / "kernel.py").read_text()
+
+
+@pytest.mark.parametrize("block", blocks("json"))
+def test_protocol_examples(block):
+    for line in block.replace("\n ", " ").splitlines():
+        jsonschema.validate(json.loads(line), bundled.schema("exec"))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in [heading.lower().replace(" ", "-") for heading in headings]

@@ -1,0 +1,41 @@
+from tests.support.cases import row_case
+
+
+def test_weak_cases_are_pointed_out(cli, write):
+    constant = row_case("constant")
+    constant["inputs"]["x"]["data"] = {"kind": "constant", "value": 1}
+    write(
+        [
+            constant,
+            row_case("tight", tolerance=0),
+            row_case("loose", tolerance=0.5),
+            row_case("stale", pin=[0, 0]),
+            row_case("fine"),
+        ]
+    )
+    weak = [block.splitlines() for block in cli("audit", "cases.json").stdout.split("\n\n") if block.startswith("Weak")]
+    assert [(heading.split(": ")[1][:20], case.split("::")[1]) for heading, case in weak] == [
+        ("a constant input, wh", "constant"),
+        ("a tolerance tighter ", "tight"),
+        ("a tolerance far loos", "loose"),
+        ("a pin that the refer", "stale"),
+    ]
+
+
+def test_a_stale_pin_catches_nothing(cli, write):
+    assert "Faults: 1 of" in cli("audit", write([row_case(pin=[0, 0])])).stdout  # the wrong type alone
+
+
+def test_the_written_cases_catch_the_survivors(cli, write):
+    write([row_case()])
+    said = cli("audit", "cases.json", "--min-score", 100, "-o", "more.json", code=1).stdout
+    assert "Coverage: 1 of 162 paths" in said
+    assert "survives: cubic_coefficient" in said
+    assert "Score: 100% of the catalogue" in cli("audit", "cases.json", "more.json", "--min-score", 100).stdout
+    assert 0 < len(cli.results("more.json", "-b", "numpy")) < 30
+    cli("audit", "cases.json", "more.json", "--min-score", 100, "--confined", code=1)
+    assert "being audited" in cli("audit", "cases.json", "-o", "cases.json", code=2).stderr
+
+
+def test_an_operator_with_no_catalogue(cli):
+    cli("audit", "--suite", "pad", code=5)
