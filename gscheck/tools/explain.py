@@ -8,6 +8,7 @@ from gscheck.dtypes import Array
 from gscheck.errors import GscheckError
 from gscheck.fixture.case import Case
 from gscheck.judge.compare import Standard, distance
+from gscheck.judge.diagnose import rank_across
 from gscheck.judge.verdict import answers, misfit
 from gscheck.ops.values import show
 from gscheck.report.words import diagnosis_lines
@@ -38,7 +39,7 @@ def explain(case: Case, index: str | None, lane: Lane, settings: Settings) -> It
             f"{case.id} has no values to explain: {case.obstacle or 'its inputs are invalid on purpose'}"
         )
     trial = Trial(Job(case), case.node, settings, lane.oracle)
-    results = trial.run(lane.ready())
+    results = rank_across(trial.run(lane.ready()))
     if not trial.standards:
         raise GscheckError(f"{case.id} has no values to explain: {trial.no_oracle}")
     number, element = _choose(trial, index)

@@ -120,7 +120,7 @@ faults.add(
 class CubicResultClipped(Faulty):
     def sample(self, points: Array) -> Array:
         planes = self.x.reshape(self.batch, self.channels, -1)
+        low, high = planes.min(axis=2)[points // self.points], planes.max(axis=2)[points // self.points]
         if self.variant == "tensor":
-            return super().sample(points).clip(planes.min(), planes.max())
-        item = points // self.points
-        return super().sample(points).clip(planes.min(axis=2)[item], planes.max(axis=2)[item])
+            low, high = planes.min(), planes.max()
+        return np.asarray(np.minimum(np.maximum(super().sample(points), low), high))
