@@ -49,7 +49,7 @@ def findings(run: Run) -> list[Finding]:
 def cause_of(result: Result) -> str:
     if result.diagnosis:
         return result.diagnosis[0]
-    if result.picture and result.wrong:
+    if result.elements and result.wrong:
         return re.sub(r"index [\d,]+", "index N", result.pattern) or "wrong values, cause unknown"
     return shorten(re.sub(r"\[[\d, ]*\]", "[...]", result.message), 100)
 

@@ -117,7 +117,7 @@ def _picture(picture: Picture) -> Element:
     ]
     if picture.scatter:
         figures.append(_scatter(picture.scatter))
-    note = _tag("p", f"{picture.caption}. Magenta is NaN or infinite. Points further out are drawn on the frame.")
+    note = _tag("p", f"{picture.caption}. Magenta is NaN or infinite. Far points are drawn one image away.")
     return _tag("div", _tag("div", *figures, class_="figures"), note, class_="picture")
 
 
@@ -128,7 +128,9 @@ def _scatter(scatter: Scatter) -> Element:
         _tag("path", d="".join(f"M{x:g} {y:g}h0" for x, y, w in scatter.points if w == wrong), class_=name)
         for name, wrong in (("right", False), ("wrong", True))
     )
-    plot = _tag("svg", image, *dots, viewBox="-1.1 -1.1 3.2 3.2", role="img", aria_label="the sample points")
+    reach = 0.1 + max([0.5, *(abs(value - 0.5) for point in scatter.points for value in point[:2])])
+    frame = f"{0.5 - reach:g} {0.5 - reach:g} {2 * reach:g} {2 * reach:g}"
+    plot = _tag("svg", image, *dots, viewBox=frame, role="img", aria_label="the sample points")
     caption = _tag(
         "figcaption", _tag("b", "points"), f" on the {scatter.height} by {scatter.width} image; wrong in red"
     )

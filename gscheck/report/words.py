@@ -21,7 +21,10 @@ def opset_name(result: Result) -> str:
 def explanation(result: Result) -> list[str]:
     """The lines under a failure's heading."""
     again = result.again and f"again: {result.again}"
-    return [line for line in (result.message, *result.details, *diagnosis_lines(result), result.note, again) if line]
+    note = result.note
+    for suspect in result.suspects:  # a baseline's reason is often the diagnosis again
+        note = note.removesuffix(f": {suspect.wrong}") if suspect.name in result.diagnosis[:1] else note
+    return [line for line in (result.message, *result.details, *diagnosis_lines(result), note, again) if line]
 
 
 def diagnosis_lines(result: Result) -> list[str]:
