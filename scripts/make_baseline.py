@@ -14,8 +14,9 @@ import gscheck
 from gscheck import bundled
 from gscheck.fixture.case import Case
 from gscheck.judge.baseline import Baseline
-from gscheck.result import Result, Run
+from gscheck.result import Result, Run, Status
 from gscheck.runner.baselines import write_baseline
+from gscheck.text import shorten
 
 #: These get every result that is not a pass, so that `--strict` works. For size, the others get their failures.
 COMPLETE = ("numpy", "ort", "webgpu")
@@ -26,7 +27,14 @@ CAUSES = [
     ("ort", r"pad::wrap_empty_batch", "The path for an empty input does not know the mode wrap."),
     ("ort", r"_linear_.*_far$", "Far outside, the linear weights no longer sum to 1."),
     ("torch", r"f16|bfloat16", "The kernel works in the inputs' own 16-bit type."),
-    ("openvino", r"empty_image", "An empty image is read all the same."),
+    ("openvino", r"empty_image|caseB_empty", "An empty image is read all the same."),
+    ("openvino", r"over_2p24", "Pixels past 2^24 are misaddressed."),
+    ("openvino", r"affinegrid::wide_f32", "Along a wide axis the coordinates drift beyond rounding."),
+    ("ort:webgpu", r"_far$", "Far coordinates give NaN and other wrong values."),
+    ("ort:webgpu", r"before_the_start", "Going backwards, a start before the first element is not clamped to it."),
+    ("onnx-reference", r"rank\d_(\w+_grid_)?b?f16", "It works in the inputs' own 16-bit type."),
+    ("onnx-reference", r"rank\d_f64", "The position is held in float32."),
+    ("onnx-reference", r"cubic_border", "Cubic with border clamps the position before it chooses the taps."),
 ]
 
 
@@ -34,7 +42,9 @@ def reason(result: Result) -> str:
     if result.diagnosis:
         return next(suspect.wrong for suspect in result.suspects if suspect.name == result.diagnosis[0])
     causes = (cause for backend, ids, cause in CAUSES if backend == result.backend and re.search(ids, result.id))
-    return next(causes, result.message) if result.broken else result.message[:90]
+    if result.status is Status.ERROR and result.backend != "ort":
+        return result.message
+    return next(causes, result.message) if result.broken else shorten(result.message, 90)
 
 
 def run_on(backend: str, cases: list[Case]) -> Run:

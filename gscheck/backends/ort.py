@@ -29,7 +29,7 @@ _NO_KERNEL = re.compile(
     r"Could not find an implementation|No Op registered|Failed to find kernel|official(ly)? released"
     r"|Unsupported model IR version|is not a registered function/op"
 )
-_FELL_BACK = re.compile(r"fallback to CPU EP has been explicitly disabled|Provider type for \S+ is not set")
+_FELL_BACK = re.compile(r"fallback to CPU EP has been explicitly disabled|Provider type for .* is not set")
 _LIMITATION = re.compile(
     r"NOT_IMPLEMENTED|only support|supports only|not (yet |currently )?(supported|implemented)"
     r"|unsupported|does(n't| not) support|Only \S+ (or \S+ |and \S+ )?tensors? (is|are) supported"

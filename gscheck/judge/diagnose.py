@@ -2,7 +2,7 @@
 
 import itertools
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -104,8 +104,10 @@ def suspects(faults: Sequence[Fault], call: Call, actual: Array, standard: Stand
                 continue
             imitation = in_full(fault, variant)
             if (explained := whole.explains(imitation)).all():
-                # Any tiling explains an output that is blank all over, and so it is evidence for none.
-                fitting[fault] = faint or (fault.variants > 1 and bool(imitation.garbage.all()))
+                # An output that is blank all over is no evidence for a tile width, nor against an exact fit.
+                fitting[fault] = faint or (
+                    bool(imitation.garbage.all()) and (fault.variants > 1 or not all(fitting.values()))
+                )
                 break
             if not imitation.garbage.any() and explained[~whole.wrong].all():
                 partial.append((fault, explained))
@@ -141,18 +143,25 @@ def pattern(standard: Standard, comparison: Comparison) -> str:
 def rank_across(results: Sequence[Result]) -> list[Result]:
     """Order each result's diagnosis so that as few faults as possible explain each backend's failures."""
     shown = {(result.backend, s.name) for result in results for s in result.suspects if not s.weak}
-    keys = [[key for s in result.suspects if (key := (result.backend, s.name)) in shown] for result in results]
+    # For each result, the weight of its evidence for each fault that some case shows clearly.
+    evidence = [
+        {key: 1 if s.weak else 2 for s in result.suspects if (key := (result.backend, s.name)) in shown}
+        for result in results
+    ]
     places: dict[tuple[str, str], int] = {}
-    unexplained = list(filter(None, keys))
+    unexplained = list(filter(None, evidence))
     while unexplained:
-        counts = Counter(key for listed in unexplained for key in listed)
-        lateness = {key: sum(listed.index(key) for listed in unexplained if key in listed) for key in counts}
-        best = min(counts, key=lambda key: (-counts[key], lateness[key], key))
+        weights: Counter[tuple[str, str]] = Counter()
+        lateness: Counter[tuple[str, str]] = Counter()
+        for listed in unexplained:
+            weights.update(listed)
+            lateness.update({key: place for place, key in enumerate(listed)})
+        best = min(weights, key=lambda key: (-weights[key], lateness[key], key))
         places[best] = len(places)
         unexplained = [listed for listed in unexplained if best not in listed]
 
-    def ranked(result: Result, listed: list[tuple[str, str]]) -> Result:
+    def ranked(result: Result, listed: Iterable[tuple[str, str]]) -> Result:
         best_first = sorted(listed, key=lambda key: places.get(key, len(places)))
         return replace(result, diagnosis=tuple(name for _, name in best_first)) if result.suspects else result
 
-    return list(map(ranked, results, keys))
+    return list(map(ranked, results, evidence))

@@ -30,9 +30,16 @@ def test_models_are_valid_and_carry_the_lowest_ir_version(version):
 
 
 def test_falling_back_to_the_cpu_is_never_a_pass(cli, write):
-    write([row_case("free", attrs={"mode": "linear"}), row_case("stated", opset=20), VOLUME])
+    write(
+        [
+            row_case("free", attrs={"mode": "linear"}),
+            row_case("stated", opset=20),
+            VOLUME,
+            row_case("integers", dtype="int32"),
+        ]
+    )
     results = cli.results("cases.json", "-b", needs.backend("ort:webgpu"))
-    assert statuses(results) == {"free": "pass", "stated": "unsupported", "volume": "unsupported"}
+    assert statuses(results) == {"free": "pass"} | dict.fromkeys(["stated", "volume", "integers"], "unsupported")
     assert results["free"]["opset"] == 19
     assert "fall back to the CPU" in results["stated"]["message"]
 
