@@ -39,6 +39,7 @@ $(BIN)/python:
 
 $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
+	$(BIN)/python -m compileall -q gscheck
 	touch $@
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/python

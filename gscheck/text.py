@@ -1,6 +1,5 @@
 """Words for people: users' text made inert, counts, numbers and suggestions."""
 
-import difflib
 import math
 import shlex
 import signal
@@ -38,6 +37,8 @@ def either(words: Iterable[object], conjunction: str = "or") -> str:
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     """The known word that `word` is probably a misspelling of."""
+    import difflib  # only a mistake needs it
+
     by_folded = {candidate.lower(): candidate for candidate in known}
     folded = word.lower()[:100]
     for candidate, spelling in by_folded.items():

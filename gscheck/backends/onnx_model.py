@@ -124,14 +124,14 @@ def _fill_attribute(attribute: Any, kind: str, value: Any) -> None:
 class Sessions:
     """A runtime's loaded models. With dynamic axes or the user's graph, one of them serves many cases."""
 
-    def __init__(self, load: Callable[[bytes], Any]) -> None:
+    def __init__(self, load: Callable[[bytes, Call], Any]) -> None:
         self._load = load
         self._kept: dict[bytes, Any] = {}
 
     def get(self, call: Call) -> Any:
         model = serialise(call)
         if not call.dynamic_axes and call.graph is None:
-            return self._load(model)
+            return self._load(model, call)
         if model not in self._kept:
-            self._kept[model] = self._load(model)
+            self._kept[model] = self._load(model, call)
         return self._kept[model]

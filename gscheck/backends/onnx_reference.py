@@ -18,7 +18,7 @@ class OnnxReferenceBackend:
         self.info = Info("onnx's reference", self.onnx.__version__, "CPU", runs_graphs=True)
         warnings.simplefilter("ignore")  # it casts and overflows as it goes
 
-    def _load(self, model: bytes) -> Any:
+    def _load(self, model: bytes, call: Call) -> Any:
         try:
             return self.reference.ReferenceEvaluator(self.onnx.load_from_string(model))
         except NotImplementedError as error:

@@ -30,7 +30,7 @@ class OpenVinoBackend:
         self.sessions = Sessions(self._compile)
         self.info = Info("OpenVINO", openvino.__version__.partition("-")[0], "CPU", runs_graphs=True)
 
-    def _compile(self, model: bytes) -> Any:
+    def _compile(self, model: bytes, call: Call) -> Any:
         try:
             return self.core.compile_model(self.core.read_model(model), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         except Exception as error:

@@ -20,6 +20,8 @@ from gscheck.ops import trivial_call
 from gscheck.text import suggest
 
 CPU = "CPUExecutionProvider"
+#: Below this, starting a pool of threads takes longer than the case. Larger cases still try the threaded paths.
+_THREADED_ELEMENTS = 1 << 15
 _GPU_PROVIDERS = re.compile(r"(CUDA|Tensorrt|NvTensorRTRTX|ROCM|MIGraphX|Dml|WebGpu)ExecutionProvider")
 _SWIFTSHADER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 _PACKAGES = {"webgpu": "onnxruntime-ep-webgpu", "cuda": "onnxruntime-gpu", "tensorrt": "onnxruntime-gpu"}
@@ -95,12 +97,14 @@ class OrtBackend:
                 cause = f"{self.provider} does not load: {_cause(error)}"
                 raise BackendUnavailableError(cause, hint if "WebGPU adapter" in cause else "") from error
 
-    def _open(self, model: bytes) -> Any:
+    def _open(self, model: bytes, call: Call) -> Any:
         settings = self.ort.SessionOptions()
         settings.log_severity_level = 4
         # Idle threads that spin, and an arena that never shrinks, would only take from the reference.
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         settings.enable_cpu_mem_arena = False
+        if sum(output.size for output in call.outputs) < _THREADED_ELEMENTS:
+            settings.intra_op_num_threads = 1
         if self.provider != CPU:
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         if self.devices:

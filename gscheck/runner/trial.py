@@ -49,9 +49,9 @@ def run_jobs_in_turn(
         trial.send()
         if previous:
             yield previous.finish()
-        trial.consult_oracle()
         previous = trial
     if previous:
+        previous.consult_oracle()  # there is no later case to overlap with
         previous.collect()
         yield previous.finish()
 

@@ -5,6 +5,7 @@ Usage: python -m tests.benchmarks.speed
 Rivals take turns, and each figure is the median of its turns. Memory is the peak of the largest process.
 """
 
+import compileall
 import json
 import os
 import statistics
@@ -110,6 +111,7 @@ def reference():
 
 
 if __name__ == "__main__":
+    compileall.compile_dir(Path(bundled.__file__).parent, quiet=1)  # as pip does when it installs a package
     commands()  # first, while this process is small: a child's peak starts from its parent's size
     with tempfile.TemporaryDirectory() as scratch:
         scaling(Path(scratch))
