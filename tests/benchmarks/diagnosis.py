@@ -13,7 +13,7 @@ from tests.support.in_process import run_here
 
 
 def cases_for(name, cases):
-    """A twelfth of the default suites, which is enough to name a fault; and `large` for a fault that needs it."""
+    """A slice of the default suites is enough to name a fault; `large` for a fault that needs it."""
     if any(fault.name == name and fault.needs_large for fault in CATALOGUE):
         return [case for case in gscheck.load(suite="large") if "rank4_f32" in case.name and "binding" not in case.name]
     return cases
