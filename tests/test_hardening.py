@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import json
+import random
 import resource
 import subprocess
 import sys
@@ -60,9 +61,9 @@ def places(value):
 @st.composite
 def mutated(draw, originals):
     document = copy.deepcopy(draw(st.sampled_from(originals)))
-    rng = draw(st.randoms(use_true_random=True))
+    rng = random.Random(draw(st.integers(0, 2**32)))
     for _ in range(rng.choice([1, 1, 2, 3])):
-        parent, key = rng.choice(list(places(document)))
+        parent, key = rng.choice(list(places(document)) or [({"spare": 0}, "spare")])
         if rng.random() < 0.2:
             del parent[key]
         else:
@@ -73,7 +74,7 @@ def mutated(draw, originals):
 @st.composite
 def garbled(draw, originals):
     raw = bytearray(json.dumps(draw(st.sampled_from(originals)), indent=1).encode())
-    rng = draw(st.randoms(use_true_random=True))
+    rng = random.Random(draw(st.integers(0, 2**32)))
     for _ in range(rng.randint(1, 3)):
         start = rng.randrange(len(raw) + 1)
         raw[start : start + rng.choice([0, 1, 9])] = rng.choice(

@@ -44,13 +44,18 @@ class _Evidence:
 
     def _match(self, values: Array) -> Array:
         gap = distance(self.actual, values)
-        # The faulty kernel rounds too, and it may sample where the image is steeper than here.
-        unit = PRECISION[name].unit if (name := name_of(values.dtype)) in PRECISION else 0.0
+        # However loose the rounding, an imitation must come much nearer than the right value does.
+        close = gap <= np.minimum(self.rounding + self._own_rounding(values), self.error / 2)
+        return np.asarray(np.where(self.wrong, close & (self.error > 0), (gap <= self.rounding) | self._passes(values)))
+
+    def _own_rounding(self, values: Array) -> Array:
+        """The faulty kernel rounds too, and it may sample where the image is steeper than at the right place."""
+        if (precision := PRECISION.get(name_of(values.dtype))) is None:
+            return np.asarray(1.0 * (self.error > 4))  # truncated or rounded, if the error is clearly more
         with np.errstate(all="ignore"):
             size = np.nan_to_num(abs(values.astype(np.float64)), posinf=0)
-            own = np.minimum(self.error / 16, min(unit * 2048, 1e-4) * size.max() + 2 * unit * size)
-            close = gap <= np.minimum(self.rounding + own + (unit == 0) * (self.error > 4), self.error / 2)
-        return np.asarray(np.where(self.wrong, close & (self.error > 0), (gap <= self.rounding) | self._passes(values)))
+            slope_and_cast = min(2048 * precision.unit, 1e-4) * size.max() + 2 * precision.unit * size
+        return np.asarray(np.minimum(slope_and_cast, self.error / 16))
 
     def _passes(self, values: Array) -> Array:
         doubtful = ~self.wrong & (values != self.reference)
@@ -105,9 +110,8 @@ def suspects(faults: Sequence[Fault], call: Call, actual: Array, standard: Stand
             imitation = in_full(fault, variant)
             if (explained := whole.explains(imitation)).all():
                 # An output that is blank all over is no evidence for a tile width, nor against an exact fit.
-                fitting[fault] = faint or (
-                    bool(imitation.garbage.all()) and (fault.variants > 1 or not all(fitting.values()))
-                )
+                outdone = fault.variants > 1 or not all(fitting.values())
+                fitting[fault] = faint or (outdone and bool(imitation.garbage.all()))
                 break
             if not imitation.garbage.any() and explained[~whole.wrong].all():
                 partial.append((fault, explained))

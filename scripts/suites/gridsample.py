@@ -211,6 +211,11 @@ def edge() -> Suite:
         for design in (add_nonfinite_pixels, add_subnormal, add_size_one, add_wide):
             design(suite, path)
 
+    for path in paths([2], ["float16"], ["nearest"], alignments=[1]):
+        note = "Enough points on a wide image that a position in float16 picks a wrong pixel for some."
+        pixels, grid = random(path.name, -2, 2), random(path.name + "grid", 0, 1)
+        add(suite, path, "wide_scattered", note, (1, 1), (3, 1999), pixels, (1, 61), grid)
+
     for path in paths([2, 3], ["float32"]) + paths([2], ["float16"], alignments=[0]):
         values = [v for bad in ("NaN", "Infinity", "-Infinity") for v in (bad, *[0.3] * (2 * path.axes - 2), bad)]
         grid, sizes = values + [0.3, -0.4, 0.1][: path.axes], (2, 3, 4)[-path.axes :]
