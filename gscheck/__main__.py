@@ -1,3 +1,3 @@
-from gscheck.cli import main
+from gscheck.commands.main import main
 
 main()

@@ -5,13 +5,13 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from gscheck.backends.protocol import Info
-from gscheck.backends.spec import parse_backends
+from gscheck.backends.registry import parse_backends
 from gscheck.errors import GscheckError
 from gscheck.fixture.case import Case
 from gscheck.fixture.loading import Loaded
-from gscheck.node import Call
+from gscheck.model.node import Call
+from gscheck.model.result import Result, Run
 from gscheck.ops import grid_sample
-from gscheck.result import Result, Run
 from gscheck.runner.run import run_cases
 from gscheck.runner.settings import Settings
 

@@ -14,7 +14,7 @@ import gscheck
 from gscheck import bundled
 from gscheck.fixture.case import Case
 from gscheck.judge.baseline import Baseline
-from gscheck.result import Result, Run, Status
+from gscheck.model.result import Result, Run, Status
 from gscheck.runner.baselines import write_baseline
 from gscheck.text import shorten
 

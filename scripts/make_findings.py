@@ -14,8 +14,8 @@ import gscheck
 from gscheck import bundled
 from gscheck.files import write_file
 from gscheck.fixture.writing import write_fixture
-from gscheck.ops.values import spell
-from gscheck.result import Result, Run, Status
+from gscheck.model.result import Result, Run, Status
+from gscheck.model.spelling import spell
 from scripts.suites.parts import tensor
 from tests.support.exact import exact_grid_sample
 

@@ -11,8 +11,8 @@ from pathlib import Path
 from gscheck.files import write_file
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
-from gscheck.ops.values import spell
-from gscheck.tools.calibrate import fair_tolerance
+from gscheck.judge.fair_tolerance import fair_tolerance
+from gscheck.model.spelling import spell
 from scripts.suites import gridsample, neighbours
 from scripts.suites.parts import Suite
 

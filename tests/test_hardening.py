@@ -15,12 +15,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gscheck import bundled
-from gscheck.backends import exec_protocol
+from gscheck.backends.exec import messages as exec_protocol
 from gscheck.backends.protocol import BrokenBackendError
 from gscheck.errors import FixtureError
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
-from gscheck.tensor import Tensor
+from gscheck.model.tensor import Tensor
 from tests.support.cases import row_case, tensor
 
 ODD = [
@@ -148,7 +148,7 @@ def test_a_full_disk_leaves_the_old_file_whole(cli, write):
 def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file_whole(cli, write):
     path = write([row_case()])
     before = path.read_bytes()
-    script = "import os; os.fsync = lambda _: os.kill(os.getpid(), 9); from gscheck.cli import main; main()"
+    script = "import os; os.fsync = lambda _: os.kill(os.getpid(), 9); from gscheck.commands.main import main; main()"
     assert subprocess.run([sys.executable, "-c", script, "gen", path, "--in-place"]).returncode == -9
     assert path.read_bytes() == before
     assert sys.platform != "linux" or list(cli.folder.iterdir()) == [path]

@@ -9,7 +9,7 @@ import pytest
 
 import gscheck
 from gscheck import bundled
-from gscheck.tools.audit import audit
+from gscheck.commands.audit.mutants import audit
 from tests.support import confined_kernels, correct_kernels, needs
 from tests.support.exact import exact_grid_sample
 from tests.support.in_process import run_here

@@ -6,8 +6,8 @@ import numpy as np
 
 import gscheck
 from gscheck.backends.protocol import Backend, Info, Options
-from gscheck.dtypes import Array
-from gscheck.node import Call
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
 from gscheck.ops import operator_of
 
 

@@ -8,9 +8,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Protocol
 
-from gscheck.dtypes import Array
 from gscheck.errors import BackendUnavailableError
-from gscheck.node import Call
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
 
 Options = Mapping[str, str]
 

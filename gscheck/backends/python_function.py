@@ -10,9 +10,9 @@ from types import ModuleType
 from typing import Any
 
 from gscheck.backends.protocol import Backend, Info, Options, fingerprint, read_user_file
-from gscheck.dtypes import Array
 from gscheck.errors import BackendUnavailableError
-from gscheck.node import Call
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
 from gscheck.text import suggest
 
 

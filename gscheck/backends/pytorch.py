@@ -6,9 +6,9 @@ from typing import Any
 
 from gscheck.backends.kernels.torch_functions import FUNCTIONS
 from gscheck.backends.protocol import Backend, BrokenBackendError, Info, Options, first_line, need
-from gscheck.dtypes import Array, name_of, numpy_dtype
 from gscheck.errors import BackendUnavailableError
-from gscheck.node import Call
+from gscheck.model.dtypes import Array, name_of, numpy_dtype
+from gscheck.model.node import Call
 
 _LIMITATION = re.compile(
     r"not implemented|only supports|n[o']t support|unsupported|non-empty spatial"

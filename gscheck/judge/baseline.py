@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from gscheck.result import BackendRecord, Result, Run, Status
+from gscheck.model.result import BackendRecord, Result, Run, Status
 
 Key = tuple[str, str, int | None]
 

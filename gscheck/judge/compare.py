@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
-from gscheck.dtypes import Array, is_float
+from gscheck.model.dtypes import Array, is_float
+from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops.expectation import Expectation
-from gscheck.tensor import Output, Tolerance
 
 #: Where a fixture states none. Integers have none.
 DEFAULT_TOLERANCES = {

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from gscheck.dtypes import PRECISION, Array, name_of
 from gscheck.judge.compare import Comparison, Standard, distance, spread
-from gscheck.node import Call
+from gscheck.model.dtypes import PRECISION, Array, name_of
+from gscheck.model.node import Call
+from gscheck.model.result import Result, Suspect
 from gscheck.ops import operator_of
 from gscheck.ops.expectation import Region
 from gscheck.ops.fault import Fault, Imitation
-from gscheck.result import Result, Suspect
 
 #: A fault is tried on a few wrong elements first, and only if it gets one right on the whole sample.
 _FIRST_LOOK, _SAMPLE = 6, 96

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from gscheck.dtypes import Array
 from gscheck.judge.compare import Comparison, Standard, distance, spread
-from gscheck.result import HeatMap, Picture, Scatter
+from gscheck.model.dtypes import Array
+from gscheck.model.result import HeatMap, Picture, Scatter
 
 MOST_CELLS = 40  # along each side
 MOST_POINTS = 100  # of the wrong ones, and of the others

@@ -5,15 +5,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gscheck.dtypes import Array, name_of
 from gscheck.judge.compare import Comparison, Standard
 from gscheck.judge.diagnose import as_suspect, pattern, suspects
 from gscheck.judge.picture import picture
-from gscheck.node import Call
+from gscheck.model.dtypes import Array, name_of
+from gscheck.model.node import Call
+from gscheck.model.result import Result, Status, Suspect
+from gscheck.model.spelling import show
+from gscheck.model.tensor import Output, Tensor
 from gscheck.ops.fault import Fault
-from gscheck.ops.values import show
-from gscheck.result import Result, Status, Suspect
-from gscheck.tensor import Output, Tensor
 from gscheck.text import either, plural, rough
 
 

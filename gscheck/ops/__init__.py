@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 
 from gscheck.errors import GscheckError
-from gscheck.node import ONNX_DOMAIN, Call, Opset
+from gscheck.model.node import ONNX_DOMAIN, Call, Opset
 from gscheck.ops.affinegrid import AffineGrid
 from gscheck.ops.concat import Concat
 from gscheck.ops.generic import GenericOperator, schemas

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gscheck import dtypes
-from gscheck.dtypes import PRECISION, Array, round_outward, round_to
-from gscheck.node import Call, Node, Opset
+from gscheck.model import dtypes
+from gscheck.model.dtypes import PRECISION, Array, round_outward, round_to
+from gscheck.model.node import Call, Node, Opset
 from gscheck.ops.axes import RuleError, numbers
 from gscheck.ops.expectation import Expectation, Leeway, Question
 from gscheck.ops.operator import Draft, Operator, output_violations

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from gscheck.model.tensor import Tensor
 from gscheck.ops.signature import Violation
-from gscheck.tensor import Tensor
 from gscheck.text import plural
 
 _MOST = 64

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gscheck import dtypes
-from gscheck.dtypes import Array
-from gscheck.node import Call, Node, Opset
+from gscheck.model import dtypes
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call, Node, Opset
 from gscheck.ops.operator import Operator, output_violations
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
 

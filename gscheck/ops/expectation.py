@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.dtypes import Array
+from gscheck.model.dtypes import Array
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gscheck.dtypes import Array
+from gscheck.model.dtypes import Array
 
 
 class Imitation(NamedTuple):

@@ -9,9 +9,9 @@ from typing import Any, cast, get_args
 
 import numpy as np
 
-from gscheck import dtypes
-from gscheck.dtypes import Array, is_float, name_of
-from gscheck.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
+from gscheck.model import dtypes
+from gscheck.model.dtypes import Array, is_float, name_of
+from gscheck.model.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.operator import Draft, Operator
 from gscheck.ops.signature import Attribute, AttributeKind, Formal, Signature, Violation

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.dtypes import Array
-from gscheck.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
+from gscheck.model.dtypes import Array
+from gscheck.model.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
+from gscheck.model.tensor import Output, Tensor
 from gscheck.ops.axes import RuleError
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.fault import Fault, Imitator
 from gscheck.ops.signature import Signature, Violation, rank_refusal
-from gscheck.tensor import Output, Tensor
 from gscheck.text import either
 
 #: Where a fixture names no opset, the lowest from this one up is taken. Runtimes lag behind the newest.

@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gscheck import dtypes
-from gscheck.dtypes import Array
-from gscheck.node import Call, Node, Opset
+from gscheck.model import dtypes
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call, Node, Opset
+from gscheck.model.tensor import Tensor
 from gscheck.ops.axes import RuleError, chosen_axes, numbers, padded
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.operator import Operator, output_violations
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
-from gscheck.tensor import Tensor
 
 MODES = ("constant", "reflect", "edge", "wrap")
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from gscheck.node import Attrs
+from gscheck.model.node import Attrs
 
 AttributeKind = Literal["int", "float", "string", "ints", "floats", "strings", "tensor", "unsupported"]
 

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from gscheck import dtypes
-from gscheck.dtypes import Array
-from gscheck.node import Call, Node, Opset
+from gscheck.model import dtypes
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call, Node, Opset
+from gscheck.model.tensor import Shape, Tensor
 from gscheck.ops.axes import RuleError, chosen_axes, numbers, padded
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.operator import Operator, output_violations
 from gscheck.ops.signature import Formal, Signature, Violation
-from gscheck.tensor import Shape, Tensor
 
 INT_MAX = (2**31 - 1, 2**63 - 1)
 QUESTION = "a negative step with an end of INT_MAX"

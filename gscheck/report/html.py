@@ -9,9 +9,9 @@ from importlib import resources
 from itertools import pairwise
 from xml.etree import ElementTree as Xml
 
-from gscheck.report.findings import Finding, findings
-from gscheck.report.words import conclusion, explanation, opset_name, rows_by_case, where
-from gscheck.result import HeatMap, Picture, Result, Run, Scatter, Status
+from gscheck.judge.findings import Finding, findings
+from gscheck.model.result import HeatMap, Picture, Result, Run, Scatter, Status
+from gscheck.report.formatting import conclusion, explanation, opset_name, rows_by_case, where
 from gscheck.text import printable
 
 Element = Xml.Element

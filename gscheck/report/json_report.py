@@ -7,8 +7,8 @@ from typing import Any, TypeVar
 import gscheck
 from gscheck.errors import GscheckError
 from gscheck.files import with_rows
-from gscheck.report.findings import Finding, findings
-from gscheck.result import BackendRecord, HeatMap, Picture, Result, Run, Scatter, Scope, Status, Suspect
+from gscheck.judge.findings import Finding, findings
+from gscheck.model.result import BackendRecord, HeatMap, Picture, Result, Run, Scatter, Scope, Status, Suspect
 
 T = TypeVar("T")
 

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from xml.etree import ElementTree as Xml
 
-from gscheck.report.words import explanation, opset_name, where
-from gscheck.result import Result, Run, Status
+from gscheck.model.result import Result, Run, Status
+from gscheck.report.formatting import explanation, opset_name, where
 from gscheck.text import printable
 
 _TAGS = {

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from gscheck.report.findings import findings
-from gscheck.report.words import conclusion, explanation, where
-from gscheck.result import Run, Status
+from gscheck.judge.findings import findings
+from gscheck.model.result import Run, Status
+from gscheck.report.formatting import conclusion, explanation, where
 from gscheck.text import plural, printable
 
 _MOST_FINDINGS = 20

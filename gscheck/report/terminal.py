@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gscheck.report.findings import findings
-from gscheck.report.words import conclusion, explanation, opset_name, rows_by_case, where
-from gscheck.result import Result, Run, Status
+from gscheck.judge.findings import findings
+from gscheck.model.result import Result, Run, Status
+from gscheck.report.formatting import conclusion, explanation, opset_name, rows_by_case, where
 from gscheck.text import plural, printable, shorten
 
 _STYLES = {

@@ -9,7 +9,7 @@ from gscheck.errors import GscheckError
 from gscheck.files import with_rows, write_file
 from gscheck.fixture.documents import read_document
 from gscheck.judge.baseline import Baseline
-from gscheck.result import BackendRecord, Run
+from gscheck.model.result import BackendRecord, Run
 
 
 @cache

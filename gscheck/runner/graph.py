@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gscheck.backends.onnx_model import declared, read_model
+from gscheck.backends.onnx_runtimes.models import declared, read_model
 from gscheck.errors import GscheckError
 from gscheck.fixture.case import Case
-from gscheck.node import Call, Node, Opset
+from gscheck.model.node import Call, Node, Opset
+from gscheck.model.result import Result, Status
+from gscheck.model.tensor import Tensor
 from gscheck.ops import frozen_ends
-from gscheck.result import Result, Status
-from gscheck.tensor import Tensor
 from gscheck.text import either, plural
 
 _MOST_SHOWN = 4

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gscheck.fixture.case import Case
-from gscheck.node import Node, Opset
-from gscheck.result import Scope
+from gscheck.model.node import Node, Opset
+from gscheck.model.result import Scope
 from gscheck.runner.selection import select
 from gscheck.runner.settings import Settings
 

@@ -8,18 +8,18 @@ from contextlib import contextmanager
 from itertools import groupby
 
 from gscheck.backends.protocol import Info
-from gscheck.backends.spec import BackendSpec
+from gscheck.backends.registry import BackendSpec
 from gscheck.blocks import usable_cores
-from gscheck.dtypes import numpy_dtype
 from gscheck.errors import BackendUnavailableError
+from gscheck.execute.oracle import Oracle
+from gscheck.execute.worker import Worker
 from gscheck.fixture.case import Case
 from gscheck.judge.diagnose import rank_across
-from gscheck.result import BackendRecord, Result, Run
+from gscheck.model.dtypes import numpy_dtype
+from gscheck.model.result import BackendRecord, Result, Run
 from gscheck.runner.jobs import Job, plan, scope_of, shard
-from gscheck.runner.oracle import Oracle
 from gscheck.runner.settings import Settings
 from gscheck.runner.trial import run_jobs_in_turn
-from gscheck.runner.worker import Worker
 
 #: Called after each job with its results, the number of jobs done and the number in all.
 Progress = Callable[[Sequence[Result], int, int], None]

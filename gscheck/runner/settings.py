@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from gscheck.errors import GscheckError
-from gscheck.node import Opset
+from gscheck.model.node import Opset
 
 if TYPE_CHECKING:
     from gscheck.runner.graph import Graph

@@ -6,20 +6,20 @@ from functools import cached_property
 from typing import NamedTuple
 
 from gscheck.backends.protocol import Info
-from gscheck.backends.spec import BackendSpec
-from gscheck.dtypes import Array
+from gscheck.backends.registry import BackendSpec
+from gscheck.execute.oracle import NoOracleError, Oracle
+from gscheck.execute.wire import Outcome
+from gscheck.execute.worker import Worker
 from gscheck.judge.compare import Standard
 from gscheck.judge.verdict import Clues, judge, judge_misfit, misfit, settle_open_shapes
-from gscheck.node import Call, Node, Opset
-from gscheck.result import Result, Status
-from gscheck.runner.channel import Outcome
-from gscheck.runner.excuses import Excuse, excuse, offers
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call, Node, Opset
+from gscheck.model.result import Result, Status
+from gscheck.runner.eligibility import Excuse, excuse, offers
 from gscheck.runner.graph import MisfitError
 from gscheck.runner.jobs import Job
-from gscheck.runner.labels import again, blank_result
-from gscheck.runner.oracle import NoOracleError, Oracle
+from gscheck.runner.rerun_command import again, blank_result
 from gscheck.runner.settings import Settings
-from gscheck.runner.worker import Worker
 
 Workers = Sequence[tuple[Worker, Info]]
 

@@ -4,8 +4,8 @@ import numpy as np
 import onnx
 import pytest
 
-from gscheck.backends import onnx_model
-from gscheck.node import Call, Opset
+from gscheck.backends.onnx_runtimes import models as onnx_model
+from gscheck.model.node import Call, Opset
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 

@@ -6,8 +6,8 @@ Usage: python -m tests.benchmarks.diagnosis [FAULT...]
 import sys
 
 import gscheck
+from gscheck.judge.findings import findings
 from gscheck.ops.gridsample.faults import CATALOGUE
-from gscheck.report.findings import findings
 from tests.support import black_box
 from tests.support.in_process import run_here
 

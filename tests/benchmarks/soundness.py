@@ -7,7 +7,7 @@ import sys
 
 import numpy as np
 
-from gscheck.backends.spec import parse_backends
+from gscheck.backends.registry import parse_backends
 from gscheck.fixture.case import Case
 from gscheck.ops import FUZZED_OPERATOR
 from gscheck.ops.gridsample.fuzzing import draw

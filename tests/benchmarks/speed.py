@@ -89,8 +89,8 @@ def reference():
     import torch
 
     import gscheck
-    from gscheck.backends.onnx_model import serialise
-    from gscheck.node import Call, Opset
+    from gscheck.backends.onnx_runtimes.models import serialise
+    from gscheck.model.node import Call, Opset
 
     large = [case.node.arrays() for case in gscheck.load(suite="published") if "16m" in case.name]
     wide = [[torch.from_numpy(array).double() for array in arrays] for arrays in large]

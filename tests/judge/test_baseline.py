@@ -1,7 +1,7 @@
 import pytest
 
 from gscheck.judge.baseline import Baseline, Entry
-from gscheck.result import BackendRecord, Result, Run, Status
+from gscheck.model.result import BackendRecord, Result, Run, Status
 
 KEY = ("f::c", "b", 20)
 

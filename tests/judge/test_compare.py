@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from gscheck.judge.compare import Standard
+from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops.expectation import Expectation
-from gscheck.tensor import Output, Tolerance
 from tests.support.cases import ROW, accepts, line, standard
 
 NAN, INF = np.nan, np.inf

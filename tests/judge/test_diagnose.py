@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gscheck
-from gscheck import dtypes
+from gscheck.judge.findings import findings
+from gscheck.model import dtypes
 from gscheck.ops import FUZZED_OPERATOR
 from gscheck.ops.gridsample import fuzzing
 from gscheck.ops.gridsample.faults import CATALOGUE
-from gscheck.report.findings import findings
 from tests.benchmarks.diagnosis import slice_of_the_default_suites
 from tests.support import black_box, correct_kernels, needs
 from tests.support.in_process import run_here

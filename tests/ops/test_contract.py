@@ -10,11 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gscheck
-from gscheck.backends.onnx_model import build_model, declared
-from gscheck.node import Call, Opset
+from gscheck.backends.onnx_runtimes.models import build_model, declared
+from gscheck.model.node import Call, Opset
+from gscheck.model.tensor import Tensor
 from gscheck.ops import OWN_OPERATORS, find_operator
 from gscheck.ops.generic import signature_of
-from gscheck.tensor import Tensor
 from tests.support import needs
 
 NAMES = sorted({operator.name for operator in OWN_OPERATORS.values()})

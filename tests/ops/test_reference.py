@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gscheck
-from gscheck.backends.ort import OrtBackend
-from gscheck.node import Call, Opset
+from gscheck.backends.onnx_runtimes.ort import OrtBackend
+from gscheck.model.node import Call, Opset
+from gscheck.model.tensor import Tensor
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
-from gscheck.tensor import Tensor
 from tests.support.cases import ROW, line
 from tests.support.exact import exact_grid_sample
 

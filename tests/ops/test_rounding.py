@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gscheck.judge.compare import distance
+from gscheck.model.tensor import Tolerance
 from gscheck.ops import FUZZED_OPERATOR
 from gscheck.ops.gridsample.fuzzing import draw
-from gscheck.tensor import Tolerance
 from tests.benchmarks.soundness import check
 from tests.support import black_box, correct_kernels, needs
 from tests.support.cases import ROW, accepts, line, standard

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from gscheck import dtypes
-from gscheck.ops.values import spell, to_array
+from gscheck.model import dtypes
+from gscheck.model.spelling import spell, to_array
 
 
 @pytest.mark.parametrize("name", sorted(dtypes.ALL - {"bool"}))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from gscheck.judge.compare import Standard
+from gscheck.model.tensor import Output
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import Sampler
-from gscheck.tensor import Output
 
 ROW = [10, 20, 40, 80]
 

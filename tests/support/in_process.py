@@ -2,12 +2,12 @@
 
 from gscheck.backends.protocol import Info
 from gscheck.backends.python_function import FunctionBackend
-from gscheck.backends.spec import BackendSpec
+from gscheck.backends.registry import BackendSpec
+from gscheck.execute.oracle import Oracle
+from gscheck.execute.serve import answer
 from gscheck.judge.diagnose import rank_across
-from gscheck.result import BackendRecord, Run
+from gscheck.model.result import BackendRecord, Run
 from gscheck.runner.jobs import Job
-from gscheck.runner.oracle import Oracle
-from gscheck.runner.serve import answer
 from gscheck.runner.settings import Settings
 from gscheck.runner.trial import run_jobs_in_turn
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from gscheck.backends.protocol import Info
-from gscheck.backends.spec import BackendSpec
-from gscheck.runner.survey import probe
+from gscheck.backends.registry import BackendSpec
+from gscheck.execute.probe import probe
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "docs" / "examples"

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.backends.gpu_device import GpuDevice, ShaderError
 from gscheck.backends.kernels.wgsl_shader import Shader, Variant, needs_f16, variant_of
 from gscheck.backends.protocol import MisbehavedError, Options
-from gscheck.dtypes import Array
+from gscheck.backends.webgpu.device import GpuDevice, ShaderError
 from gscheck.errors import BackendUnavailableError, GscheckError
-from gscheck.node import Call
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
 from gscheck.ops.signature import rank_refusal
 from gscheck.text import plural
 

@@ -4,9 +4,9 @@ import math
 import re
 from collections.abc import Mapping
 
-from gscheck.dtypes import name_of
 from gscheck.errors import BackendUnavailableError
-from gscheck.node import Call
+from gscheck.model.dtypes import name_of
+from gscheck.model.node import Call
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
 from gscheck.text import either, suggest
 

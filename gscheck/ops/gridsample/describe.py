@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.dtypes import Array
+from gscheck.model.dtypes import Array
+from gscheck.model.spelling import show
 from gscheck.ops.expectation import Region, Working
 from gscheck.ops.gridsample.reference import NOWHERE, Axis
 from gscheck.ops.gridsample.rounding import Rounding
-from gscheck.ops.values import show
 from gscheck.text import rough
 
 _SIDES = (("left of", "right of"), ("above", "below"), ("in front of", "behind"))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
-from gscheck.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_outward, round_to
+from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_outward, round_to
 from gscheck.ops.expectation import Expectation, Leeway, Question, Region, Working
 from gscheck.ops.gridsample import describe
 from gscheck.ops.gridsample.reference import Sampler

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.dtypes import PRECISION, Array, name_of, numpy_dtype, round_to
-from gscheck.node import Attrs, Node, Opset
+from gscheck.model.dtypes import PRECISION, Array, name_of, numpy_dtype, round_to
+from gscheck.model.node import Attrs, Node, Opset
+from gscheck.model.tensor import Output, Tensor
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
-from gscheck.tensor import Output, Tensor
 
 # Powers of two, and those plus one, are the sizes on which ties are exact.
 _SIZES = (1, 2, 2, 3, 4, 4, 5, 6, 7, 8, 9, 16, 17)

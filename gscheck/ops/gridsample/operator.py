@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gscheck import dtypes
-from gscheck.dtypes import Array
-from gscheck.node import ONNX_DOMAIN, Call, Node, Opset
+from gscheck.model import dtypes
+from gscheck.model.dtypes import Array
+from gscheck.model.node import ONNX_DOMAIN, Call, Node, Opset
+from gscheck.model.tensor import Tensor
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.fault import Fault, Imitator
 from gscheck.ops.gridsample import fuzzing
@@ -16,7 +17,6 @@ from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, Sampler
 from gscheck.ops.operator import Operator, output_violations
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
-from gscheck.tensor import Tensor
 from gscheck.text import plural
 
 #: ONNX sets no upper limit. This one is gscheck's: cubic takes 4^axes taps for each element.

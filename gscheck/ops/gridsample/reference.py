@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
-from gscheck.dtypes import Array, DType, is_float, round_to
+from gscheck.model.dtypes import Array, DType, is_float, round_to
 
 MODES = ("linear", "nearest", "cubic")
 PADDINGS = ("zeros", "border", "reflection")

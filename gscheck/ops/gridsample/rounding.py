@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
-from gscheck.dtypes import PRECISION, Array
+from gscheck.model.dtypes import PRECISION, Array
 from gscheck.ops.gridsample.reference import NOWHERE, Axis, Sampler, keys_inner, keys_outer
 
 #: From this drift on, a position no longer says which cell the point is in.

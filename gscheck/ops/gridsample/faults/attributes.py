@@ -1,6 +1,6 @@
 """An attribute is misread."""
 
-from gscheck.dtypes import Array
+from gscheck.model.dtypes import Array
 from gscheck.ops.gridsample.faults.base import MULTI_AXIS, SMOOTH, Chapter, Faulty
 from gscheck.ops.gridsample.reference import Axis, Sampler
 

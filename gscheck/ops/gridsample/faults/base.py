@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.dtypes import Array
-from gscheck.node import Call
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
 from gscheck.ops.fault import Fault, Imitation, Imitator
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import Sampler

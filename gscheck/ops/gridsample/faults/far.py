@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gscheck.dtypes import Array
+from gscheck.model.dtypes import Array
 from gscheck.ops.gridsample.faults.base import SMOOTH, Chapter, Faulty, Unwritten, each
 from gscheck.ops.gridsample.reference import Axis, Taps
 

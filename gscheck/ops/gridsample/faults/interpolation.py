@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gscheck.dtypes import Array
+from gscheck.model.dtypes import Array
 from gscheck.ops.gridsample.faults.base import MULTI_AXIS, Chapter, Faulty, each
 from gscheck.ops.gridsample.reference import Axis, Taps, keys_inner, keys_outer
 from gscheck.ops.gridsample.rounding import Rounding

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gscheck.dtypes import Array
+from gscheck.model.dtypes import Array
 from gscheck.ops.gridsample.faults.base import MULTI_AXIS, Chapter, Faulty, Unwritten, each
 from gscheck.ops.gridsample.reference import NOWHERE, Taps
 

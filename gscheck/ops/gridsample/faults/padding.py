@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gscheck.dtypes import FLOATS, Array
+from gscheck.model.dtypes import FLOATS, Array
 from gscheck.ops.gridsample.faults.base import SMOOTH, Chapter, Faulty, Unwritten
 from gscheck.ops.gridsample.reference import NOWHERE, Axis, Sampler, Taps
 

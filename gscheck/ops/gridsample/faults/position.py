@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gscheck.dtypes import Array
+from gscheck.model.dtypes import Array
 from gscheck.ops.gridsample.faults.base import MULTI_AXIS, SMOOTH, Chapter, Faulty
 from gscheck.ops.gridsample.reference import Axis, Taps
 

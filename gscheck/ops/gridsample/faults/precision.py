@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gscheck.dtypes import FLOATS, INTEGERS, Array, DType, name_of
+from gscheck.model.dtypes import FLOATS, INTEGERS, Array, DType, name_of
 from gscheck.ops.gridsample.faults.base import SMOOTH, Chapter, Faulty, each
 from gscheck.ops.gridsample.reference import Axis, Taps
 

@@ -1,0 +1,36 @@
+"""`onnx-reference`: the onnx package's own evaluator."""
+
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+from gscheck.backends.onnx_runtimes.models import Sessions
+from gscheck.backends.protocol import Backend, Info, NoKernelError, Options, first_line, need
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
+from gscheck.ops import operator_of
+
+
+class OnnxReferenceBackend:
+    def __init__(self) -> None:
+        self.onnx, self.reference = need("onnx"), need("onnx.reference")
+        self.sessions = Sessions(self._load)
+        self.info = Info("onnx's reference", self.onnx.__version__, "CPU", runs_graphs=True)
+        warnings.simplefilter("ignore")  # it casts and overflows as it goes
+
+    def _load(self, model: bytes, call: Call) -> Any:
+        try:
+            return self.reference.ReferenceEvaluator(self.onnx.load_from_string(model))
+        except NotImplementedError as error:
+            raise NoKernelError(first_line(error).partition(", known")[0]) from error
+
+    def run(self, call: Call) -> Sequence[Array]:
+        elements, limit = sum(output.size for output in call.outputs), operator_of(call).onnx_reference_limit(call)
+        if elements > limit:
+            raise NotImplementedError(f"too slow for such a case with more than {limit:,} output elements")
+        outputs: list[Array] = self.sessions.get(call).run(None, call.feeds)
+        return outputs
+
+
+def start(argument: str, options: Options) -> Backend:
+    return OnnxReferenceBackend()

@@ -1,0 +1,1 @@
+"""Backends that run WGSL shaders through wgpu."""

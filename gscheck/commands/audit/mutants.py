@@ -1,0 +1,195 @@
+"""How strong a set of cases is: what it covers, which faults it would catch, and which cases are weak."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from gscheck.fixture.case import Case, Fixture
+from gscheck.fixture.cursor import Cursor
+from gscheck.fixture.writing import write_fixture
+from gscheck.judge.compare import DEFAULT_TOLERANCES, Standard, allowance
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call, Node
+from gscheck.model.tensor import Tolerance
+from gscheck.ops.fault import Fault, Imitator
+from gscheck.ops.operator import Operator
+
+#: A fault is tried on this many elements of an output, and on its last few.
+_SAMPLE, _TAIL = 1500, 64
+#: A tolerance this many times both the rounding bound and the type's default is far looser than needed.
+_LOOSE = 10
+
+KernelPath = tuple[str, ...]  # the values of a case's traits
+
+
+class Mutant(NamedTuple):
+    """One form of a fault: in a whole kernel, or confined to one path of it."""
+
+    fault: Fault
+    variant: int
+    path: KernelPath | None
+
+
+class Audit:
+    def __init__(self, operator: Operator) -> None:
+        self.operator = operator
+        self.paths = {tuple(traits.values()): traits for traits in operator.paths()}
+        faults = operator.faults()
+        self.mutants = [Mutant(fault, variant, None) for fault in faults for variant in range(fault.variants)]
+        self.mutants += [
+            Mutant(fault, 0, path)
+            for path, traits in self.paths.items()
+            for fault in faults
+            if fault.per_path and fault.applies(traits)
+        ]
+        self.alive = set(self.mutants)
+        self.cases = 0
+        self.covered: set[KernelPath] = set()
+        self.seen: dict[str, set[str]] = defaultdict(set)
+        self.weak: dict[str, list[str]] = defaultdict(list)
+
+    def add(self, case: Case, node: Node) -> None:
+        traits = self.operator.traits(node)
+        self.cases += 1
+        self.covered.add(tuple(traits.values()))
+        for name, value in traits.items():
+            self.seen[name].add(value)
+        probe = _Probe(case, node)
+        self.alive -= probe.catches(self.alive)
+        for weakness in probe.weaknesses():
+            self.weak[weakness].append(case.id)
+
+    def survivors(self) -> dict[Fault, int]:
+        """The faults that get through in a whole kernel, with the number of their forms that do."""
+        forms = [mutant.fault for mutant in self.mutants if mutant in self.alive and mutant.path is None]
+        return {fault: forms.count(fault) for fault in dict.fromkeys(forms)}
+
+    def tally(self, *, large: bool = False) -> tuple[int, int]:
+        """The faults caught in every form, and the faults in all."""
+        faults = [fault for fault in self.operator.faults() if fault.needs_large == large]
+        survivors = self.survivors()
+        return sum(fault not in survivors for fault in faults), len(faults)
+
+    def confined(self) -> tuple[list[Mutant], int]:
+        """The confined faults that get through, and the number of confined faults."""
+        mutants = [mutant for mutant in self.mutants if mutant.path]
+        return [mutant for mutant in mutants if mutant in self.alive], len(mutants)
+
+    def remedies(self, pool: Iterable[Case], *, confined: bool) -> list[Case]:
+        """A few cases of `pool` that between them catch the survivors."""
+        wanted = {mutant for mutant in self.alive if confined or mutant.path is None}
+        chosen: list[tuple[Case, set[Mutant]]] = []
+        for case in pool:
+            if not wanted:
+                break
+            if case.node and (caught := _Probe(case, case.node).catches(wanted)):
+                chosen.append((case, caught))
+                wanted -= caught
+        # A case that was chosen early may catch nothing that the later ones miss.
+        kept: list[Case] = []
+        unclaimed = {mutant for _, caught in chosen for mutant in caught}
+        for case, _ in reversed(chosen):
+            if case.node and (caught := _Probe(case, case.node).catches(unclaimed)):
+                kept.append(case)
+                unclaimed -= caught
+        return kept[::-1]
+
+
+class _Probe:
+    """One case, judged as `run` would judge it, on a sample of its first output."""
+
+    def __init__(self, case: Case, node: Node) -> None:
+        self.operator, self.node, self.traits = case.operator, node, case.operator.traits(node)
+        size = node.outputs[0].size
+        sample = np.random.default_rng(0).integers(size, size=_SAMPLE) if size > _SAMPLE else np.arange(size)
+        self.elements = np.union1d(sample, np.arange(max(size - _TAIL, 0), size))
+
+    @cached_property
+    def call(self) -> Call:
+        return self.operator.call(self.node)
+
+    @cached_property
+    def standard(self) -> Standard:
+        return Standard(self.node.outputs[0], self.operator.own_expectations(self.call)[0])
+
+    @cached_property
+    def imitate(self) -> Imitator:
+        return self.operator.imitator(self.call, self.standard.expectation, self.elements)
+
+    @cached_property
+    def stale(self) -> Array:
+        """Where a correct kernel would fail the pin, which would seem to catch every fault."""
+        return self.standard.rejects(self.standard.expectation.values.flat[self.elements], self.elements)
+
+    def catches(self, mutants: set[Mutant]) -> set[Mutant]:
+        path, caught = tuple(self.traits.values()), set[Mutant]()
+        for fault in self.operator.faults():
+            for variant in range(fault.variants) if fault.applies(self.traits) else ():
+                at_stake = mutants & {Mutant(fault, variant, None), Mutant(fault, variant, path)}
+                if at_stake and self._catches(fault, variant):
+                    caught |= at_stake
+        return caught
+
+    def _catches(self, fault: Fault, variant: int) -> bool:
+        standard = self.standard
+        if not self.elements.size:
+            return fault.changes_type
+        values = self.imitate(fault, variant).values
+        return values.dtype != standard.expected.dtype or bool(
+            (standard.rejects(values, self.elements) & ~self.stale).any()
+        )
+
+    def weaknesses(self) -> Iterator[str]:
+        standard = self.standard
+        first = self.call.arrays[0]
+        if first.size > 1 and (first == first.flat[0]).all():
+            yield "a constant input, which hides a wrong index"
+        if self.stale.any():
+            yield "a pin that the reference contradicts"
+        elements = self.elements[standard.pinned | ~standard.expectation.open_mask().flat[self.elements]]
+        if self.elements.size and standard.expectation.open_mask(any_value=True).all() and not standard.pinned:
+            yield "every element is open, so nothing is judged"
+        if standard.output.tolerance is None or not elements.size:
+            return
+        expected: Array = standard.expected[elements]
+        needed = standard.expectation.leeway(elements, open_answers=False).spread(
+            standard.expectation.values.flat[elements]
+        )
+        stated = allowance(expected, standard.tolerance)
+        default = allowance(expected, DEFAULT_TOLERANCES.get(standard.output.dtype, Tolerance(0.1)))
+        if np.any(stated < needed):
+            yield "a tolerance tighter than rounding, which may blame a correct kernel"
+        elif np.mean(stated > _LOOSE * np.maximum(needed.max(), default)) > 0.5:
+            yield "a tolerance far looser than needed"
+
+
+def audit(cases: Sequence[Case]) -> list[Audit]:
+    """One audit for each operator among the cases that has a catalogue of faults."""
+    audits: dict[str, Audit] = {}
+    for case in cases:
+        if case.node and not case.expect_error and case.operator.faults():
+            if case.operator.name not in audits:
+                audits[case.operator.name] = Audit(case.operator)
+            audits[case.operator.name].add(case, case.node)
+    return list(audits.values())
+
+
+def write_cases(path: Path, cases: Sequence[Case], fixtures: Sequence[Fixture]) -> None:
+    """Copy cases out of their fixtures, with the shared arrays that they use."""
+    sources = {fixture.source.label: fixture.source for fixture in fixtures}
+    arrays: dict[str, Any] = {}
+    entries: list[Mapping[str, Any]] = []
+    for case in cases:
+        source = sources[case.fixture]
+        entry = Cursor(source.value, (), source, []).at("cases", case.index)
+        for section in ("inputs", "outputs"):
+            for _, tensor in entry.at(section).entries():
+                values = tensor.at("data", "values")
+                if (target := values.resolve()) is not values:
+                    arrays[str(target.pointer[-1])] = target.value
+        entries.append(entry.value)
+    write_fixture(path, {"op": cases[0].operator.qualified_name, "fixtureArrays": arrays, "cases": entries})

@@ -1,0 +1,1 @@
+"""`gscheck import` and `gscheck export`, which share ONNX's test-data layout."""

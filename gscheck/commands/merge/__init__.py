@@ -1,0 +1,1 @@
+"""`gscheck merge`."""

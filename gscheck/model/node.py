@@ -1,0 +1,79 @@
+"""One application of an operator: as a fixture declares it (`Node`) and as a backend gets it (`Call`)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from gscheck.model.dtypes import Array, name_of
+from gscheck.model.tensor import Output, Tensor
+
+ONNX_DOMAIN = "ai.onnx"
+
+Attrs = Mapping[str, Any]
+
+
+class Opset(NamedTuple):
+    version: int
+    domain: str = ONNX_DOMAIN
+
+    def __str__(self) -> str:
+        return f"opset {self.version}" if self.domain == ONNX_DOMAIN else self.domain
+
+    @property
+    def word(self) -> str:
+        """As `--opset` spells it."""
+        return str(self.version) if self.domain == ONNX_DOMAIN else self.domain
+
+
+@dataclass(frozen=True)
+class Node:
+    """Inputs are in ONNX's order, with None for one that is left out. `attrs` has the newest spelling."""
+
+    opset: Opset
+    attrs: Attrs
+    inputs: tuple[Tensor | None, ...]
+    outputs: tuple[Output, ...]
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return (*filter(None, self.inputs), *self.outputs)
+
+    def arrays(self) -> tuple[Array | None, ...]:
+        return tuple(tensor.array() if tensor else None for tensor in self.inputs)
+
+
+@dataclass(frozen=True)
+class Call:
+    """All that a backend is told of a case. It holds no expected value."""
+
+    op: str
+    opset: Opset
+    attrs: Attrs  # those that the case states, as `opset` spells them
+    keywords: Attrs  # all of them, with defaults filled in and the newest spelling
+    input_names: tuple[str, ...]  # "" for an input that is left out
+    inputs: tuple[Array | None, ...]
+    outputs: tuple[Tensor, ...]  # names, types and shapes only
+    dynamic_axes: bool = False
+    graph: bytes | None = None  # a serialised model to run in place of the single node
+
+    @staticmethod
+    def of(op: str, opset: Opset, *inputs: Array, **attrs: Any) -> "Call":
+        """A call with one output that is like its first input."""
+        names = tuple(f"input{position}" for position in range(len(inputs)))
+        output = Tensor("output", name_of(inputs[0].dtype), inputs[0].shape)
+        return Call(op, opset, attrs, attrs, names, inputs, (output,))
+
+    @property
+    def tensors(self) -> tuple[Tensor | None, ...]:
+        pairs = zip(self.input_names, self.inputs, strict=True)
+        return tuple(None if array is None else Tensor.of(name, array) for name, array in pairs)
+
+    @property
+    def feeds(self) -> dict[str, Array]:
+        pairs = zip(self.input_names, self.inputs, strict=True)
+        return {name: array for name, array in pairs if array is not None}
+
+    @property
+    def arrays(self) -> list[Array]:
+        """The inputs that are present."""
+        return [array for array in self.inputs if array is not None]

@@ -1,0 +1,65 @@
+"""Tensors as a fixture declares them: a type and a shape, with values that are built only on demand."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from gscheck.model.dtypes import Array, item_size, name_of, numpy_dtype
+
+Shape = tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    """An element matches if `|actual - expected| <= absolute + relative * |expected|`."""
+
+    absolute: float = 0.0
+    relative: float = 0.0
+
+
+@dataclass(frozen=True)
+class Tensor:
+    name: str
+    dtype: str
+    shape: Shape
+    build: Callable[[], Array] | None = field(default=None, compare=False, repr=False)
+    caveat: str = ""  # why these values may differ from the ones that the fixture's author had
+
+    @staticmethod
+    def of(name: str, values: Array) -> "Tensor":
+        return Tensor(name, name_of(values.dtype), values.shape, lambda: values)
+
+    @property
+    def rank(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * item_size(self.dtype)
+
+    def array(self) -> Array:
+        if self.build is None:
+            raise ValueError(f"{self.name} has no values")
+        return self.build()
+
+    def cast(self, dtype: str) -> Self:
+        """The same values in another type."""
+        build = self.build and (lambda: self.array().astype(numpy_dtype(dtype)))
+        return replace(self, dtype=dtype, build=build)
+
+
+@dataclass(frozen=True)
+class Output(Tensor):
+    """An output and how closely it must match. Its values, if it has any, are the pin."""
+
+    tolerance: Tolerance | None = None
+    allow_nan: bool = True
+
+    @property
+    def pinned(self) -> bool:
+        return self.build is not None

@@ -1,0 +1,38 @@
+"""What a result says of its job, whatever the verdict."""
+
+from gscheck.backends.registry import BackendSpec
+from gscheck.model.node import Opset
+from gscheck.model.result import Result, Status
+from gscheck.runner.jobs import Job
+from gscheck.runner.settings import Settings
+from gscheck.text import shell_word
+
+
+def blank_result(job: Job, spec: BackendSpec, opset: Opset | None) -> Result:
+    case, node = job.case, job.case.node
+    return Result(
+        fixture=case.fixture,
+        case=case.name,
+        backend=spec.label,
+        op=f"{opset.domain if opset else case.operator.domain}.{case.operator.name}",
+        opset=opset.version if opset else None,
+        status=Status.UNVERIFIED,
+        traits=case.operator.traits(node) if node else {},
+        shapes=", ".join(str(list(t.shape)) for t in node.inputs if t and t.name in case.input_names) if node else "",
+        size=sum(tensor.size for tensor in node.tensors) if node else 0,
+        order=job.order,
+    )
+
+
+def again(job: Job, spec: BackendSpec, settings: Settings) -> str:
+    """The command that runs this once more."""
+    case = job.case
+    words = ["--suite", case.fixture] if case.bundled else ["./" * case.fixture.startswith("-") + case.fixture]
+    words += ["--dynamic-axes"] if settings.dynamic_axes else ["-k", case.name]  # the earlier cases matter too
+    words += ["--op", settings.op] if settings.op else []
+    words += ["--opset", job.opset.word] if job.opset else []
+    words += ["--model", str(settings.graph.path)] if settings.graph else []
+    words += ["--tolerance", "auto"] if settings.auto_tolerance else []
+    words += ["--run-skipped", "all"] if settings.run_skipped else []
+    words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != Settings.timeout else []
+    return f"gscheck run {' '.join(map(shell_word, words))} {spec.arguments()}"
