@@ -81,10 +81,10 @@ def command(
     from gscheck.runner.baselines import BaselineChoice
     from gscheck.runner.graph import Graph
     from gscheck.runner.jobs import plan
+    from gscheck.runner.options import RunOptions, parse_opsets
     from gscheck.runner.run import Lane, run_jobs
-    from gscheck.runner.settings import Settings, parse_opsets
 
-    settings = Settings(
+    settings = RunOptions(
         auto_tolerance=tolerance == "auto",
         run_skipped=frozenset(word.lower() for text in run_skipped for word in text.split(",")),
         timeout=timeout,

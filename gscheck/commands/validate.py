@@ -14,9 +14,9 @@ def command(paths: tuple[Path, ...], strict: bool, op: str | None) -> int:
     """Check the form and the meaning of fixtures, and report every problem. A PATH is a file or a folder."""
     from dataclasses import replace
 
-    from gscheck.fixture.loading import Loaded
+    from gscheck.fixture.loading import LoadedFixtures
 
-    loaded = Loaded(paths, op=op)
+    loaded = LoadedFixtures(paths, op=op)
     errors = loaded.errors(strict=strict)
     common.say(*(replace(problem, warning=False) if strict else problem for problem in loaded.problems))
     warnings = len(loaded.problems) - len(errors)

@@ -62,7 +62,7 @@ def allowance(expected: Array, tolerance: Tolerance) -> Array | float:
 
 
 @dataclass
-class Standard:
+class Criterion:
     """What one output is held to."""
 
     output: Output
@@ -131,15 +131,15 @@ class Standard:
 
     def excuses(self, actual: Array, elements: Array) -> Array:
         """Whether rounding, or where nothing is pinned an open question, explains each of these values."""
-        leeway = self.expectation.leeway(elements, open_answers=not self.pinned)
+        accepted = self.expectation.accepted_range(elements, open_answers=not self.pinned)
         expected = self.expected[elements]
-        excused = leeway.admits(actual)
+        excused = accepted.admits(actual)
         if self.pinned:
-            # The leeway lies around the oracle's value. It moves with a pin that lies somewhere else.
-            reach = leeway.spread(self.expectation.values.flat[elements])
-            excused = np.where(leeway.admits(expected), excused, distance(actual, expected) <= reach)
+            # The accepted lies around the oracle's value. It moves with a pin that lies somewhere else.
+            reach = accepted.spread(self.expectation.values.flat[elements])
+            excused = np.where(accepted.admits(expected), excused, distance(actual, expected) <= reach)
         elif not self.by_rounding:
-            for end in (*leeway.low, *leeway.high):  # a stated tolerance holds around every open answer
+            for end in (*accepted.low, *accepted.high):  # a stated tolerance holds around every open answer
                 excused |= distance(actual, end) <= allowance(end, self.tolerance)
         return excused if self.output.allow_nan else excused & ~np.isnan(actual)
 
@@ -148,8 +148,8 @@ class Standard:
         elements = np.array([element])
         allowed = float(np.max(allowance(self.expected[elements], self.tolerance)))
         if self.by_rounding:
-            leeway = self.expectation.leeway(elements, open_answers=False)
-            reach = leeway.spread(self.expectation.values.flat[elements])
+            accepted = self.expectation.accepted_range(elements, open_answers=False)
+            reach = accepted.spread(self.expectation.values.flat[elements])
             allowed = max(allowed, float(reach[0]))
         return allowed
 
@@ -157,7 +157,7 @@ class Standard:
         """Whether every miss of a stated tolerance lies inside the rounding bound."""
         if self.by_rounding:
             return False
-        fair, flat = Standard(self.output, self.expectation, auto=True), actual.reshape(-1)
+        fair, flat = Criterion(self.output, self.expectation, auto=True), actual.reshape(-1)
         groups = (np.flatnonzero(comparison.wrong[block]) + block.start for block in slices(flat.size))
         worst = np.array([comparison.worst])
         return bool(fair.excuses(flat[worst], worst)[0]) and all(fair.excuses(flat[g], g).all() for g in groups)

@@ -7,13 +7,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from gscheck.judge.compare import Comparison, Standard, distance, spread
+from gscheck.judge.compare import Comparison, Criterion, distance, spread
 from gscheck.model.dtypes import PRECISION, Array, name_of
 from gscheck.model.node import Call
 from gscheck.model.result import Result, Suspect
 from gscheck.ops import operator_of
 from gscheck.ops.expectation import Region
-from gscheck.ops.fault import Fault, Imitation
+from gscheck.ops.fault import Fault, SimulatedOutput
 
 #: A fault is tried on a few wrong elements first, and only if it gets one right on the whole sample.
 _FIRST_LOOK, _SAMPLE = 6, 96
@@ -26,17 +26,17 @@ _CLEAR = 16
 class _Evidence:
     """Some of a failure's elements, and whether an imitation gives the same there."""
 
-    def __init__(self, actual: Array, standard: Standard, wrong: Array, elements: Array) -> None:
+    def __init__(self, actual: Array, criterion: Criterion, wrong: Array, elements: Array) -> None:
         self.elements, self.wrong = elements, wrong[elements]
         self.actual = actual.reshape(-1)[elements]
-        self.reference = standard.expectation.values.flat[elements]
+        self.reference = criterion.expectation.values.flat[elements]
         self.error = distance(self.actual, self.reference)
-        leeway = standard.expectation.leeway(elements, open_answers=not standard.pinned)
-        self.rounding = 2 * leeway.spread(self.reference)
-        self.standard = standard
+        accepted = criterion.expectation.accepted_range(elements, open_answers=not criterion.pinned)
+        self.rounding = 2 * accepted.spread(self.reference)
+        self.criterion = criterion
         self._matches: dict[bytes, Array] = {}
 
-    def matches(self, imitation: Imitation) -> Array:
+    def matches(self, imitation: SimulatedOutput) -> Array:
         values = imitation.values
         if (known := self._matches.get(key := values.tobytes())) is None:  # many faults give the same
             known = self._matches[key] = self._match(values)
@@ -61,10 +61,10 @@ class _Evidence:
         doubtful = ~self.wrong & (values != self.reference)
         passes: Array = ~doubtful
         if doubtful.any():
-            passes[doubtful] = ~self.standard.rejects(values[doubtful], self.elements[doubtful])
+            passes[doubtful] = ~self.criterion.rejects(values[doubtful], self.elements[doubtful])
         return passes
 
-    def is_near(self, imitation: Imitation, noise: float) -> bool:
+    def is_near(self, imitation: SimulatedOutput, noise: float) -> bool:
         """For a fault whose every step rounds, and which no imitation can follow to the last place."""
         with np.errstate(all="ignore"):
             largest = np.nan_to_num(abs(self.reference.astype(np.float64)), posinf=0).max()
@@ -73,11 +73,11 @@ class _Evidence:
     @property
     def faint(self) -> bool:
         """A few errors of a few roundings each would be matched by chance."""
-        is_open = self.standard.expectation.open_mask().flat[self.elements]  # their leeway is no rounding
+        is_open = self.criterion.expectation.open_mask().flat[self.elements]  # their accepted is no rounding
         slight = (self.error <= _CLEAR * self.rounding / 2) & ~is_open
         return bool(self.wrong.sum() < _CLEAR and slight[self.wrong].all())
 
-    def explains(self, imitation: Imitation) -> Array:
+    def explains(self, imitation: SimulatedOutput) -> Array:
         """Stray memory can hold anything, so it explains elements only where other evidence points at it."""
         garbage, matches = imitation.garbage, self.matches(imitation)
         if not garbage.any():
@@ -88,15 +88,15 @@ class _Evidence:
         return np.where(garbage, mostly_wrong and (blank or (~garbage & matches).sum() >= 8), matches)
 
 
-def suspects(faults: Sequence[Fault], call: Call, actual: Array, standard: Standard, wrong: Array) -> list[Suspect]:
+def suspects(faults: Sequence[Fault], call: Call, actual: Array, criterion: Criterion, wrong: Array) -> list[Suspect]:
     """Every fault that fits, in the catalogue's order; or else two that fit together; or else none."""
     if not faults:
         return []
     wrong_ones = spread(wrong, _SAMPLE)
-    right_ones = spread(~wrong & ~standard.expectation.open_mask().reshape(-1), _SAMPLE)
-    first = _Evidence(actual, standard, wrong, wrong_ones[:: -(-len(wrong_ones) // _FIRST_LOOK)])
-    whole = _Evidence(actual, standard, wrong, np.concatenate([wrong_ones, right_ones]))
-    at_first, in_full = (operator_of(call).imitator(call, standard.expectation, e.elements) for e in (first, whole))
+    right_ones = spread(~wrong & ~criterion.expectation.open_mask().reshape(-1), _SAMPLE)
+    first = _Evidence(actual, criterion, wrong, wrong_ones[:: -(-len(wrong_ones) // _FIRST_LOOK)])
+    whole = _Evidence(actual, criterion, wrong, np.concatenate([wrong_ones, right_ones]))
+    at_first, in_full = (operator_of(call).imitator(call, criterion.expectation, e.elements) for e in (first, whole))
     faint = whole.faint
     fitting: dict[Fault, bool] = {}  # with whether the fit is weak
     partial: list[tuple[Fault, Array]] = []
@@ -131,13 +131,13 @@ def as_suspect(fault: Fault, *, together: bool = False, weak: bool = False) -> S
     return Suspect(fault.name, fault.wrong, fault.fix, together, weak)
 
 
-def pattern(standard: Standard, comparison: Comparison) -> str:
+def pattern(criterion: Criterion, comparison: Comparison) -> str:
     """Where the errors lie, if that is more than chance."""
     wrong = comparison.wrong
     start = int(wrong.argmax())
     past = Region(f"only from flat index {start:,} on", 1 - start / wrong.size, comparison.wrong_count - 1)
     dense = 2 * comparison.wrong_count >= wrong.size - start  # any errors have a first one
-    regions = [*standard.expectation.regions(wrong.reshape(standard.output.shape)), *[past] * dense]
+    regions = [*criterion.expectation.regions(wrong.reshape(criterion.output.shape)), *[past] * dense]
     chances = [(region.share**region.draws, region) for region in regions]
     telling = [region for chance, region in chances if chance < _BY_CHANCE and region.share < 0.99]
     # The smallest region says the most. A flat index must do clearly better than a region with a name.

@@ -20,11 +20,11 @@ def fair_tolerance(expectation: Expectation) -> dict[str, Any]:
     judged, absolute, exact = ~expectation.open_mask().reshape(-1), 0.0, True
     for block in slices(values.size):
         elements = np.flatnonzero(judged[block]) + block.start
-        expected, leeway = values[elements], expectation.leeway(elements, open_answers=False)
-        reach = np.max([distance(end, expected) for end in (*leeway.low, *leeway.high)], axis=0, initial=0)
+        expected, accepted = values[elements], expectation.accepted_range(elements, open_answers=False)
+        reach = np.max([distance(end, expected) for end in (*accepted.low, *accepted.high)], axis=0, initial=0)
         if not reach.any():
             continue
-        if precision is None or not leeway.is_range or np.isinf(reach).any():
+        if precision is None or not accepted.is_range or np.isinf(reach).any():
             return {}
         size = np.nan_to_num(abs(expected.astype(np.float64)), posinf=0)
         absolute, exact = max(absolute, float((reach - relative * size).max())), False

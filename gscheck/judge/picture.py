@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gscheck.judge.compare import Comparison, Standard, distance, spread
+from gscheck.judge.compare import Comparison, Criterion, distance, spread
 from gscheck.model.dtypes import Array
 from gscheck.model.result import HeatMap, Picture, Scatter
 
@@ -10,18 +10,18 @@ MOST_CELLS = 40  # along each side
 MOST_POINTS = 100  # of the wrong ones, and of the others
 
 
-def picture(actual: Array, standard: Standard, comparison: Comparison) -> Picture:
+def picture(actual: Array, criterion: Criterion, comparison: Comparison) -> Picture:
     """The plane of the output's last two axes that holds the worst element."""
     shape = (1, 1, *actual.shape)[-max(actual.ndim, 2) :]
     height, width = shape[-2:]
     start = comparison.worst // (height * width) * height * width
     plane = slice(start, start + height * width)
-    expected, got, wrong = standard.expected[plane], actual.reshape(-1)[plane], comparison.wrong[plane]
+    expected, got, wrong = criterion.expected[plane], actual.reshape(-1)[plane], comparison.wrong[plane]
     error = distance(got, expected)
     cells = _telling_cells(np.where(wrong, error, -1.0).reshape(height, width))
     low, high = _finite_range(np.concatenate([expected[cells].ravel(), got[cells].ravel()]))
     outer = np.unravel_index(comparison.worst, shape)[:-2]
-    caption = f"{standard.output.name}[{','.join([*map(str, outer), *':' * min(actual.ndim, 2)])}]"
+    caption = f"{criterion.output.name}[{','.join([*map(str, outer), *':' * min(actual.ndim, 2)])}]"
     if cells.shape != (height, width):
         caption += f", {height} by {width}; each cell shows the worst element of its block"
     return Picture(
@@ -29,7 +29,7 @@ def picture(actual: Array, standard: Standard, comparison: Comparison) -> Pictur
         _heat_map(expected[cells], low, high),
         _heat_map(got[cells], low, high),
         _heat_map(error[cells], 0.0, _finite_range(error[cells])[1]),
-        _scatter(standard, wrong, start, comparison.worst),
+        _scatter(criterion, wrong, start, comparison.worst),
     )
 
 
@@ -55,9 +55,9 @@ def _heat_map(values: Array, low: float, high: float) -> HeatMap:
         return HeatMap(values.shape[1], levels.astype(np.uint8).tobytes().hex(), low, high)
 
 
-def _scatter(standard: Standard, wrong: Array, start: int, worst: int) -> Scatter | None:
+def _scatter(criterion: Criterion, wrong: Array, start: int, worst: int) -> Scatter | None:
     chosen = np.concatenate([spread(~wrong, MOST_POINTS), spread(wrong, MOST_POINTS), [worst - start]])
-    if (sampling := standard.expectation.sampling(start + chosen)) is None:
+    if (sampling := criterion.expectation.sampling(start + chosen)) is None:
         return None
     image, positions = sampling
     height, width = image.shape

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gscheck.judge.compare import Comparison, Standard
+from gscheck.judge.compare import Comparison, Criterion
 from gscheck.judge.diagnose import as_suspect, pattern, suspects
 from gscheck.judge.picture import picture
 from gscheck.model.dtypes import Array, name_of
@@ -39,12 +39,12 @@ class Clues:
     oracle: str = ""  # its name, unless it is the backend itself
 
 
-def settle_open_shapes(outputs: Sequence[Array], standards: Sequence[Standard]) -> list[Standard]:
+def settle_open_shapes(outputs: Sequence[Array], criteria: Sequence[Criterion]) -> list[Criterion]:
     """Where even the shape is open and nothing is pinned, hold an output to the answer that has its shape."""
-    settled = list(standards)
-    for number, (actual, standard) in enumerate(zip(outputs, standards, strict=False)):
-        if not standard.pinned and (other := standard.expectation.reshaped(actual.shape)):
-            settled[number] = Standard(replace(standard.output, shape=actual.shape), other, standard.auto)
+    settled = list(criteria)
+    for number, (actual, criterion) in enumerate(zip(outputs, criteria, strict=False)):
+        if not criterion.pinned and (other := criterion.expectation.reshaped(actual.shape)):
+            settled[number] = Criterion(replace(criterion.output, shape=actual.shape), other, criterion.auto)
     return settled
 
 
@@ -54,9 +54,9 @@ def judge_misfit(blank: Result, outputs: Sequence[Array], declared: Sequence[Out
     return replace(blank, status=Status.FAIL, message=misfit(outputs, declared), suspects=found)
 
 
-def judge(blank: Result, pairs: Sequence[tuple[Array, Standard]], clues: Clues) -> Result:
-    """Fill in `blank` from outputs of the right shapes and types, each with its standard."""
-    compared = [(actual, standard, standard.compare(actual)) for actual, standard in pairs]
+def judge(blank: Result, pairs: Sequence[tuple[Array, Criterion]], clues: Clues) -> Result:
+    """Fill in `blank` from outputs of the right shapes and types, each with its criterion."""
+    compared = [(actual, criterion, criterion.compare(actual)) for actual, criterion in pairs]
     elements = sum(actual.size for actual, _ in pairs)
     result = replace(
         blank,
@@ -65,9 +65,9 @@ def judge(blank: Result, pairs: Sequence[tuple[Array, Standard]], clues: Clues) 
         wrong=sum(comparison.wrong_count for _, _, comparison in compared),
         open=sum(comparison.open for _, _, comparison in compared),
     )
-    for actual, standard, comparison in compared:
+    for actual, criterion, comparison in compared:
         if comparison.wrong_count:
-            return _failure(result, actual, standard, comparison, clues)
+            return _failure(result, actual, criterion, comparison, clues)
     if not result.open:
         return result
     questions = either(dict.fromkeys(q.text for _, s in pairs if not s.pinned for q in s.expectation.questions), "and")
@@ -76,49 +76,49 @@ def judge(blank: Result, pairs: Sequence[tuple[Array, Standard]], clues: Clues) 
     return replace(result, message=f"{result.open:,} of {plural(elements, 'element')} open: {questions}")
 
 
-def answers(standard: Standard, element: int) -> str:
+def answers(criterion: Criterion, element: int) -> str:
     """What a correct kernel may give for one element, as in "5 to 6 or NaN"."""
-    leeway = standard.expectation.leeway(np.array([element]), open_answers=not standard.pinned)
-    ends = list(zip(leeway.low[:, 0], leeway.high[:, 0], strict=True))
+    accepted = criterion.expectation.accepted_range(np.array([element]), open_answers=not criterion.pinned)
+    ends = list(zip(accepted.low[:, 0], accepted.high[:, 0], strict=True))
     widest = [(a, b) for a, b in ends if not any(c <= a and b <= d and (c, d) != (a, b) for c, d in ends)]
     return either(dict.fromkeys(" to ".join(dict.fromkeys([show(low), show(high)])) for low, high in widest))
 
 
-def difference(actual: Array, standard: Standard, comparison: Comparison, verb: str = "got") -> str:
+def difference(actual: Array, criterion: Criterion, comparison: Comparison, verb: str = "got") -> str:
     worst = comparison.worst
     index = ",".join(map(str, np.unravel_index(worst, actual.shape))) if actual.ndim else ""
-    expected = standard.expected[worst]
-    allowed = f"allowed ±{rough(limit)}" if (limit := standard.allowed(worst)) else "must be exact"
-    if not standard.pinned and standard.expectation.open_mask().flat[worst]:
-        allowed = f"open, but only to {answers(standard, worst)}"
-    if np.isnan(expected) and not standard.output.allow_nan:
+    expected = criterion.expected[worst]
+    allowed = f"allowed ±{rough(limit)}" if (limit := criterion.allowed(worst)) else "must be exact"
+    if not criterion.pinned and criterion.expectation.open_mask().flat[worst]:
+        allowed = f"open, but only to {answers(criterion, worst)}"
+    if np.isnan(expected) and not criterion.output.allow_nan:
         allowed = "allowNaN is false"
     return (
         f"{comparison.wrong_count:,} of {plural(actual.size, 'element')} "
-        f"{'differs' if comparison.wrong_count == 1 else 'differ'}; worst {standard.output.name}[{index}]: "
+        f"{'differs' if comparison.wrong_count == 1 else 'differ'}; worst {criterion.output.name}[{index}]: "
         f"{verb} {show(actual.flat[worst])}, expected {show(expected)} ({allowed})"
     )
 
 
-def _failure(result: Result, actual: Array, standard: Standard, comparison: Comparison, clues: Clues) -> Result:
-    message = difference(actual, standard, comparison)
-    details = [standard.expectation.locate(comparison.worst)]
+def _failure(result: Result, actual: Array, criterion: Criterion, comparison: Comparison, clues: Clues) -> Result:
+    message = difference(actual, criterion, comparison)
+    details = [criterion.expectation.locate(comparison.worst)]
     found: list[Suspect] = []
-    if standard.rounding_explains(actual, comparison):
+    if criterion.rounding_explains(actual, comparison):
         message += "; rounding explains it"
         details.append("the stated tolerance is tighter than a correct kernel can promise; see --tolerance auto")
         where = "a tolerance tighter than rounding"
-    elif standard.pinned and clues.oracle and (doubt := _suspect_pin(standard, comparison, clues.oracle)):
+    elif criterion.pinned and clues.oracle and (doubt := _suspect_pin(criterion, comparison, clues.oracle)):
         details += [doubt, *clues.caveats]
         where = "a suspect pin"
     else:
-        details += clues.caveats if standard.pinned else ()
-        if not standard.pinned and not standard.expectation.bounds_rounding:
+        details += clues.caveats if criterion.pinned else ()
+        if not criterion.pinned and not criterion.expectation.bounds_rounding:
             details.append(
                 f"judged by {clues.oracle}, with no rounding bound; a pin or a tolerance would settle a doubt"
             )
-        found = suspects(clues.faults(), clues.call, actual, standard, comparison.wrong)
-        where = "" if not all(suspect.weak for suspect in found) else pattern(standard, comparison)
+        found = suspects(clues.faults(), clues.call, actual, criterion, comparison.wrong)
+        where = "" if not all(suspect.weak for suspect in found) else pattern(criterion, comparison)
         details.append(where and f"the errors lie {where}")
     return replace(
         result,
@@ -127,13 +127,13 @@ def _failure(result: Result, actual: Array, standard: Standard, comparison: Comp
         details=tuple(filter(None, details)),
         suspects=tuple(found),
         pattern=where,
-        picture=picture(actual, standard, comparison),
+        picture=picture(actual, criterion, comparison),
     )
 
 
-def _suspect_pin(standard: Standard, comparison: Comparison, name: str) -> str:
+def _suspect_pin(criterion: Criterion, comparison: Comparison, name: str) -> str:
     worst = np.array([comparison.worst])
-    oracle = standard.expectation.values.flat[worst]
-    if not standard.rejects(oracle, worst)[0]:
+    oracle = criterion.expectation.values.flat[worst]
+    if not criterion.rejects(oracle, worst)[0]:
         return ""
     return f"the pin is suspect: the oracle ({name}) contradicts it too, and gives {show(oracle[0])}"

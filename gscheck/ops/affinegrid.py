@@ -10,8 +10,8 @@ from gscheck.model import dtypes
 from gscheck.model.dtypes import PRECISION, Array, round_outward, round_to
 from gscheck.model.node import Call, Node, Opset
 from gscheck.ops.axes import RuleError, numbers
-from gscheck.ops.expectation import Expectation, Leeway, Question
-from gscheck.ops.operator import Draft, Operator, output_violations
+from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
+from gscheck.ops.operator import Operator, UnboundCase, output_violations
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
 
 #: Where runtimes put the one pixel of an aligned axis of size 1: PyTorch, the onnx package, ONNX Runtime.
@@ -34,12 +34,12 @@ class AffineGridExpectation(Expectation):
         self.sizes = values.shape[-2:0:-1]  # innermost first, as theta's columns are
         self.lone = [column for column, size in enumerate(self.sizes) if aligned and size == 1]
 
-    def find_questions(self) -> Iterator[Question]:
+    def find_questions(self) -> Iterator[OpenQuestion]:
         moved = (self.theta[:, :, self.lone] != 0).any(axis=2)
         mask = np.expand_dims(moved, tuple(range(1, self.values.ndim - 1)))
-        yield Question("an aligned axis of size 1", np.broadcast_to(mask, self.values.shape))
+        yield OpenQuestion("an aligned axis of size 1", np.broadcast_to(mask, self.values.shape))
 
-    def leeway(self, elements: Array, *, open_answers: bool) -> Leeway:
+    def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
         item, *pixel, row = np.unravel_index(elements, self.values.shape)
         theta, reference = self.theta[item, row], self.values.flat[elements]
         precision = PRECISION["float64" if self.values.dtype == np.float64 else "float32"]
@@ -53,7 +53,7 @@ class AffineGridExpectation(Expectation):
                 low, high = round_outward(value - radius, value + radius, self.values.dtype)
             lows.append(np.where(np.isfinite(radius), low, reference))
             highs.append(np.where(np.isfinite(radius), high, reference))
-        return Leeway(np.stack(lows), np.stack(highs), is_range=True)
+        return AcceptedRange(np.stack(lows), np.stack(highs), is_range=True)
 
 
 class AffineGrid(Operator):
@@ -70,7 +70,7 @@ class AffineGrid(Operator):
             )
         }
 
-    def implied_inputs(self, draft: Draft) -> Mapping[str, Any]:
+    def implied_inputs(self, draft: UnboundCase) -> Mapping[str, Any]:
         shape = next((output.shape for output in draft.outputs.values()), ())
         return {"size": [*shape[:1], 1, *shape[1:-1]]}  # the number of channels has no effect
 

@@ -11,7 +11,7 @@ from gscheck.model.dtypes import Array
 
 
 @dataclass(frozen=True)
-class Leeway:
+class AcceptedRange:
     """For each of n elements, the union of a few closed intervals.
 
     `low` and `high` have the shape (intervals, n) and the output's own type, so that 64-bit integers stay
@@ -23,12 +23,12 @@ class Leeway:
     is_range: bool = False  # a spread around one value, rather than a choice among several
 
     @staticmethod
-    def among(answers: Sequence[Array]) -> "Leeway":
+    def among(answers: Sequence[Array]) -> "AcceptedRange":
         stacked = np.stack(answers)
-        return Leeway(stacked, stacked)
+        return AcceptedRange(stacked, stacked)
 
-    def __or__(self, other: "Leeway") -> "Leeway":
-        return Leeway(np.vstack([self.low, other.low]), np.vstack([self.high, other.high]), self.is_range)
+    def __or__(self, other: "AcceptedRange") -> "AcceptedRange":
+        return AcceptedRange(np.vstack([self.low, other.low]), np.vstack([self.high, other.high]), self.is_range)
 
     def admits(self, values: Array) -> Array:
         with np.errstate(invalid="ignore"):
@@ -46,7 +46,7 @@ class Leeway:
 
 
 @dataclass(frozen=True)
-class Question:
+class OpenQuestion:
     """Something that the specification leaves open, and the elements that it touches."""
 
     text: str
@@ -62,7 +62,7 @@ class Region(NamedTuple):
     draws: int  # how many of the errors could each have lain elsewhere
 
 
-class Working(NamedTuple):
+class Derivation(NamedTuple):
     """How one element comes about."""
 
     steps: Sequence[str]
@@ -76,9 +76,9 @@ class Expectation:
     Elements are named by their flat, row-major indices.
     """
 
-    #: Whether `leeway` covers all rounding. If not, the type's default tolerance stands in for it.
+    #: Whether `accepted` covers all rounding. If not, the type's default tolerance stands in for it.
     bounds_rounding = True
-    #: `leeway` surely admits a relative error this small, so the judge need not ask about it.
+    #: `accepted` surely admits a relative error this small, so the judge need not ask about it.
     sure_relative_error = 0.0
 
     def __init__(self, values: Array, answers: Sequence[Array] = (), question: str = "") -> None:
@@ -87,12 +87,14 @@ class Expectation:
         self._answers = answers
         self._question = question
 
-    def find_questions(self) -> Iterable[Question]:
+    def find_questions(self) -> Iterable[OpenQuestion]:
         for answer in self._answers:
             if answer.shape != self.values.shape:
-                yield Question(self._question, np.ones((), bool))
+                yield OpenQuestion(self._question, np.ones((), bool))
             else:
-                yield Question(self._question, (answer != self.values) & ~(np.isnan(answer) & np.isnan(self.values)))
+                yield OpenQuestion(
+                    self._question, (answer != self.values) & ~(np.isnan(answer) & np.isnan(self.values))
+                )
 
     def reshaped(self, shape: tuple[int, ...]) -> "Expectation | None":
         """The expectation under an open answer that has another shape."""
@@ -100,7 +102,7 @@ class Expectation:
         return next((Expectation(answer, [self.values], self._question) for answer in others), None)
 
     @cached_property
-    def questions(self) -> tuple[Question, ...]:
+    def questions(self) -> tuple[OpenQuestion, ...]:
         return tuple(question for question in self.find_questions() if question.mask.any())
 
     def open_mask(self, *, any_value: bool = False) -> Array:
@@ -111,13 +113,13 @@ class Expectation:
                 mask = mask | question.mask
         return np.broadcast_to(mask, self.values.shape)
 
-    def leeway(self, elements: Array, *, open_answers: bool) -> Leeway:
+    def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
         """The values that rounding explains, and with `open_answers` those that the text allows too."""
         answers = [self.values, *(a for a in self._answers if open_answers and a.shape == self.values.shape)]
-        return Leeway.among([answer.flat[elements] for answer in answers])
+        return AcceptedRange.among([answer.flat[elements] for answer in answers])
 
     def widest_error(self) -> float:
-        """No element that is not open has more leeway than this."""
+        """No element that is not open has more accepted than this."""
         return np.inf
 
     def locate(self, element: int) -> str:
@@ -127,8 +129,8 @@ class Expectation:
     def regions(self, wrong: Array) -> Iterable[Region]:
         return ()
 
-    def working(self, element: int) -> Working:
-        return Working([], [], [])
+    def working(self, element: int) -> Derivation:
+        return Derivation([], [], [])
 
     def sampling(self, elements: Array) -> tuple[Array, Array] | None:
         """For an operator that samples: a plane of the last element's image, and each element's (x, y) on it."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gscheck.model.dtypes import Array
 
 
-class Imitation(NamedTuple):
+class SimulatedOutput(NamedTuple):
     """What a kernel with the fault returns for some elements."""
 
     values: Array
@@ -34,4 +34,4 @@ class Fault(ABC):
 
 
 #: Gives, for a fault and the number of one of its forms, its imitation of some elements that were chosen before.
-Imitator = Callable[[Fault, int], Imitation]
+Imitator = Callable[[Fault, int], SimulatedOutput]

@@ -13,7 +13,7 @@ from gscheck.model import dtypes
 from gscheck.model.dtypes import Array, is_float, name_of
 from gscheck.model.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
 from gscheck.ops.expectation import Expectation
-from gscheck.ops.operator import Draft, Operator
+from gscheck.ops.operator import Operator, UnboundCase
 from gscheck.ops.signature import Attribute, AttributeKind, Formal, Signature, Violation
 
 #: Inputs that are lists even where a fixture gives one bare number.
@@ -99,7 +99,7 @@ class GenericOperator(Operator):
         attributes = self.signature_for(node.opset).attributes
         return {name: a.default for name, a in attributes.items() if a.default is not None} | dict(node.attrs)
 
-    def implied_inputs(self, draft: Draft) -> Mapping[str, Any]:
+    def implied_inputs(self, draft: UnboundCase) -> Mapping[str, Any]:
         shapes = [output.shape for output in draft.outputs.values()]
         given = {name.lower() for name in (*draft.attrs, *draft.args, *draft.inputs, *draft.onnx_names.values())}
         try:

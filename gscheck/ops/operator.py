@@ -21,7 +21,7 @@ PREFERRED_OPSET = 20
 
 
 @dataclass(frozen=True)
-class Draft:
+class UnboundCase:
     """A case in the file's own terms, before its names are matched with the operator's."""
 
     attrs: Attrs
@@ -90,7 +90,7 @@ class Operator(ABC):
         """The output's type, where an attribute names it."""
         return None
 
-    def implied_inputs(self, draft: Draft) -> Mapping[str, Any]:
+    def implied_inputs(self, draft: UnboundCase) -> Mapping[str, Any]:
         """Values for ONNX inputs that the published format gives only through the output shapes."""
         return {}
 

@@ -9,27 +9,27 @@ import pytest
 from gscheck.backends.registry import BackendSpec, parse_backends
 from gscheck.errors import BackendUnavailableError, GscheckError
 from gscheck.fixture.case import Case
-from gscheck.fixture.loading import Loaded, may_be_fixture
+from gscheck.fixture.loading import LoadedFixtures, may_be_fixture
 from gscheck.judge.diagnose import rank_across
 from gscheck.model.result import Run, Status
 from gscheck.report.formatting import explanation, where
 from gscheck.runner.baselines import BaselineChoice
 from gscheck.runner.jobs import Job, plan
+from gscheck.runner.options import RunOptions
 from gscheck.runner.run import Lane
-from gscheck.runner.settings import Settings
 from gscheck.text import either, printable
 
 
 class Session:
     def __init__(self, config: pytest.Config) -> None:
         self.option = option = config.option
-        self.settings = Settings(auto_tolerance=option.gscheck_tolerance == "auto", strict=option.gscheck_strict)
+        self.settings = RunOptions(auto_tolerance=option.gscheck_tolerance == "auto", strict=option.gscheck_strict)
         self._lanes: dict[str, Lane | BackendUnavailableError] = {}
         self._judged: set[object] = set()
         try:
             self.specs = parse_backends(option.gscheck_backend, option.gscheck_option)
             self.baseline = BaselineChoice(option.gscheck_baseline)
-            self.suites = Loaded([], option.gscheck_suite).valid()
+            self.suites = LoadedFixtures([], option.gscheck_suite).valid()
         except GscheckError as error:
             raise pytest.UsageError(f"gscheck: {error}") from None
 
@@ -88,7 +88,7 @@ class FixtureFile(pytest.File):
 
     def collect(self) -> Iterator[pytest.Item]:
         try:
-            return self.gscheck.items(self, Loaded([self.path]).cases())
+            return self.gscheck.items(self, LoadedFixtures([self.path]).cases())
         except GscheckError as error:
             raise self.CollectError(str(error)) from None
 

@@ -9,7 +9,7 @@ from gscheck.fixture.case import Case
 from gscheck.model.node import ONNX_DOMAIN, Node, Opset
 from gscheck.model.result import Status
 from gscheck.ops.signature import rank_refusal
-from gscheck.runner.settings import Settings
+from gscheck.runner.options import RunOptions
 
 
 class Excuse(NamedTuple):
@@ -35,7 +35,7 @@ def offers(case: Case, node: Node, info: Info, *, stated: bool) -> list[Opset]:
 
 
 def excuse(
-    case: Case, node: Node, spec: BackendSpec, info: Info, opsets: Sequence[Opset], settings: Settings
+    case: Case, node: Node, spec: BackendSpec, info: Info, opsets: Sequence[Opset], settings: RunOptions
 ) -> Excuse | None:
     if skip := _skip(case, info, settings):
         return skip
@@ -53,7 +53,7 @@ def excuse(
     return None
 
 
-def _skip(case: Case, info: Info, settings: Settings) -> Excuse | None:
+def _skip(case: Case, info: Info, settings: RunOptions) -> Excuse | None:
     """The rule that keeps this case off a GPU backend."""
     if not info.gpu or "all" in settings.run_skipped:
         return None

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from gscheck.fixture.case import Case
 from gscheck.model.node import Node, Opset
 from gscheck.model.result import Scope
+from gscheck.runner.options import RunOptions
 from gscheck.runner.selection import select
-from gscheck.runner.settings import Settings
 
 #: What any case costs beside its elements, in elements.
 _OVERHEAD = 100_000
@@ -32,7 +32,7 @@ class Job:
         return _OVERHEAD + sum(tensor.size for tensor in (self.case.node.tensors if self.case.node else ()))
 
 
-def plan(cases: Sequence[Case], settings: Settings, patterns: Sequence[str] = ()) -> list[Job]:
+def plan(cases: Sequence[Case], settings: RunOptions, patterns: Sequence[str] = ()) -> list[Job]:
     wanted = [(case, opset) for case in select(cases, patterns) for opset in settings.opsets or [None]]
     return [Job(case, order, opset, _control(case, cases)) for order, (case, opset) in enumerate(wanted)]
 
@@ -47,7 +47,7 @@ def _control(case: Case, cases: Sequence[Case]) -> Node | None:
     return case.operator.valid_like(case.node) or next(alike, None)
 
 
-def scope_of(jobs: Sequence[Job], settings: Settings) -> Scope:
+def scope_of(jobs: Sequence[Job], settings: RunOptions) -> Scope:
     graph = settings.graph and hashlib.sha256(settings.graph.serialised).hexdigest()
     rules = [settings.auto_tolerance, sorted(settings.run_skipped), settings.dynamic_axes, graph]
     listed = json.dumps([rules, *([job.case.id, job.opset, job.cost] for job in jobs)])

@@ -4,7 +4,7 @@ from gscheck.backends.registry import BackendSpec
 from gscheck.model.node import Opset
 from gscheck.model.result import Result, Status
 from gscheck.runner.jobs import Job
-from gscheck.runner.settings import Settings
+from gscheck.runner.options import RunOptions
 from gscheck.text import shell_word
 
 
@@ -24,7 +24,7 @@ def blank_result(job: Job, spec: BackendSpec, opset: Opset | None) -> Result:
     )
 
 
-def again(job: Job, spec: BackendSpec, settings: Settings) -> str:
+def again(job: Job, spec: BackendSpec, settings: RunOptions) -> str:
     """The command that runs this once more."""
     case = job.case
     words = ["--suite", case.fixture] if case.bundled else ["./" * case.fixture.startswith("-") + case.fixture]
@@ -34,5 +34,5 @@ def again(job: Job, spec: BackendSpec, settings: Settings) -> str:
     words += ["--model", str(settings.graph.path)] if settings.graph else []
     words += ["--tolerance", "auto"] if settings.auto_tolerance else []
     words += ["--run-skipped", "all"] if settings.run_skipped else []
-    words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != Settings.timeout else []
+    words += ["--timeout", f"{settings.timeout:g}"] if settings.timeout != RunOptions.timeout else []
     return f"gscheck run {' '.join(map(shell_word, words))} {spec.arguments()}"

@@ -18,7 +18,7 @@ from gscheck.judge.diagnose import rank_across
 from gscheck.model.dtypes import numpy_dtype
 from gscheck.model.result import BackendRecord, Result, Run
 from gscheck.runner.jobs import Job, plan, scope_of, shard
-from gscheck.runner.settings import Settings
+from gscheck.runner.options import RunOptions
 from gscheck.runner.trial import run_jobs_in_turn
 
 #: Called after each job with its results, the number of jobs done and the number in all.
@@ -53,7 +53,7 @@ class Lane:
             for w, info in self.ready()
         )
 
-    def run(self, jobs: Iterable[Job], settings: Settings) -> Iterator[list[Result]]:
+    def run(self, jobs: Iterable[Job], settings: RunOptions) -> Iterator[list[Result]]:
         return run_jobs_in_turn(jobs, self.ready(), settings, self.oracle)
 
     def close(self, grace: float = 2) -> None:
@@ -88,14 +88,14 @@ class MemoryBudget:
                 self._changed.notify_all()
 
 
-def _lane_count(jobs: Sequence[Job], settings: Settings) -> int:
+def _lane_count(jobs: Sequence[Job], settings: RunOptions) -> int:
     if settings.dynamic_axes:
         return 1  # what a session saw before matters, so one lane takes the cases in order
     return max(min(settings.jobs or min(usable_cores() // 2, _MOST_LANES, len(jobs) // _JOBS_PER_LANE), len(jobs)), 1)
 
 
 class _Scheduler:
-    def __init__(self, jobs: Sequence[Job], settings: Settings, progress: Progress | None) -> None:
+    def __init__(self, jobs: Sequence[Job], settings: RunOptions, progress: Progress | None) -> None:
         self.queue, self.total = deque(jobs), len(jobs)
         self.settings, self.progress = settings, progress
         self.done: list[list[Result]] = []
@@ -143,7 +143,7 @@ class _Scheduler:
                 self.finished.set()
 
 
-def run_jobs(jobs: Sequence[Job], first: Lane, settings: Settings, progress: Progress | None = None) -> Run:
+def run_jobs(jobs: Sequence[Job], first: Lane, settings: RunOptions, progress: Progress | None = None) -> Run:
     """Run this shard's part of the jobs. Ctrl-C ends it early, with the results so far."""
     began, scope, jobs = time.perf_counter(), scope_of(jobs, settings), shard(jobs, *settings.shard)
     scheduler = _Scheduler(jobs, settings, progress)
@@ -173,6 +173,6 @@ def run_jobs(jobs: Sequence[Job], first: Lane, settings: Settings, progress: Pro
     return Run(records, tuple(results), settings.strict, interrupted, time.perf_counter() - began, scope)
 
 
-def run_cases(cases: Sequence[Case], specs: Sequence[BackendSpec], settings: Settings) -> Run:
+def run_cases(cases: Sequence[Case], specs: Sequence[BackendSpec], settings: RunOptions) -> Run:
     with Lane(specs, settings.timeout) as lane:
         return run_jobs(plan(cases, settings), lane, settings)

@@ -10,7 +10,7 @@ from gscheck.backends.registry import BackendSpec
 from gscheck.execute.oracle import NoOracleError, Oracle
 from gscheck.execute.wire import Outcome
 from gscheck.execute.worker import Worker
-from gscheck.judge.compare import Standard
+from gscheck.judge.compare import Criterion
 from gscheck.judge.verdict import Clues, judge, judge_misfit, misfit, settle_open_shapes
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node, Opset
@@ -18,8 +18,8 @@ from gscheck.model.result import Result, Status
 from gscheck.runner.eligibility import Excuse, excuse, offers
 from gscheck.runner.graph import MisfitError
 from gscheck.runner.jobs import Job
+from gscheck.runner.options import RunOptions
 from gscheck.runner.rerun_command import again, blank_result
-from gscheck.runner.settings import Settings
 
 Workers = Sequence[tuple[Worker, Info]]
 
@@ -33,7 +33,7 @@ class Reply(NamedTuple):
 
 
 def run_jobs_in_turn(
-    jobs: Iterable[Job], workers: Workers, settings: Settings, oracle: Oracle
+    jobs: Iterable[Job], workers: Workers, settings: RunOptions, oracle: Oracle
 ) -> Iterator[list[Result]]:
     """While the backends work on one case, the one before is judged and the one after is built."""
     previous = None
@@ -56,10 +56,10 @@ def run_jobs_in_turn(
         yield previous.finish()
 
 
-def _open(job: Job, settings: Settings, oracle: Oracle) -> "Trial | Excuse":
+def _open(job: Job, settings: RunOptions, oracle: Oracle) -> "Trial | Excuse":
     case, node = job.case, job.case.node
     if node is None:
-        return Excuse(Status.UNVERIFIED, case.obstacle)
+        return Excuse(Status.UNVERIFIED, case.unbuildable_reason)
     if job.opset and (hindrance := case.operator.hindrance(node, job.opset)):
         return Excuse(Status.SKIP, hindrance, "opset")
     try:
@@ -74,7 +74,7 @@ class Trial:
     The workers are its own from `send` to the end of `collect`.
     """
 
-    def __init__(self, job: Job, node: Node, settings: Settings, oracle: Oracle) -> None:
+    def __init__(self, job: Job, node: Node, settings: RunOptions, oracle: Oracle) -> None:
         self.job, self.case, self.node, self.settings = job, job.case, node, settings
         self.operator, self.oracle = job.case.operator, oracle
         self.returned: dict[str, tuple[Array, ...]] = {}  # by backend
@@ -108,7 +108,7 @@ class Trial:
     def consult_oracle(self) -> None:
         """Now, while the backends work. Another's oracle is slow, and waits until there is an answer to judge."""
         if self._offers and not self.case.expect_error and self.operator.own:
-            _ = self.standards
+            _ = self.criteria
 
     def collect(self) -> None:
         outcomes = {worker: worker.receive() for worker in self._offers}
@@ -141,7 +141,7 @@ class Trial:
         return replace(self._call(opset), dynamic_axes=self.settings.dynamic_axes)
 
     @cached_property
-    def standards(self) -> list[Standard]:
+    def criteria(self) -> list[Criterion]:
         """One for each output. With no oracle there are none, unless every output is pinned."""
         call, outputs = self._call(self.node.opset), self.node.outputs
         try:
@@ -151,7 +151,7 @@ class Trial:
             if not all(output.pinned for output in outputs):
                 return []
             expectations = self.operator.expect(call, [output.array() for output in outputs])
-        return [Standard(y, e, self.settings.auto_tolerance) for y, e in zip(outputs, expectations, strict=True)]
+        return [Criterion(y, e, self.settings.auto_tolerance) for y, e in zip(outputs, expectations, strict=True)]
 
     def _with_control(self, worker: Worker, outcome: Outcome, opsets: Sequence[Opset]) -> Reply:
         """A refusal proves something only at an opset where the backend runs a valid case of the same kind."""
@@ -188,21 +188,21 @@ class Trial:
 
     def _judge_outputs(self, blank: Result, spec: BackendSpec, outputs: tuple[Array, ...], opset: Opset) -> Result:
         self.returned[spec.label] = outputs
-        if not self.standards:
+        if not self.criteria:
             return replace(blank, message=f"not every output is pinned, and {self.no_oracle}")
         independent = spec.text != self.operator.oracle
-        standards = settle_open_shapes(outputs, self.standards)
+        criteria = settle_open_shapes(outputs, self.criteria)
         clues = Clues(
             self._call(self.node.opset if self.settings.graph else opset),
             lambda: [fault for fault in self.operator.faults() if fault.applies(blank.traits)],
             [tensor.caveat for tensor in self.node.tensors if tensor.caveat],
             self.operator.oracle if independent else "",
         )
-        declared = [standard.output for standard in standards]
+        declared = [criterion.output for criterion in criteria]
         if misfit(outputs, declared):
             return judge_misfit(blank, outputs, declared, clues)
-        judged = [(actual, s) for actual, s in zip(outputs, standards, strict=True) if s.pinned or independent]
-        oracle = "pin" if all(standard.pinned for _, standard in judged) else self.operator.oracle
+        judged = [(actual, s) for actual, s in zip(outputs, criteria, strict=True) if s.pinned or independent]
+        oracle = "pin" if all(criterion.pinned for _, criterion in judged) else self.operator.oracle
         return judge(replace(blank, oracle=oracle), judged, clues)
 
     def _judge_refusal(self, spec: BackendSpec, reply: Reply) -> Result:

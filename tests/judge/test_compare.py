@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gscheck.judge.compare import Standard
+from gscheck.judge.compare import Criterion
 from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops.expectation import Expectation
 from tests.support.cases import ROW, accepts, line, standard
@@ -12,7 +12,7 @@ EXACT = Tolerance(0, 0)
 
 def plain(expected, dtype="float64", tolerance=None, allow_nan=True):
     values = np.array(expected, dtype)
-    return Standard(Output("y", dtype, values.shape, None, "", tolerance, allow_nan), Expectation(values))
+    return Criterion(Output("y", dtype, values.shape, None, "", tolerance, allow_nan), Expectation(values))
 
 
 def test_a_stated_tolerance_is_obeyed_to_the_letter():

@@ -69,7 +69,10 @@ def test_pad_agrees_with_numpy(shape, mode, data):
 
 def test_wrap_with_a_crop_has_two_answers():
     expectation = reference("Pad", [1, 2, 3, 4], [-1, 2], mode="wrap")
-    assert expectation.leeway(np.arange(5), open_answers=True).low.tolist() == [[2, 3, 4, 2, 3], [2, 3, 4, 1, 2]]
+    assert expectation.accepted_range(np.arange(5), open_answers=True).low.tolist() == [
+        [2, 3, 4, 2, 3],
+        [2, 3, 4, 1, 2],
+    ]
 
 
 @given(size=st.integers(0, 6), start=st.integers(-6, 9), end=st.integers(-9, 9), step=st.integers(-3, 3).filter(bool))
@@ -89,8 +92,8 @@ def test_slice_backwards_to_int_max_has_two_shapes():
 def test_affine_grid_on_an_aligned_axis_of_size_one():
     expectation = reference("AffineGrid", np.float32([[[1, 0, 0], [0, 2, 0]]]), [1, 1, 1, 2], align_corners=1)
     assert expectation.open_mask().ravel().tolist() == [False, True, False, True]
-    leeway = expectation.leeway(np.array([1] * 4), open_answers=True)
-    assert leeway.admits(np.float32([-2, 0, 2, 1])).tolist() == [True, True, True, False]
+    accepted = expectation.accepted_range(np.array([1] * 4), open_answers=True)
+    assert accepted.admits(np.float32([-2, 0, 2, 1])).tolist() == [True, True, True, False]
 
 
 def test_only_ops_and_kernels_name_an_operator():

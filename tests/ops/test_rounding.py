@@ -32,19 +32,19 @@ def test_the_exact_value_lies_inside_the_bound(seed):
     x, grid = call.arrays
     first_points = grid[(slice(1), *[slice(1)] * (grid.ndim - 3), slice(3))]
     exact = exact_grid_sample(x[:1, :1], first_points, **call.keywords).astype(np.float64).ravel()
-    leeway = expectation.leeway(elements[: len(exact)], open_answers=True)
+    accepted = expectation.accepted_range(elements[: len(exact)], open_answers=True)
     with np.errstate(over="ignore"):
-        assert leeway.admits(exact.astype(x.dtype)).all()
+        assert accepted.admits(exact.astype(x.dtype)).all()
 
 
 @given(seed=st.integers(0, 10**6))
 def test_the_cheap_tests_agree_with_the_bound(seed):
     _, expectation, elements = drawn(seed)
     elements = elements[~expectation.open_mask().ravel() & np.isfinite(expectation.values.ravel())]
-    values, leeway = expectation.values.flat[elements], expectation.leeway(elements, open_answers=True)
-    assert (leeway.spread(values) <= expectation.widest_error()).all()
+    values, accepted = expectation.values.flat[elements], expectation.accepted_range(elements, open_answers=True)
+    assert (accepted.spread(values) <= expectation.widest_error()).all()
     sure = expectation.sure_relative_error * abs(values.astype(np.float64))
-    assert (np.minimum(distance(leeway.low[0], values), distance(leeway.high[0], values)) >= sure).all()
+    assert (np.minimum(distance(accepted.low[0], values), distance(accepted.high[0], values)) >= sure).all()
 
 
 def ordinary_inputs():
@@ -58,7 +58,7 @@ def test_the_bound_is_tight(mode, padding, most):
     x, grid = ordinary_inputs()
     attrs = {"mode": mode, "padding_mode": padding, "align_corners": 0}
     held = standard(x, grid, auto=True, **attrs)
-    assert np.median(held.expectation.leeway(np.arange(4096), open_answers=False).spread(held.expected)) < most
+    assert np.median(held.expectation.accepted_range(np.arange(4096), open_answers=False).spread(held.expected)) < most
     for sloppy in (black_box.fixed_point_weights, black_box.float16_positions):
         assert held.compare(sloppy(x, grid, **attrs)).wrong_count > 3000
     assert held.compare(black_box.correct(x, grid, **attrs)).wrong_count == 0

@@ -5,7 +5,7 @@ from xml.etree import ElementTree
 
 import gscheck
 from gscheck.runner.jobs import plan, shard
-from gscheck.runner.settings import Settings
+from gscheck.runner.options import RunOptions
 from tests.support.cases import row_case
 
 SELECTION = ["--suite", "edge", "--suite", "slice", "-k", "ar", "-k", "4_f32", "-b", "ort", "-b", "numpy"]
@@ -42,7 +42,7 @@ def test_a_shard_may_be_empty_but_a_run_may_not(cli, write):
 
 
 def test_shards_are_balanced_by_cost():
-    jobs = plan(gscheck.load(suite="published"), Settings())
+    jobs = plan(gscheck.load(suite="published"), RunOptions())
     parts = [shard(jobs, index, 3) for index in (1, 2, 3)]
     assert sorted(job.order for part in parts for job in part) == list(range(92))
     assert [sum("16m" in job.case.name for job in part) for part in parts] == [1, 1, 1]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gscheck.judge.compare import Standard
+from gscheck.judge.compare import Criterion
 from gscheck.model.tensor import Output
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import Sampler
@@ -39,7 +39,7 @@ def standard(x, grid, *, tolerance=None, auto=False, pin=None, allow_nan=True, *
     values = sampler.run()
     build = None if pin is None else lambda: np.array(pin, x.dtype).reshape(values.shape)
     output = Output("y", x.dtype.name, values.shape, build, "", tolerance, allow_nan)
-    return Standard(output, GridSampleExpectation(sampler, values), auto)
+    return Criterion(output, GridSampleExpectation(sampler, values), auto)
 
 
 def accepts(held_to, values):

@@ -8,7 +8,7 @@ from gscheck.execute.serve import answer
 from gscheck.judge.diagnose import rank_across
 from gscheck.model.result import BackendRecord, Run
 from gscheck.runner.jobs import Job
-from gscheck.runner.settings import Settings
+from gscheck.runner.options import RunOptions
 from gscheck.runner.trial import run_jobs_in_turn
 
 
@@ -30,7 +30,7 @@ def run_here(backend, cases, *, auto=False):
     """`backend` is a started backend, or a kernel function."""
     if callable(backend):
         backend = FunctionBackend(backend, Info("kernel", "1"))
-    workers, settings, oracle = [(Direct(backend), backend.info)], Settings(auto_tolerance=auto), Oracle(60)
+    workers, settings, oracle = [(Direct(backend), backend.info)], RunOptions(auto_tolerance=auto), Oracle(60)
     jobs = (Job(case, order) for order, case in enumerate(cases))
     results = [result for (result,) in run_jobs_in_turn(jobs, workers, settings, oracle)]
     return Run((BackendRecord("kernel", "py:kernel:kernel", "kernel", "1"),), tuple(rank_across(results)))

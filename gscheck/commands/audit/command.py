@@ -33,7 +33,7 @@ def command(
     from gscheck import bundled
     from gscheck.commands.audit.mutants import audit, write_cases
     from gscheck.commands.audit.printout import describe, scores
-    from gscheck.fixture.loading import Loaded, load_or_default
+    from gscheck.fixture.loading import LoadedFixtures, load_or_default
     from gscheck.runner.selection import select
 
     loaded = load_or_default(paths, suites, op)
@@ -49,7 +49,7 @@ def command(
         common.say(*describe(found, verbose=verbose))
         lowest = min(lowest, *scores(found)[: 1 + confined])
         if out:
-            pool = Loaded([], bundled.DEFAULT_SUITES)
+            pool = LoadedFixtures([], bundled.DEFAULT_SUITES)
             if remedies := found.remedies(pool.cases(), confined=confined):
                 write_cases(out, remedies, pool.fixtures)
             common.say(f"{out}: {plural(len(remedies), 'case')} written" if remedies else "There is nothing to add.")

@@ -11,7 +11,7 @@ import numpy as np
 from gscheck.fixture.case import Case, Fixture
 from gscheck.fixture.cursor import Cursor
 from gscheck.fixture.writing import write_fixture
-from gscheck.judge.compare import DEFAULT_TOLERANCES, Standard, allowance
+from gscheck.judge.compare import DEFAULT_TOLERANCES, Criterion, allowance
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node
 from gscheck.model.tensor import Tolerance
@@ -113,17 +113,17 @@ class _Probe:
         return self.operator.call(self.node)
 
     @cached_property
-    def standard(self) -> Standard:
-        return Standard(self.node.outputs[0], self.operator.own_expectations(self.call)[0])
+    def criterion(self) -> Criterion:
+        return Criterion(self.node.outputs[0], self.operator.own_expectations(self.call)[0])
 
     @cached_property
     def imitate(self) -> Imitator:
-        return self.operator.imitator(self.call, self.standard.expectation, self.elements)
+        return self.operator.imitator(self.call, self.criterion.expectation, self.elements)
 
     @cached_property
     def stale(self) -> Array:
         """Where a correct kernel would fail the pin, which would seem to catch every fault."""
-        return self.standard.rejects(self.standard.expectation.values.flat[self.elements], self.elements)
+        return self.criterion.rejects(self.criterion.expectation.values.flat[self.elements], self.elements)
 
     def catches(self, mutants: set[Mutant]) -> set[Mutant]:
         path, caught = tuple(self.traits.values()), set[Mutant]()
@@ -135,32 +135,32 @@ class _Probe:
         return caught
 
     def _catches(self, fault: Fault, variant: int) -> bool:
-        standard = self.standard
+        criterion = self.criterion
         if not self.elements.size:
             return fault.changes_type
         values = self.imitate(fault, variant).values
-        return values.dtype != standard.expected.dtype or bool(
-            (standard.rejects(values, self.elements) & ~self.stale).any()
+        return values.dtype != criterion.expected.dtype or bool(
+            (criterion.rejects(values, self.elements) & ~self.stale).any()
         )
 
     def weaknesses(self) -> Iterator[str]:
-        standard = self.standard
+        criterion = self.criterion
         first = self.call.arrays[0]
         if first.size > 1 and (first == first.flat[0]).all():
             yield "a constant input, which hides a wrong index"
         if self.stale.any():
             yield "a pin that the reference contradicts"
-        elements = self.elements[standard.pinned | ~standard.expectation.open_mask().flat[self.elements]]
-        if self.elements.size and standard.expectation.open_mask(any_value=True).all() and not standard.pinned:
+        elements = self.elements[criterion.pinned | ~criterion.expectation.open_mask().flat[self.elements]]
+        if self.elements.size and criterion.expectation.open_mask(any_value=True).all() and not criterion.pinned:
             yield "every element is open, so nothing is judged"
-        if standard.output.tolerance is None or not elements.size:
+        if criterion.output.tolerance is None or not elements.size:
             return
-        expected: Array = standard.expected[elements]
-        needed = standard.expectation.leeway(elements, open_answers=False).spread(
-            standard.expectation.values.flat[elements]
+        expected: Array = criterion.expected[elements]
+        needed = criterion.expectation.accepted_range(elements, open_answers=False).spread(
+            criterion.expectation.values.flat[elements]
         )
-        stated = allowance(expected, standard.tolerance)
-        default = allowance(expected, DEFAULT_TOLERANCES.get(standard.output.dtype, Tolerance(0.1)))
+        stated = allowance(expected, criterion.tolerance)
+        default = allowance(expected, DEFAULT_TOLERANCES.get(criterion.output.dtype, Tolerance(0.1)))
         if np.any(stated < needed):
             yield "a tolerance tighter than rounding, which may blame a correct kernel"
         elif np.mean(stated > _LOOSE * np.maximum(needed.max(), default)) > 0.5:

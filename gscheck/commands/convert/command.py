@@ -24,13 +24,13 @@ def export_command(
     from gscheck.commands.convert.exporting import Export
     from gscheck.execute.oracle import Oracle
     from gscheck.fixture.loading import load_or_default
+    from gscheck.runner.options import RunOptions
     from gscheck.runner.selection import select
-    from gscheck.runner.settings import Settings
 
     loaded = load_or_default(paths, suites, op)
     fixtures = loaded.valid()
     common.warn(loaded.problems)
-    with Oracle(Settings.timeout) as oracle:
+    with Oracle(RunOptions.timeout) as oracle:
         export = Export(out, oracle)
         for fixture in fixtures:
             common.say(*export.write(fixture, select(fixture.cases, patterns)))

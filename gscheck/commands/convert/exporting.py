@@ -31,7 +31,7 @@ class Export:
         """Gives a remark for each case that another runner cannot judge as gscheck does."""
         for case in cases:
             if case.node is None:
-                yield f"{case.id}: left out, as {case.obstacle}"
+                yield f"{case.id}: left out, as {case.unbuildable_reason}"
             elif remark := self._case(case, case.node, fixture.source.value["cases"][case.index]):
                 yield f"{case.id}: {remark}"
 

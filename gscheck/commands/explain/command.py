@@ -33,9 +33,9 @@ def command(
     from gscheck import bundled
     from gscheck.backends.registry import parse_backends
     from gscheck.commands.explain.printout import explain, find_case
-    from gscheck.fixture.loading import Loaded
+    from gscheck.fixture.loading import LoadedFixtures
+    from gscheck.runner.options import RunOptions
     from gscheck.runner.run import Lane
-    from gscheck.runner.settings import Settings
 
     if not paths and not suites:
         fixture, separator, rest = name.partition("::")
@@ -43,8 +43,8 @@ def command(
             paths, name = (Path(fixture),), rest
         else:
             suites = (fixture,) if separator else tuple(bundled.suite_names())
-    case = find_case(Loaded(paths, suites, op=op).cases(), name)
-    settings = Settings(auto_tolerance=tolerance == "auto", run_skipped=frozenset({"all"}), timeout=timeout)
+    case = find_case(LoadedFixtures(paths, suites, op=op).cases(), name)
+    settings = RunOptions(auto_tolerance=tolerance == "auto", run_skipped=frozenset({"all"}), timeout=timeout)
     with Lane(parse_backends(backends, options) if backends or options else [], timeout) as lane:
         common.say(*explain(case, index, lane, settings))
     return 0

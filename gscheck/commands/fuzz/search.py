@@ -22,8 +22,8 @@ from gscheck.model.result import Result, Run, Status
 from gscheck.model.spelling import spell
 from gscheck.ops.operator import Operator
 from gscheck.runner.jobs import Job
+from gscheck.runner.options import RunOptions
 from gscheck.runner.run import Lane
-from gscheck.runner.settings import Settings
 from gscheck.runner.trial import Trial
 
 #: The share of a time budget that goes to drawing once something has failed. The rest is for shrinking.
@@ -56,7 +56,7 @@ class Fuzzer:
         return self.operator.draw(np.random.default_rng([self.seed, number]))
 
     def trial(self, node: Node, number: int = 0) -> tuple[Result, Trial]:
-        settings = Settings(auto_tolerance=True, timeout=self.timeout)
+        settings = RunOptions(auto_tolerance=True, timeout=self.timeout)
         trial = Trial(Job(Case("fuzz", str(number), self.operator, node), number), node, settings, self.lane.oracle)
         (result,) = trial.run(self.lane.ready())
         return replace(result, again="", picture=None), trial
@@ -108,7 +108,7 @@ class Fuzzer:
     def _simpler(self, node: Node, trial: Trial) -> Iterator[Node]:
         culprit = None
         for outputs in trial.returned.values():
-            if not misfit(outputs, node.outputs) and (comparison := trial.standards[0].compare(outputs[0])).wrong_count:
+            if not misfit(outputs, node.outputs) and (comparison := trial.criteria[0].compare(outputs[0])).wrong_count:
                 culprit = comparison.worst
         limit = _complexity(node)
         return (candidate for candidate in self.operator.simpler(node, culprit) if _complexity(candidate) < limit)

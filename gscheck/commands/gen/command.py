@@ -34,14 +34,14 @@ def command(
 
     from gscheck.commands.gen import pins as gen
     from gscheck.execute.oracle import Oracle
-    from gscheck.fixture.loading import Loaded
-    from gscheck.runner.settings import Settings, parse_opsets
+    from gscheck.fixture.loading import LoadedFixtures
+    from gscheck.runner.options import RunOptions, parse_opsets
 
     versions = parse_opsets(opset)
     if len(versions) > 1:
         raise click.UsageError("gen takes one opset")
-    oracle = click.get_current_context().with_resource(Oracle(Settings.timeout))
-    loaded = Loaded(paths, op=op)
+    oracle = click.get_current_context().with_resource(Oracle(RunOptions.timeout))
+    loaded = LoadedFixtures(paths, op=op)
     fixtures = loaded.valid()
     common.warn(loaded.problems)
     stale = 0

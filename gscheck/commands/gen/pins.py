@@ -11,7 +11,7 @@ from gscheck.fixture.case import Case, Fixture
 from gscheck.fixture.cursor import Cursor
 from gscheck.fixture.reader import MANIFEST
 from gscheck.fixture.writing import DataStore, Editor
-from gscheck.judge.compare import Standard
+from gscheck.judge.compare import Criterion
 from gscheck.judge.verdict import difference
 from gscheck.model.dtypes import Array
 from gscheck.model.node import ONNX_DOMAIN, Node, Opset
@@ -46,13 +46,13 @@ def _expectations(case: Case, node: Node, oracle: Oracle, place: Cursor) -> list
 
 def _contradiction(output: Output, expectation: Expectation) -> str:
     """How the reference contradicts a pin, if it does. A pin may settle an open question either way."""
-    standard = Standard(output, expectation)
-    comparison = standard.compare(expectation.values)
+    criterion = Criterion(output, expectation)
+    comparison = criterion.compare(expectation.values)
     if not comparison.wrong_count:
         return ""
-    if not Standard(replace(output, build=None), expectation).compare(output.array()).wrong_count:
+    if not Criterion(replace(output, build=None), expectation).compare(output.array()).wrong_count:
         return ""
-    return difference(expectation.values, standard, comparison, "the reference gives").replace("expected", "pinned")
+    return difference(expectation.values, criterion, comparison, "the reference gives").replace("expected", "pinned")
 
 
 def check(fixture: Fixture, oracle: Oracle) -> Tally:
@@ -100,7 +100,7 @@ class Generation:
         place, node = _place(self.fixture, case, self.tally.remarks), case.node
         if node is None:
             self.tally.unpinned += 1
-            place.report(f"left unpinned: {case.obstacle}")
+            place.report(f"left unpinned: {case.unbuildable_reason}")
             return
         if self.opset:
             self._respell(case, node, self.opset, place)

@@ -9,7 +9,7 @@ import numpy as np
 
 from gscheck.model.dtypes import Array
 from gscheck.model.spelling import show
-from gscheck.ops.expectation import Region, Working
+from gscheck.ops.expectation import Derivation, Region
 from gscheck.ops.gridsample.reference import NOWHERE, Axis
 from gscheck.ops.gridsample.rounding import Rounding
 from gscheck.text import rough
@@ -76,10 +76,10 @@ def regions(rounding: Rounding, wrong: Array) -> Iterator[Region]:
             yield Region(f"only in {noun}s from {hit[0]} on", 1 - hit[0] / size, count - 1)
 
 
-def working(rounding: Rounding, element: int) -> Working:
+def working(rounding: Rounding, element: int) -> Derivation:
     sampler, elements = rounding.sampler, np.array([element])
     if sampler.x.size == 0:
-        return Working(["The image is empty, so it samples as zeros."], [], [])
+        return Derivation(["The image is empty, so it samples as zeros."], [], [])
     points, image = rounding.split(elements)
     pixels = sampler.x.reshape(-1, sampler.plane)[image[0]]
     before, per_axis = [locate(rounding, element)], []
@@ -118,7 +118,7 @@ def working(rounding: Rounding, element: int) -> Working:
         bound = rounding.bound(elements)
         parts = f"{rough(bound.position[0])} from the position, {rough(bound.arithmetic[0])} from weights and sums"
         after.append(("rounding bound", f"±{rough(bound.total[0])} before the final cast: {parts}"))
-    return Working(before, rows, after)
+    return Derivation(before, rows, after)
 
 
 def _tuple(numbers: tuple[int, ...]) -> str:

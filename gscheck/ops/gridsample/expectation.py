@@ -6,7 +6,7 @@ import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
 from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_outward, round_to
-from gscheck.ops.expectation import Expectation, Leeway, Question, Region, Working
+from gscheck.ops.expectation import AcceptedRange, Derivation, Expectation, OpenQuestion, Region
 from gscheck.ops.gridsample import describe
 from gscheck.ops.gridsample.reference import Sampler
 from gscheck.ops.gridsample.rounding import Bound, Rounding
@@ -26,42 +26,42 @@ class GridSampleExpectation(Expectation):
 
     # Open questions
 
-    def find_questions(self) -> Iterator[Question]:
+    def find_questions(self) -> Iterator[OpenQuestion]:
         sampler = self.sampler
         if self.values.size == 0 or sampler.x.size == 0:
             return
         if not np.isfinite(sampler.grid).all():
             nonfinite = np.reshape(~np.isfinite(sampler.grid).all(axis=-1), self._point_shape)
-            yield Question("a NaN or infinite coordinate", nonfinite, any_value=True)
+            yield OpenQuestion("a NaN or infinite coordinate", nonfinite, any_value=True)
         if sampler.padding_mode == "reflection":
             yield from self._reflection_questions()
         if self._flat_axes():
-            yield Question("a coordinate outside an aligned axis of size 1", self._by_point(self._off_flat_axis))
+            yield OpenQuestion("a coordinate outside an aligned axis of size 1", self._by_point(self._off_flat_axis))
         if self.interpolates and not sampler.finite:
             doubtful = self._by_element(lambda bound: bound.maybe_nonfinite)
-            yield Question("an Inf or NaN pixel with no weight", doubtful)
+            yield OpenQuestion("an Inf or NaN pixel with no weight", doubtful)
         if self.interpolates and not is_float(self.values.dtype):
             yield from self._cast_questions()
 
-    def _reflection_questions(self) -> Iterator[Question]:
+    def _reflection_questions(self) -> Iterator[OpenQuestion]:
         sampler = self.sampler
         lost = self._by_point(self.rounding.lost)
         if lost.any():
             text = "reflection so far out that rounding loses the phase"
             bounded = np.isfinite(sampler.x).all(axis=tuple(range(2, sampler.x.ndim)), keepdims=True)
-            yield Question(text, lost & bounded)
-            yield Question(text, lost & ~bounded, any_value=True)
+            yield OpenQuestion(text, lost & bounded)
+            yield OpenQuestion(text, lost & ~bounded, any_value=True)
         if not self.interpolates:
-            yield Question("a nearest tie in a reflected copy of the image", self._by_point(self._on_open_tie))
+            yield OpenQuestion("a nearest tie in a reflected copy of the image", self._by_point(self._on_open_tie))
 
-    def _cast_questions(self) -> Iterator[Question]:
+    def _cast_questions(self) -> Iterator[OpenQuestion]:
         exact = self.unrounded()
         low, high = integer_range(name_of(self.values.dtype))
         undefined = (np.rint(exact) < low) | (np.rint(exact) > high)
         if self.values.dtype == bool:
             undefined = (exact != 0) & (exact != 1)
-        yield Question("a value that its integer type cannot hold", undefined, any_value=True)
-        yield Question("the cast to an integer", abs(exact - np.trunc(exact)) >= 0.5)
+        yield OpenQuestion("a value that its integer type cannot hold", undefined, any_value=True)
+        yield OpenQuestion("the cast to an integer", abs(exact - np.trunc(exact)) >= 0.5)
 
     def unrounded(self) -> Array:
         """The output before its final cast."""
@@ -102,14 +102,14 @@ class GridSampleExpectation(Expectation):
         window = (2 * self.rounding.support + 1) ** len(self.sampler.axes)
         return slices(count, BLOCK_ELEMENTS // window)
 
-    # Leeway
+    # AcceptedRange
 
-    def leeway(self, elements: Array, *, open_answers: bool) -> Leeway:
+    def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
         if self.sampler.x.size == 0 or elements.size == 0:
-            return super().leeway(elements, open_answers=open_answers)
-        parts = map_blocks(lambda b: self._leeway(elements[b], open_answers), self._blocks(len(elements)))
+            return super().accepted_range(elements, open_answers=open_answers)
+        parts = map_blocks(lambda b: self._accepted_range(elements[b], open_answers), self._blocks(len(elements)))
         low, high = np.hstack([part.low for part in parts]), np.hstack([part.high for part in parts])
-        return Leeway(low, high, is_range=self.interpolates)
+        return AcceptedRange(low, high, is_range=self.interpolates)
 
     def widest_error(self) -> float:
         if not (self.interpolates and self.sampler.finite and self.sampler.x.size and is_float(self.values.dtype)):
@@ -118,33 +118,33 @@ class GridSampleExpectation(Expectation):
         output = PRECISION[name_of(self.values.dtype)]
         return self.rounding.widest(largest) + 4 * (output.unit * largest + output.tiny)
 
-    def _leeway(self, elements: Array, open_answers: bool) -> Leeway:
+    def _accepted_range(self, elements: Array, open_answers: bool) -> AcceptedRange:
         points, image = self.rounding.split(elements)
         reference = self.values.flat[elements]
 
-        def where(applies: Array, low: Array | float, high: Array | float) -> Leeway:
+        def where(applies: Array, low: Array | float, high: Array | float) -> AcceptedRange:
             low, high = (np.where(applies, np.asarray(end).astype(reference.dtype), reference) for end in (low, high))
-            return Leeway(low[None], high[None])
+            return AcceptedRange(low[None], high[None])
 
         if self.interpolates:
             bound = self.rounding.bound(elements)
             low, high = self._cast(bound.value, bound.total, open_answers)
-            leeway = where(~bound.surely_nonfinite, low, high)
+            accepted = where(~bound.surely_nonfinite, low, high)
             if is_float(reference.dtype):
                 unsure = np.isinf(bound.total) | (bound.maybe_nonfinite & open_answers)
                 for special in (np.nan, np.inf, -np.inf):
-                    leeway |= where(unsure, special, special)
+                    accepted |= where(unsure, special, special)
         else:
-            leeway = Leeway.among(self.rounding.neighbours(elements, either_order=open_answers))
+            accepted = AcceptedRange.among(self.rounding.neighbours(elements, either_order=open_answers))
 
         # Far reflection is an open question. Elsewhere, only an axis of millions of pixels loses a position.
         if open_answers or self.sampler.padding_mode != "reflection":
             lost = self.rounding.lost(points)
             low, high = (end[image] for end in self.rounding.hulls) if lost.any() else np.zeros((2, 1))
-            leeway |= where(lost, self._cast(low, 0.0, True)[0], self._cast(high, 0.0, True)[1])
+            accepted |= where(lost, self._cast(low, 0.0, True)[0], self._cast(high, 0.0, True)[1])
         if open_answers and self._flat_axes():
-            leeway |= where(self._off_flat_axis(points), 0, 0)
-        return leeway
+            accepted |= where(self._off_flat_axis(points), 0, 0)
+        return accepted
 
     def _cast(self, value: Array, radius: Array | float, open_answers: bool) -> tuple[Array, Array]:
         """The ends of `value ± radius` after a correct kernel's final cast."""
@@ -165,7 +165,7 @@ class GridSampleExpectation(Expectation):
     def regions(self, wrong: Array) -> Iterator[Region]:
         return describe.regions(self.rounding, wrong)
 
-    def working(self, element: int) -> Working:
+    def working(self, element: int) -> Derivation:
         with np.errstate(all="ignore"):
             return describe.working(self.rounding, element)
 

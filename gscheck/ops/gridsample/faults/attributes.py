@@ -1,10 +1,10 @@
 """An attribute is misread."""
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.gridsample.faults.base import MULTI_AXIS, SMOOTH, Chapter, Faulty
+from gscheck.ops.gridsample.faults.base import MULTI_AXIS, SMOOTH, FaultRegistry, Faulty
 from gscheck.ops.gridsample.reference import Axis, Sampler
 
-faults = Chapter()
+faults = FaultRegistry()
 KIND = "attributes"
 
 

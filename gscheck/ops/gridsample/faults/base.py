@@ -9,7 +9,7 @@ import numpy as np
 
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
-from gscheck.ops.fault import Fault, Imitation, Imitator
+from gscheck.ops.fault import Fault, Imitator, SimulatedOutput
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import Sampler
 
@@ -53,12 +53,12 @@ class SamplerFault(Fault):
 def imitator(call: Call, expectation: GridSampleExpectation, elements: Array) -> Imitator:
     right, expected = expectation.sampler, expectation.values.flat[elements]
     if right.x.size == 0 or elements.size == 0:
-        return lambda fault, variant: Imitation(expected, np.zeros(len(elements), bool))
+        return lambda fault, variant: SimulatedOutput(expected, np.zeros(len(elements), bool))
     _ = right.pixels, right.finite  # made once, for every fault
     point, image = expectation.rounding.split(elements)
     (points, row), channel = np.unique(point, return_inverse=True), image % right.channels
 
-    def imitate(fault: Fault, variant: int) -> Imitation:
+    def imitate(fault: Fault, variant: int) -> SimulatedOutput:
         assert isinstance(fault, SamplerFault)
         faulty, garbage = (
             fault.sampler(right, call, fault.forms[variant]),
@@ -68,12 +68,12 @@ def imitator(call: Call, expectation: GridSampleExpectation, elements: Array) ->
             values = expected.copy() if isinstance(faulty, Unwritten) else faulty.sample(points)[row, channel]
             garbage[...] = faulty.garbage(points)
         values[garbage[row, channel]] = 0 if isinstance(faulty, Unwritten) else 1
-        return Imitation(values, garbage[row, channel])
+        return SimulatedOutput(values, garbage[row, channel])
 
     return imitate
 
 
-class Chapter:
+class FaultRegistry:
     """The faults of one module, in order."""
 
     def __init__(self) -> None:

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.gridsample.faults.base import SMOOTH, Chapter, Faulty, Unwritten, each
+from gscheck.ops.gridsample.faults.base import SMOOTH, FaultRegistry, Faulty, Unwritten, each
 from gscheck.ops.gridsample.reference import Axis, Taps
 
-faults = Chapter()
+faults = FaultRegistry()
 KIND = "far coordinates"
 #: float16 ends at 65504, which overflows nothing.
 WIDE = ("bfloat16", "float32", "float64")

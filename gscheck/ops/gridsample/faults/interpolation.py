@@ -5,11 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.gridsample.faults.base import MULTI_AXIS, Chapter, Faulty, each
+from gscheck.ops.gridsample.faults.base import MULTI_AXIS, FaultRegistry, Faulty, each
 from gscheck.ops.gridsample.reference import Axis, Taps, keys_inner, keys_outer
 from gscheck.ops.gridsample.rounding import Rounding
 
-faults = Chapter()
+faults = FaultRegistry()
 
 _RULES: dict[str, Callable[[Array], Array]] = {
     "up": lambda p: np.floor(p + 0.5),

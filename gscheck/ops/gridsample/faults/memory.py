@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.gridsample.faults.base import MULTI_AXIS, Chapter, Faulty, Unwritten, each
+from gscheck.ops.gridsample.faults.base import MULTI_AXIS, FaultRegistry, Faulty, Unwritten, each
 from gscheck.ops.gridsample.reference import NOWHERE, Taps
 
-faults = Chapter()
+faults = FaultRegistry()
 INDEXING, TILING = "indexing", "tiling"
 TILES = (4, 8, 16, 32, 64, 128, 256)
 

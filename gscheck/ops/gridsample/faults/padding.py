@@ -5,10 +5,10 @@ import math
 import numpy as np
 
 from gscheck.model.dtypes import FLOATS, Array
-from gscheck.ops.gridsample.faults.base import SMOOTH, Chapter, Faulty, Unwritten
+from gscheck.ops.gridsample.faults.base import SMOOTH, FaultRegistry, Faulty, Unwritten
 from gscheck.ops.gridsample.reference import NOWHERE, Axis, Sampler, Taps
 
-faults = Chapter()
+faults = FaultRegistry()
 
 
 @faults.add(

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.gridsample.faults.base import MULTI_AXIS, SMOOTH, Chapter, Faulty
+from gscheck.ops.gridsample.faults.base import MULTI_AXIS, SMOOTH, FaultRegistry, Faulty
 from gscheck.ops.gridsample.reference import Axis, Taps
 
-faults = Chapter()
+faults = FaultRegistry()
 KIND = "position"
 
 

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from gscheck.model.dtypes import FLOATS, INTEGERS, Array, DType, name_of
-from gscheck.ops.gridsample.faults.base import SMOOTH, Chapter, Faulty, each
+from gscheck.ops.gridsample.faults.base import SMOOTH, FaultRegistry, Faulty, each
 from gscheck.ops.gridsample.reference import Axis, Taps
 
-faults = Chapter()
+faults = FaultRegistry()
 KIND = "precision"
 
 

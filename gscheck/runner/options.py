@@ -22,7 +22,7 @@ def parse_opsets(text: str | None) -> tuple[Opset, ...]:
 
 
 @dataclass(frozen=True)
-class Settings:
+class RunOptions:
     auto_tolerance: bool = False
     run_skipped: frozenset[str] = frozenset()
     timeout: float = 60.0
