@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from gscheck.backends.protocol import Info
 from gscheck.backends.registry import parse_backends
 from gscheck.errors import GscheckError
-from gscheck.fixture.case import Case
 from gscheck.fixture.loading import LoadedFixtures
+from gscheck.model.backend import Info
+from gscheck.model.case import Case
 from gscheck.model.node import Call
 from gscheck.model.result import Result, Run
 from gscheck.ops import grid_sample

@@ -12,8 +12,8 @@ from dataclasses import replace
 
 import gscheck
 from gscheck import bundled
-from gscheck.fixture.case import Case
 from gscheck.judge.baseline import Baseline
+from gscheck.model.case import Case
 from gscheck.model.result import Result, Run, Status
 from gscheck.runner.baselines import write_baseline
 from gscheck.text import shorten

@@ -12,7 +12,9 @@ from gscheck.files import write_file
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
 from gscheck.judge.fair_tolerance import fair_tolerance
+from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.spelling import spell
+from gscheck.ops import find_operator
 from scripts.suites import gridsample, neighbours
 from scripts.suites.parts import Suite
 
@@ -41,8 +43,9 @@ def finish(document: dict) -> list[dict]:
         (output,) = entry["outputs"].values()
         if case.expect_error or case.node.outputs[0].size > CALIBRATED_ELEMENTS:
             continue
-        call = case.operator.call(case.node)
-        (expectation,) = case.operator.own_expectations(call)
+        call = find_operator(case.op).call(case.node)
+        operator = find_operator(case.op)
+        (expectation,) = operator.expectations(call, operator.reference(call), DEFAULT_POLICY)
         pin = output.pop("data", None)
         if pin is None and expectation.values.size <= PINNED_ELEMENTS and not expectation.questions:
             pin = {"kind": "values", "values": spell(expectation.values)}

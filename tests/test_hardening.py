@@ -21,7 +21,9 @@ from gscheck.errors import FixtureError
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
 from gscheck.model.tensor import Tensor
-from tests.support.cases import row_case, tensor
+from gscheck.ops import find_operator
+from gscheck.ops.operator import BuiltInOperator
+from tests.support.cases import expectation_of, row_case, tensor
 
 ODD = [
     *[None, True, -1, 0, 1, 2, 2.5, 1e308, -1e308, 10**30],
@@ -92,8 +94,8 @@ def read(raw):
     assert all(problem.line for problem in fixture.problems)
     errors = [problem for problem in fixture.problems if not problem.warning]
     for case in () if errors else fixture.cases:
-        if case.node and case.operator.own:
-            (expectation,) = case.operator.own_expectations(case.operator.call(case.node))
+        if case.node and isinstance(find_operator(case.op), BuiltInOperator):
+            expectation = expectation_of(find_operator(case.op).call(case.node))
             assert expectation.values.shape == case.node.outputs[0].shape
     return fixture.problems
 

@@ -10,6 +10,7 @@ import pytest
 import gscheck
 from gscheck import bundled
 from gscheck.commands.audit.mutants import audit
+from gscheck.ops import find_operator
 from tests.support import confined_kernels, correct_kernels, needs
 from tests.support.exact import exact_grid_sample
 from tests.support.in_process import run_here
@@ -58,7 +59,7 @@ def test_a_fault_confined_to_one_path_fails(name):
 def cases_on_the_path_of(name):
     """Running the other paths too would only take time: there the kernel is a correct one."""
     for case in default_cases():
-        x, attrs = case.node.inputs[0], case.operator.keywords(case.node)
+        x, attrs = case.node.inputs[0], find_operator(case.op).keywords(case.node)
         if (x.rank, x.dtype, *attrs.values()) == confined_kernels.KERNELS[name].path:
             yield case
 
@@ -66,7 +67,7 @@ def cases_on_the_path_of(name):
 def test_pins_agree_with_exact_fractions():
     pinned = [case for case in default_cases() if case.node.outputs[0].pinned and "rank3" in case.name]
     for case in [case for case in pinned if "landmarks" in case.name or "subnormal" in case.name]:
-        call, (output,) = case.operator.call(case.node), case.node.outputs
+        call, (output,) = find_operator(case.op).call(case.node), case.node.outputs
         exact = exact_grid_sample(*call.inputs, **call.keywords).astype(np.float64)
         limits = {"atol": output.tolerance.absolute, "rtol": output.tolerance.relative} if output.tolerance else {}
         np.testing.assert_allclose(exact, output.array().astype(np.float64), **limits, err_msg=case.name)

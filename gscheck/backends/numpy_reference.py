@@ -5,10 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 import gscheck
-from gscheck.backends.protocol import Backend, Info, Options
+from gscheck.backends.protocol import Backend
+from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
 from gscheck.ops import operator_of
+from gscheck.ops.operator import BuiltInOperator, require_valid
 
 
 class NumpyBackend:
@@ -16,7 +18,9 @@ class NumpyBackend:
 
     def run(self, call: Call) -> Sequence[Array]:
         operator = operator_of(call)
-        operator.require_valid(call)
+        require_valid(operator, call)
+        if not isinstance(operator, BuiltInOperator):
+            raise NotImplementedError(f"there is no built-in reference for {operator.name}")
         return operator.reference(call)
 
 

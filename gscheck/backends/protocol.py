@@ -2,35 +2,15 @@
 
 import hashlib
 import importlib
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
 from typing import Protocol
 
 from gscheck.errors import BackendUnavailableError
+from gscheck.model.backend import Info
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
-
-Options = Mapping[str, str]
-
-
-@dataclass(frozen=True)
-class Info:
-    """What a backend says of itself. Ranges include both ends."""
-
-    name: str
-    version: str
-    device: str = ""
-    gpu: bool = False
-    software: bool = False  # a GPU that is emulated on the processor
-    features: frozenset[str] = frozenset()
-    limits: Mapping[str, float] = field(default_factory=dict)
-    opsets: tuple[int, int] | None = None
-    ranks: tuple[int, int] | None = None  # of the first input
-    runs_graphs: bool = False  # it takes whole ONNX models
-    checks_inputs: bool = True  # refusing invalid inputs is its own job
-    other_devices: tuple[str, ...] = ()  # that an option could have chosen
 
 
 class Backend(Protocol):
@@ -48,8 +28,10 @@ class NoKernelError(NotImplementedError):
 class MisbehavedError(Exception):
     """The kernel ran and is wrong in a way that its values need not show, such as a write past the end."""
 
-    def __init__(self, cause: str, outputs: Sequence[Array] = ()) -> None:
-        super().__init__(cause)
+    def __init__(self, problem: str, message: str, outputs: Sequence[Array] = ()) -> None:
+        """`problem` names the misbehaviour without any numbers, so that failures can be grouped by it."""
+        super().__init__(message)
+        self.problem = problem
         self.outputs = tuple(outputs)
 
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gscheck.backends.protocol import Backend, Info, Options, fingerprint, read_user_file
+from gscheck.backends.protocol import Backend, fingerprint, read_user_file
 from gscheck.errors import BackendUnavailableError
+from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
 from gscheck.text import suggest

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from gscheck.backends.kernels.torch_functions import FUNCTIONS
-from gscheck.backends.protocol import Backend, BrokenBackendError, Info, Options, first_line, need
+from gscheck.backends.protocol import Backend, BrokenBackendError, first_line, need
 from gscheck.errors import BackendUnavailableError
+from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array, name_of, numpy_dtype
 from gscheck.model.node import Call
 

@@ -1,124 +1,173 @@
-"""What `-b` and `-O` say, and the table of backends. Nothing here imports a runtime."""
+"""The table of backends, and how `-b` and `-O` select from it. Nothing here imports a runtime."""
 
 import pkgutil
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
-from gscheck.backends.protocol import Backend, Options
+from gscheck.backends.protocol import Backend
 from gscheck.errors import GscheckError
-from gscheck.text import shell_word, suggest
+from gscheck.model.backend import BackendId, BackendSpec
+from gscheck.text import suggest
 
 DEFAULT_BACKEND = "ort"
 PLUGIN_GROUP = "gscheck.backends"
-_GPU_OPTIONS = ("adapter", "max_binding")
+#: Every backend takes this option. It overrides `Info.gpu`, and is not passed on to the backend.
+GPU_OPTION = "gpu"
+_WEBGPU_OPTIONS = ("adapter", "max_binding")
 
 
 @dataclass(frozen=True)
-class Kind:
-    """A family of backends. `argument` is the word for what may follow the colon."""
+class BackendKind:
+    """A family of backends: the word before the colon in `-b KIND:ARGUMENT`."""
 
-    start: str  # MODULE:FUNCTION
-    argument: str = ""
-    required: bool = False
+    start: str  # The function that starts it, as MODULE:FUNCTION.
+    argument: str = ""  # What may follow the colon, as help texts show it. Empty if nothing may.
+    argument_required: bool = False
     options: tuple[str, ...] | Literal["any"] = ()
-    examples: tuple[str, ...] = ()  # forms with an argument that `gscheck backends` tries
+    options_need_argument: bool = False
+    examples: tuple[str, ...] = ()  # Forms with an argument that `gscheck backends` tries.
+    #: Gives equivalent arguments one spelling. The default argument's spelling is "".
+    normalise: Callable[[str], str] = str
 
 
-KINDS = {
-    "numpy": Kind("gscheck.backends.numpy_reference:start"),
-    "ort": Kind(
-        "gscheck.backends.onnx_runtimes.ort:start", "PROVIDER", options="any", examples=("ort:cuda", "ort:webgpu")
+def short_provider_name(provider: str) -> str:
+    """ONNX Runtime's "CUDAExecutionProvider" is "cuda"."""
+    return provider.lower().removesuffix("executionprovider")
+
+
+def _normalise_provider(provider: str) -> str:
+    name = short_provider_name(provider)
+    return "" if name == "cpu" else name
+
+
+def _normalise_torch_device(device: str) -> str:
+    return "" if device in ("cpu", "cpu:0") else device
+
+
+#: List a new backend here.
+BUILT_IN_KINDS = {
+    "numpy": BackendKind("gscheck.backends.numpy_reference:start"),
+    "ort": BackendKind(
+        "gscheck.backends.onnx_runtimes.ort:start",
+        "PROVIDER",
+        options="any",
+        options_need_argument=True,
+        examples=("ort:cuda", "ort:webgpu"),
+        normalise=_normalise_provider,
     ),
-    "webgpu": Kind("gscheck.backends.webgpu.builtin_shader:start", options=_GPU_OPTIONS),
-    "wgsl": Kind("gscheck.backends.webgpu.user_shader:start", "FILE", required=True, options=_GPU_OPTIONS),
-    "torch": Kind("gscheck.backends.pytorch:start", "DEVICE", examples=("torch:cuda",)),
-    "openvino": Kind("gscheck.backends.onnx_runtimes.openvino_cpu:start"),
-    "onnx-reference": Kind("gscheck.backends.onnx_runtimes.onnx_reference:start"),
-    "py": Kind("gscheck.backends.python_function:start", "FILE.py:FUNCTION", required=True),
-    "exec": Kind("gscheck.backends.exec.program:start", "COMMAND", required=True, options="any"),
+    "webgpu": BackendKind("gscheck.backends.webgpu.builtin_shader:start", options=_WEBGPU_OPTIONS),
+    "wgsl": BackendKind(
+        "gscheck.backends.webgpu.user_shader:start", "FILE", argument_required=True, options=_WEBGPU_OPTIONS
+    ),
+    "torch": BackendKind(
+        "gscheck.backends.pytorch:start", "DEVICE", examples=("torch:cuda",), normalise=_normalise_torch_device
+    ),
+    "openvino": BackendKind("gscheck.backends.onnx_runtimes.openvino_cpu:start"),
+    "onnx-reference": BackendKind("gscheck.backends.onnx_runtimes.onnx_reference:start"),
+    "py": BackendKind("gscheck.backends.python_function:start", "FILE.py:FUNCTION", argument_required=True),
+    "exec": BackendKind("gscheck.backends.exec.program:start", "COMMAND", argument_required=True, options="any"),
 }
 
 
 @cache
-def all_kinds() -> dict[str, Kind]:
+def all_kinds() -> dict[str, BackendKind]:
     """The built-in backends and the installed plugins. A plugin cannot take a built-in name."""
-    from importlib.metadata import entry_points  # slow, and needed only for a name that is not built in
+    from importlib.metadata import entry_points  # This import is slow, and most runs use no plugin.
 
-    plugins = {
-        e.name: Kind(f"{e.module}:{e.attr}", "ARGUMENT", options="any") for e in entry_points(group=PLUGIN_GROUP)
-    }
-    return KINDS | {name: kind for name, kind in plugins.items() if name not in KINDS}
-
-
-@dataclass(frozen=True)
-class BackendSpec:
-    label: str
-    text: str
-    options: Options = field(default_factory=dict)
-
-    @property
-    def name(self) -> str:
-        return self.text.partition(":")[0]
-
-    @property
-    def argument(self) -> str:
-        return self.text.partition(":")[2]
-
-    @property
-    def kind(self) -> Kind:
-        if kind := KINDS.get(self.name) or all_kinds().get(self.name):
-            return kind
-        raise GscheckError(f'unknown backend "{self.name}"', suggest(self.name, all_kinds()))
-
-    def takes(self, key: str) -> bool:
-        options = () if self.text == DEFAULT_BACKEND else self.kind.options  # only a provider has options
-        return key == "gpu" or options == "any" or key in options
-
-    def start(self) -> Backend:
-        """Start it in this process."""
-        options = {key: value for key, value in self.options.items() if key != "gpu"}
-        backend: Backend = pkgutil.resolve_name(self.kind.start)(self.argument, options)
-        return backend
-
-    def arguments(self) -> str:
-        """The command-line words that select it again."""
-        words = ["-b", self.text if self.label == self.text else f"{self.label}={self.text}"]
-        for key, value in self.options.items():
-            words += ["-O", f"{key}={value}"]
-        return " ".join(map(shell_word, words))
+    kinds = dict(BUILT_IN_KINDS)
+    for entry in entry_points(group=PLUGIN_GROUP):
+        kinds.setdefault(entry.name, BackendKind(f"{entry.module}:{entry.attr}", "ARGUMENT", options="any"))
+    return kinds
 
 
-def parse_backends(texts: Sequence[str], options: Sequence[str]) -> list[BackendSpec]:
+def _find_kind(name: str) -> BackendKind:
+    kind = BUILT_IN_KINDS.get(name) or all_kinds().get(name)
+    if kind is None:
+        raise GscheckError(f'unknown backend "{name}"', suggest(name, all_kinds()))
+    return kind
+
+
+def identify(text: str) -> BackendId:
+    """The id of a backend that is written as for `-b`, without a label. The backend need not be installed."""
+    name, _, argument = text.partition(":")
+    if name in BUILT_IN_KINDS:
+        argument = BUILT_IN_KINDS[name].normalise(argument)
+    return BackendId(name, argument)
+
+
+def _typed_argument(spec: BackendSpec) -> str:
+    return spec.text.partition(":")[2]
+
+
+def start_backend(spec: BackendSpec) -> Backend:
+    """Start a backend in this process."""
+    start = pkgutil.resolve_name(_find_kind(spec.id.kind).start)
+    options = {key: value for key, value in spec.options.items() if key != GPU_OPTION}
+    backend: Backend = start(_typed_argument(spec), options)
+    return backend
+
+
+def parse_backend(typed: str) -> BackendSpec:
+    """Read one `-b [LABEL=]BACKEND`."""
+    label = text = typed
+    if labelled := re.fullmatch(r"([^=:]+)=(.*)", typed, re.DOTALL):
+        label, text = labelled.groups()
+    spec = BackendSpec(label, text, identify(text))
+
+    name, argument = spec.id.kind, _typed_argument(spec)
+    kind = _find_kind(name)
+    if argument and not kind.argument:
+        raise GscheckError(f'the backend "{name}" takes nothing after a colon')
+    if kind.argument_required:
+        colons = kind.argument.count(":")
+        parts = argument.rsplit(":", colons)
+        if len(parts) <= colons or not all(part.strip() for part in parts):
+            raise GscheckError(f'the backend "{name}" is incomplete', f"write {name}:{kind.argument}")
+    return spec
+
+
+def parse_backends(backends: Sequence[str], options: Sequence[str] = ()) -> list[BackendSpec]:
+    """Read every `-b`, and give each `-O` to the backends that it is for."""
     specs: dict[str, BackendSpec] = {}
-    for text in texts or [DEFAULT_BACKEND]:
-        spec = _parse_backend(text)
+    for typed in backends or [DEFAULT_BACKEND]:
+        spec = parse_backend(typed)
         if spec.label in specs:
             raise GscheckError(f'two backends have the label "{spec.label}"', "name one with -b LABEL=BACKEND")
         specs[spec.label] = spec
     for option in options:
-        label = max((label for label in specs if option.startswith(f"{label}.")), key=len, default=None)
-        key, equals, value = (option.removeprefix(f"{label}.") if label else option).partition("=")
-        if not key or not equals:
-            raise GscheckError(f'-O "{option}" is not an option', "write [LABEL.]KEY=VALUE")
-        if key == "gpu" and (value := value.lower()) not in ("true", "false"):
-            raise GscheckError(f'-O "{option}": gpu is true or false')
-        takers = [spec for spec in specs.values() if label in (None, spec.label) and spec.takes(key)]
-        if not takers:
-            raise GscheckError(f'{label or "no backend in this run"} takes {"no" if label else "the"} option "{key}"')
-        specs |= {spec.label: replace(spec, options={**spec.options, key: value}) for spec in takers}
+        _apply_option(option, specs)
     return list(specs.values())
 
 
-def _parse_backend(typed: str) -> BackendSpec:
-    labelled = re.fullmatch(r"([^=:]+)=(.*)", typed, re.DOTALL)
-    spec = BackendSpec(labelled[1], labelled[2]) if labelled else BackendSpec(typed, typed)
-    kind = spec.kind
-    if spec.argument and not kind.argument:
-        raise GscheckError(f'the backend "{spec.name}" takes nothing after a colon')
-    given = spec.argument.rsplit(":", kind.argument.count(":"))
-    if kind.required and (len(given) <= kind.argument.count(":") or not all(part.strip() for part in given)):
-        raise GscheckError(f'the backend "{spec.name}" is incomplete', f"write {spec.name}:{kind.argument}")
-    return spec
+def _apply_option(option: str, specs: dict[str, BackendSpec]) -> None:
+    # A label may itself contain dots, so the longest one that fits is meant.
+    label = max((label for label in specs if option.startswith(f"{label}.")), key=len, default=None)
+    assignment = option.removeprefix(f"{label}.") if label else option
+    key, equals, value = assignment.partition("=")
+    if not key or not equals:
+        raise GscheckError(f'-O "{option}" is not an option', "write [LABEL.]KEY=VALUE")
+    if key == GPU_OPTION:
+        value = value.lower()
+        if value not in ("true", "false"):
+            raise GscheckError(f'-O "{option}": gpu is true or false')
+
+    candidates = [specs[label]] if label else list(specs.values())
+    receivers = [spec for spec in candidates if _takes_option(spec, key)]
+    if not receivers and label:
+        raise GscheckError(f'{label} takes no option "{key}"')
+    if not receivers:
+        raise GscheckError(f'no backend in this run takes the option "{key}"')
+    for spec in receivers:
+        specs[spec.label] = replace(spec, options={**spec.options, key: value})
+
+
+def _takes_option(spec: BackendSpec, key: str) -> bool:
+    if key == GPU_OPTION:
+        return True
+    kind = _find_kind(spec.id.kind)
+    if kind.options_need_argument and not _typed_argument(spec):
+        return False
+    return kind.options == "any" or key in kind.options

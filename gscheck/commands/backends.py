@@ -6,9 +6,9 @@ from gscheck.commands import common
 @click.command("backends", short_help="List the backends that work here, and how to get the rest.")
 def command() -> int:
     """Start each backend to see whether it works here, and with which version and device."""
-    from gscheck.backends.protocol import Info
-    from gscheck.backends.registry import KINDS
+    from gscheck.backends.registry import BUILT_IN_KINDS
     from gscheck.execute.probe import candidates, probe
+    from gscheck.model.backend import Info
 
     probes = list(probe(candidates()))
     width = max(len(spec.label) for spec, _ in probes) + 2
@@ -24,5 +24,5 @@ def command() -> int:
             cause = error.cause.removeprefix(f"{spec.label} cannot start: ").partition("\n")[0]
             common.say(f"  {spec.label:{width}}{cause}" + f"; {error.hint}" * bool(error.hint))
     common.say("", "For your own kernel")
-    common.say(*(f"  {name}:{kind.argument}" for name, kind in KINDS.items() if kind.required))
+    common.say(*(f"  {name}:{kind.argument}" for name, kind in BUILT_IN_KINDS.items() if kind.argument_required))
     return 0

@@ -20,7 +20,9 @@ def _suite_names(context: click.Context, parameter: click.Parameter, typed: str)
 def _backend_names(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
     from gscheck.backends.registry import all_kinds
 
-    names = (text for name, kind in all_kinds().items() for text in (name + ":" * kind.required, *kind.examples))
+    names = (
+        text for name, kind in all_kinds().items() for text in (name + ":" * kind.argument_required, *kind.examples)
+    )
     return [name for name in names if name.startswith(typed)]
 
 

@@ -4,18 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gscheck.backends.registry import BackendSpec
+from gscheck.backends.registry import parse_backend
 from gscheck.execute.worker import Worker
 from gscheck.judge.verdict import misfit
 from gscheck.model.dtypes import FLOATS, Array, is_float, numpy_dtype, round_to
 from gscheck.model.node import Call
+from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.tensor import Tensor
 from gscheck.ops import operator_of
 from gscheck.ops.expectation import Expectation
-
-
-class NoOracleError(Exception):
-    """Nothing can say what the outputs should be."""
+from gscheck.ops.operator import BuiltInOperator
+from gscheck.ops.schema_operator import NoOracleError as NoOracleError
+from gscheck.ops.schema_operator import SchemaOperator
 
 
 class Oracle:
@@ -25,13 +25,11 @@ class Oracle:
 
     def expect(self, call: Call) -> tuple[Expectation, ...]:
         operator = operator_of(call)
-        if operator.own:
-            return operator.own_expectations(call)
-        try:
-            attempts = operator.oracle_calls(call)
-        except NotImplementedError as error:
-            raise NoOracleError(str(error)) from None
-        self._worker = self._worker or Worker(BackendSpec(operator.oracle, operator.oracle), self.timeout)
+        if isinstance(operator, BuiltInOperator):
+            return operator.expectations(call, operator.reference(call), DEFAULT_POLICY)
+        assert isinstance(operator, SchemaOperator)
+        attempts = operator.oracle_calls(call)
+        self._worker = self._worker or Worker(parse_backend(str(operator.oracle)), self.timeout)
         for attempt in attempts:
             outcome = self._worker.ask(attempt)
             if outcome.kind not in ("raised", "misbehaved"):
@@ -41,7 +39,7 @@ class Oracle:
         outputs = _narrowed(outcome.outputs, call.outputs)
         if wrong := misfit(outputs, call.outputs):
             raise NoOracleError(f"{operator.oracle} does not agree with the fixture: its {wrong}")
-        return operator.expect(call, outputs)
+        return operator.expectations(call, outputs, DEFAULT_POLICY)
 
     def close(self, grace: float = 2) -> None:
         if self._worker:

@@ -3,18 +3,20 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from gscheck.backends.protocol import Info
-from gscheck.backends.registry import BackendSpec, all_kinds
+from gscheck.backends.registry import all_kinds, parse_backend
 from gscheck.errors import BackendUnavailableError
 from gscheck.execute.worker import DEFAULT_TIMEOUT, Worker
+from gscheck.model.backend import BackendSpec, Info
 
 Probe = tuple[BackendSpec, Info | BackendUnavailableError]
 
 
 def candidates() -> list[BackendSpec]:
     """Every backend that needs no file or command from the user."""
-    texts = [text for name, kind in all_kinds().items() if not kind.required for text in (name, *kind.examples)]
-    return [BackendSpec(text, text) for text in texts]
+    texts = [
+        text for name, kind in all_kinds().items() if not kind.argument_required for text in (name, *kind.examples)
+    ]
+    return [parse_backend(text) for text in texts]
 
 
 def probe(specs: Sequence[BackendSpec]) -> Iterator[Probe]:

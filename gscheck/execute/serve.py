@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from gscheck.backends.protocol import Backend, BrokenBackendError, MisbehavedError, NoKernelError
-from gscheck.backends.registry import BackendSpec
+from gscheck.backends.registry import start_backend
 from gscheck.errors import BackendUnavailableError, GscheckError
 from gscheck.execute.wire import Outcome, receive, send
 from gscheck.model import dtypes
+from gscheck.model.backend import BackendSpec
 from gscheck.model.node import Call
 
 _OUR_CODE = str(Path(__file__).parents[1])
@@ -28,7 +29,7 @@ def serve(descriptor: int) -> None:
     try:
         spec: BackendSpec = receive(channel)
         try:
-            backend = spec.start()
+            backend = start_backend(spec)
             info = backend.info
         except (Exception, SystemExit) as error:
             send(channel, _unavailable(error))
@@ -70,7 +71,7 @@ def _plain_array(output: object) -> dtypes.Array:
     array = np.asarray(output, order="C")
     if array.dtype.name not in dtypes.ALL:
         what = f"an array of {array.dtype}" if isinstance(output, np.ndarray) else type(output).__name__
-        raise MisbehavedError(f"returned {what}, not an array of numbers")
+        raise MisbehavedError("no array of numbers returned", f"returned {what}, not an array of numbers")
     return array.astype(array.dtype.newbyteorder("=")) if not array.dtype.isnative else array
 
 

@@ -12,11 +12,10 @@ import time
 from pathlib import Path
 from typing import IO, Any
 
-from gscheck.backends.protocol import Info
-from gscheck.backends.registry import BackendSpec
 from gscheck.errors import BackendUnavailableError
 from gscheck.execute import wire as channel
 from gscheck.execute.wire import Outcome
+from gscheck.model.backend import BackendSpec, Info
 from gscheck.model.node import Call
 from gscheck.text import exit_words
 

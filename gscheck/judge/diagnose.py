@@ -12,8 +12,8 @@ from gscheck.model.dtypes import PRECISION, Array, name_of
 from gscheck.model.node import Call
 from gscheck.model.result import Result, Suspect
 from gscheck.ops import operator_of
-from gscheck.ops.expectation import Region
 from gscheck.ops.fault import Fault, SimulatedOutput
+from gscheck.ops.parts import Region
 
 #: A fault is tried on a few wrong elements first, and only if it gets one right on the whole sample.
 _FIRST_LOOK, _SAMPLE = 6, 96
@@ -96,12 +96,15 @@ def suspects(faults: Sequence[Fault], call: Call, actual: Array, criterion: Crit
     right_ones = spread(~wrong & ~criterion.expectation.open_mask().reshape(-1), _SAMPLE)
     first = _Evidence(actual, criterion, wrong, wrong_ones[:: -(-len(wrong_ones) // _FIRST_LOOK)])
     whole = _Evidence(actual, criterion, wrong, np.concatenate([wrong_ones, right_ones]))
-    at_first, in_full = (operator_of(call).imitator(call, criterion.expectation, e.elements) for e in (first, whole))
+    catalogue = operator_of(call).catalogue
+    assert catalogue
+    simulator = catalogue.simulator(call, criterion.expectation.values)
+    at_first, in_full = simulator.at(first.elements), simulator.at(whole.elements)
     faint = whole.faint
     fitting: dict[Fault, bool] = {}  # with whether the fit is weak
     partial: list[tuple[Fault, Array]] = []
     for fault in faults:
-        for variant in range(0 if fault.changes_type or fault.noise else fault.variants):
+        for variant in range(0 if fault.changes_type or fault.noise else fault.variant_count):
             glance = at_first(fault, variant)
             # Stray memory must account for all that the fault does not; exact values, for at least something.
             seen = glance.garbage | first.matches(glance)
@@ -110,7 +113,7 @@ def suspects(faults: Sequence[Fault], call: Call, actual: Array, criterion: Crit
             imitation = in_full(fault, variant)
             if (explained := whole.explains(imitation)).all():
                 # An output that is blank all over is no evidence for a tile width, nor against an exact fit.
-                outdone = fault.variants > 1 or not all(fitting.values())
+                outdone = fault.variant_count > 1 or not all(fitting.values())
                 fitting[fault] = faint or (outdone and bool(imitation.garbage.all()))
                 break
             if not imitation.garbage.any() and explained[~whole.wrong].all():
@@ -118,7 +121,7 @@ def suspects(faults: Sequence[Fault], call: Call, actual: Array, criterion: Crit
     if all(fitting.values()):
         fitting |= {fault: faint for fault in faults if fault.noise and whole.is_near(in_full(fault, 0), fault.noise)}
     if fitting:
-        types = {"", *(name_of(array.dtype) for array in call.arrays)}
+        types = {None, *(name_of(array.dtype) for array in call.arrays)}
         likely = [fault for fault in fitting if fault.usual_type in types] or fitting
         return [as_suspect(fault, weak=fitting[fault]) for fault in likely]
     for (one, its), (other, others) in itertools.combinations(partial, 2):
@@ -128,20 +131,20 @@ def suspects(faults: Sequence[Fault], call: Call, actual: Array, criterion: Crit
 
 
 def as_suspect(fault: Fault, *, together: bool = False, weak: bool = False) -> Suspect:
-    return Suspect(fault.name, fault.wrong, fault.fix, together, weak)
+    return Suspect(fault.name, fault.description, fault.fix, together, weak)
 
 
-def pattern(criterion: Criterion, comparison: Comparison) -> str:
+def pattern(call: Call, criterion: Criterion, comparison: Comparison) -> str:
     """Where the errors lie, if that is more than chance."""
-    wrong = comparison.wrong
+    wrong, explainer = comparison.wrong, operator_of(call).explainer
     start = int(wrong.argmax())
     past = Region(f"only from flat index {start:,} on", 1 - start / wrong.size, comparison.wrong_count - 1)
     dense = 2 * comparison.wrong_count >= wrong.size - start  # any errors have a first one
-    regions = [*criterion.expectation.regions(wrong.reshape(criterion.output.shape)), *[past] * dense]
-    chances = [(region.share**region.draws, region) for region in regions]
+    regions = [*(explainer.regions(call, wrong.reshape(criterion.output.shape)) if explainer else ()), *[past] * dense]
+    chances = [(region.share**region.independent_errors, region) for region in regions]
     telling = [region for chance, region in chances if chance < _BY_CHANCE and region.share < 0.99]
     # The smallest region says the most. A flat index must do clearly better than a region with a name.
-    return min(telling, key=lambda region: region.share * (1.1 if region is past else 1)).text if telling else ""
+    return min(telling, key=lambda region: region.share * (1.1 if region is past else 1)).description if telling else ""
 
 
 def rank_across(results: Sequence[Result]) -> list[Result]:

@@ -4,13 +4,15 @@ import numpy as np
 
 from gscheck.judge.compare import Comparison, Criterion, distance, spread
 from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
 from gscheck.model.result import HeatMap, Picture, Scatter
+from gscheck.ops import operator_of
 
 MOST_CELLS = 40  # along each side
 MOST_POINTS = 100  # of the wrong ones, and of the others
 
 
-def picture(actual: Array, criterion: Criterion, comparison: Comparison) -> Picture:
+def picture(call: Call, actual: Array, criterion: Criterion, comparison: Comparison) -> Picture:
     """The plane of the output's last two axes that holds the worst element."""
     shape = (1, 1, *actual.shape)[-max(actual.ndim, 2) :]
     height, width = shape[-2:]
@@ -29,7 +31,7 @@ def picture(actual: Array, criterion: Criterion, comparison: Comparison) -> Pict
         _heat_map(expected[cells], low, high),
         _heat_map(got[cells], low, high),
         _heat_map(error[cells], 0.0, _finite_range(error[cells])[1]),
-        _scatter(criterion, wrong, start, comparison.worst),
+        _scatter(call, criterion, wrong, start, comparison.worst),
     )
 
 
@@ -55,11 +57,12 @@ def _heat_map(values: Array, low: float, high: float) -> HeatMap:
         return HeatMap(values.shape[1], levels.astype(np.uint8).tobytes().hex(), low, high)
 
 
-def _scatter(criterion: Criterion, wrong: Array, start: int, worst: int) -> Scatter | None:
+def _scatter(call: Call, criterion: Criterion, wrong: Array, start: int, worst: int) -> Scatter | None:
     chosen = np.concatenate([spread(~wrong, MOST_POINTS), spread(wrong, MOST_POINTS), [worst - start]])
-    if (sampling := criterion.expectation.sampling(start + chosen)) is None:
+    explainer = operator_of(call).explainer
+    if explainer is None or (sampling := explainer.sample_points(call, start + chosen)) is None:
         return None
-    image, positions = sampling
+    image, positions = sampling.image, sampling.positions
     height, width = image.shape
     # In units of the image's own size. Whatever lies further out is drawn on the frame.
     where = np.nan_to_num((positions + 0.5) / [width, height], nan=-1).clip(-1, 2).round(3)

@@ -13,6 +13,7 @@ from gscheck.model.node import Call
 from gscheck.model.result import Result, Status, Suspect
 from gscheck.model.spelling import show
 from gscheck.model.tensor import Output, Tensor
+from gscheck.ops import operator_of
 from gscheck.ops.fault import Fault
 from gscheck.text import either, plural, rough
 
@@ -102,7 +103,8 @@ def difference(actual: Array, criterion: Criterion, comparison: Comparison, verb
 
 def _failure(result: Result, actual: Array, criterion: Criterion, comparison: Comparison, clues: Clues) -> Result:
     message = difference(actual, criterion, comparison)
-    details = [criterion.expectation.locate(comparison.worst)]
+    explainer = operator_of(clues.call).explainer
+    details = [explainer.locate(clues.call, comparison.worst)] if explainer else []
     found: list[Suspect] = []
     if criterion.rounding_explains(actual, comparison):
         message += "; rounding explains it"
@@ -118,7 +120,7 @@ def _failure(result: Result, actual: Array, criterion: Criterion, comparison: Co
                 f"judged by {clues.oracle}, with no rounding bound; a pin or a tolerance would settle a doubt"
             )
         found = suspects(clues.faults(), clues.call, actual, criterion, comparison.wrong)
-        where = "" if not all(suspect.weak for suspect in found) else pattern(criterion, comparison)
+        where = "" if not all(suspect.weak for suspect in found) else pattern(clues.call, criterion, comparison)
         details.append(where and f"the errors lie {where}")
     return replace(
         result,
@@ -127,7 +129,7 @@ def _failure(result: Result, actual: Array, criterion: Criterion, comparison: Co
         details=tuple(filter(None, details)),
         suspects=tuple(found),
         pattern=where,
-        picture=picture(actual, criterion, comparison),
+        picture=picture(clues.call, actual, criterion, comparison),
     )
 
 

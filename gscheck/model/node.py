@@ -1,7 +1,7 @@
 """One application of an operator: as a fixture declares it (`Node`) and as a backend gets it (`Call`)."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from gscheck.model.dtypes import Array, name_of
@@ -37,6 +37,10 @@ class Node:
     @property
     def tensors(self) -> tuple[Tensor, ...]:
         return (*filter(None, self.inputs), *self.outputs)
+
+    def with_cached_inputs(self) -> "Node":
+        """Use this where several calls are made from one node, so that its inputs are built only once."""
+        return replace(self, inputs=tuple(tensor.cached() if tensor else None for tensor in self.inputs))
 
     def arrays(self) -> tuple[Array | None, ...]:
         return tuple(tensor.array() if tensor else None for tensor in self.inputs)

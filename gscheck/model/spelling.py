@@ -1,72 +1,13 @@
-"""Numbers as fixtures spell them, to arrays and back."""
+"""Array elements and attributes as JSON values and as text."""
 
 import json
 import math
-import re
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
-from gscheck.text import shorten
-
-_NON_FINITE = re.compile(r"[+-]?(nan|inf|infinity)", re.IGNORECASE)
-_DECIMAL = re.compile(r"[+-]?[0-9]{1,40}")
-
-
-class SpellingError(ValueError):
-    """A value is not what was called for. `index` is its place in a list."""
-
-    def __init__(self, cause: str, hint: str = "", index: int | None = None) -> None:
-        super().__init__(cause)
-        self.cause, self.hint, self.index = cause, hint, index
-
-
-def quoted(value: Any) -> str:
-    """A JSON value, short enough for a message."""
-    if isinstance(value, list | dict):
-        return "a list" if isinstance(value, list) else "an object"
-    return shorten(json.dumps(value, ensure_ascii=False))
-
-
-def to_float(value: Any) -> float:
-    if isinstance(value, int | float) or (isinstance(value, str) and _NON_FINITE.fullmatch(value)):
-        try:
-            return float(value)
-        except OverflowError:
-            return math.inf if int(value) > 0 else -math.inf
-    hint = ""
-    if isinstance(value, list):
-        hint = "values are one flat list, in row-major order"
-    elif value is None or isinstance(value, str):
-        hint = 'write a number without quotes, or "NaN", "Infinity" or "-Infinity"'
-    raise SpellingError(f"expected a number, found {quoted(value)}", hint)
-
-
-def to_integer(value: Any, dtype: str = "int64") -> int:
-    whole = isinstance(value, int) or (isinstance(value, float) and value.is_integer())
-    if not whole and not (isinstance(value, str) and _DECIMAL.fullmatch(value)):
-        raise SpellingError(f"expected a whole number, found {quoted(value)}")
-    low, high = dtypes.integer_range(dtype)
-    if not low <= int(value) <= high:
-        raise SpellingError(f"{quoted(value)} does not fit {dtype}", f"its range is {low} to {high}")
-    return int(value)
-
-
-def to_array(values: Sequence[Any], dtype: str) -> Array:
-    """A flat array of that type. Floats are rounded once, and may overflow."""
-    is_float = dtype in dtypes.FLOATS
-    numbers: list[Any] = []
-    try:
-        for value in values:
-            numbers.append(to_float(value) if is_float else to_integer(value, dtype))
-    except SpellingError as error:
-        raise SpellingError(error.cause, error.hint, len(numbers)) from None
-    if is_float:
-        return dtypes.round_to(np.array(numbers, np.float64), dtypes.numpy_dtype(dtype))
-    return np.array(numbers, dtype)
 
 
 def spell(array: Array) -> list[Any]:

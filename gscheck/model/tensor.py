@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Self
 
 from gscheck.model.dtypes import Array, item_size, name_of, numpy_dtype
@@ -46,6 +47,10 @@ class Tensor:
         if self.build is None:
             raise ValueError(f"{self.name} has no values")
         return self.build()
+
+    def cached(self) -> Self:
+        """The same tensor, with values that are built once and then kept for as long as it lives."""
+        return replace(self, build=cache(self.build)) if self.build else self
 
     def cast(self, dtype: str) -> Self:
         """The same values in another type."""

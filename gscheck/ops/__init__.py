@@ -8,20 +8,25 @@ from gscheck.errors import GscheckError
 from gscheck.model.node import ONNX_DOMAIN, Call, Opset
 from gscheck.ops.affinegrid import AffineGrid
 from gscheck.ops.concat import Concat
-from gscheck.ops.generic import GenericOperator, schemas
 from gscheck.ops.gridsample.operator import GridSample, grid_sample
-from gscheck.ops.operator import Operator
+from gscheck.ops.operator import BuiltInOperator, Operator
 from gscheck.ops.pad import Pad
-from gscheck.ops.slice import Slice, frozen_ends
+from gscheck.ops.schema_operator import SchemaOperator, schemas
+from gscheck.ops.slice import Slice
 from gscheck.text import closest
 
-__all__ = ["FUZZED_OPERATOR", "find_operator", "frozen_ends", "grid_sample", "is_own", "operator_of", "trivial_call"]
+__all__ = ["BUILT_IN_OPERATORS", "find_operator", "grid_sample", "is_built_in", "operator_of", "trivial_call"]
 
-FUZZED_OPERATOR = GridSample()
-OWN_OPERATORS: dict[str, Operator] = {
-    operator.qualified_name.lower(): operator
-    for operator in (FUZZED_OPERATOR, GridSample("com.microsoft"), AffineGrid(), Pad(), Slice(), Concat())
-}
+#: List a new operator here.
+BUILT_IN_OPERATORS: tuple[BuiltInOperator, ...] = (
+    GridSample(),
+    GridSample("com.microsoft"),
+    AffineGrid(),
+    Pad(),
+    Slice(),
+    Concat(),
+)
+_BUILT_IN_BY_NAME = {operator.qualified_name.lower(): operator for operator in BUILT_IN_OPERATORS}
 
 
 @cache
@@ -29,19 +34,19 @@ def find_operator(name: str) -> Operator:
     """Look up "DOMAIN.NAME", or a bare name in ONNX's own domain. Letter case does not matter."""
     domain, _, bare = name.rpartition(".")
     domain = domain.lower() or ONNX_DOMAIN
-    if own := OWN_OPERATORS.get(f"{domain}.{bare.lower()}"):
+    if own := _BUILT_IN_BY_NAME.get(f"{domain}.{bare.lower()}"):
         return own
     known = schemas(domain)
     if exact := next((candidate for candidate in known if candidate.lower() == bare.lower()), None):
-        return GenericOperator(domain, exact)
+        return SchemaOperator(domain, exact)
     meant = closest(bare, known or schemas(ONNX_DOMAIN), cutoff=0.75)
     hint = f'did you mean "{domain if known else ONNX_DOMAIN}.{meant}"?' if meant else ""
     raise GscheckError(f'unknown operator "{name}"', hint)
 
 
-def is_own(name: str) -> bool:
+def is_built_in(name: str) -> bool:
     """Whether a bare name is one of gscheck's own operators, which can be told without loading any schema."""
-    return f"{ONNX_DOMAIN}.{name.lower()}" in OWN_OPERATORS
+    return f"{ONNX_DOMAIN}.{name.lower()}" in _BUILT_IN_BY_NAME
 
 
 def operator_of(call: Call) -> Operator:

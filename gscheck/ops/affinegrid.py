@@ -1,18 +1,23 @@
 """AffineGrid: the sampling grid of an affine map."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from gscheck.model import dtypes
-from gscheck.model.dtypes import PRECISION, Array, round_outward, round_to
-from gscheck.model.node import Call, Node, Opset
+from gscheck.model.dtypes import PRECISION, Array, name_of, round_outward, round_to
+from gscheck.model.node import Attrs, Call, Node, Opset
+from gscheck.model.policy import Policy
+from gscheck.model.tensor import Shape
+from gscheck.model.traits import Traits
 from gscheck.ops.axes import RuleError, numbers
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
-from gscheck.ops.operator import Operator, UnboundCase, output_violations
+from gscheck.ops.operator import BuiltInOperator, output_violations
+from gscheck.ops.parts import RoundingBound
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
+from gscheck.ops.versions import Versions
 
 #: Where runtimes put the one pixel of an aligned axis of size 1: PyTorch, the onnx package, ONNX Runtime.
 LONE_PIXEL = (0.0, -1.0, 1.0)
@@ -28,8 +33,9 @@ def centres(index: Array, size: int, aligned: int, lone_pixel: float = LONE_PIXE
 
 
 class AffineGridExpectation(Expectation):
-    def __init__(self, theta: Array, aligned: int, values: Array) -> None:
+    def __init__(self, theta: Array, aligned: int, values: Array, policy: Policy) -> None:
         super().__init__(values)
+        self.precision = PRECISION[policy.working_precision(name_of(theta.dtype)).kernel]
         self.theta, self.aligned = theta.astype(np.float64), aligned
         self.sizes = values.shape[-2:0:-1]  # innermost first, as theta's columns are
         self.lone = [column for column, size in enumerate(self.sizes) if aligned and size == 1]
@@ -42,7 +48,7 @@ class AffineGridExpectation(Expectation):
     def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
         item, *pixel, row = np.unravel_index(elements, self.values.shape)
         theta, reference = self.theta[item, row], self.values.flat[elements]
-        precision = PRECISION["float64" if self.values.dtype == np.float64 else "float32"]
+        precision = self.precision
         lows, highs = [], []
         for lone_pixel in LONE_PIXEL if open_answers and self.lone else LONE_PIXEL[:1]:
             base = [centres(i, size, self.aligned, lone_pixel) for i, size in zip(pixel[::-1], self.sizes, strict=True)]
@@ -56,22 +62,27 @@ class AffineGridExpectation(Expectation):
         return AcceptedRange(np.stack(lows), np.stack(highs), is_range=True)
 
 
-class AffineGrid(Operator):
+class AffineGridBound(RoundingBound):
+    def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:
+        return (AffineGridExpectation(call.arrays[0], call.keywords["align_corners"], outputs[0], policy),)
+
+
+_SIGNATURE = Signature(
+    inputs=(Formal("theta", "T1"), Formal("size", "T2", vector=True)),
+    outputs=(Formal("grid", "T1"),),
+    types={"T1": dtypes.FLOATS, "T2": frozenset({"int64"})},
+    attributes={"align_corners": Attribute("int", 0, choices=(0, 1))},
+    ranks=range(3, 4),
+)
+
+
+class AffineGrid(BuiltInOperator):
     name = "AffineGrid"
+    versions = Versions(name, {Opset(20): _SIGNATURE})
+    bound = AffineGridBound()
 
-    def __init__(self) -> None:
-        self.versions = {
-            Opset(20): Signature(
-                inputs=(Formal("theta", "T1"), Formal("size", "T2", vector=True)),
-                outputs=(Formal("grid", "T1"),),
-                types={"T1": dtypes.FLOATS, "T2": frozenset({"int64"})},
-                attributes={"align_corners": Attribute("int", 0, choices=(0, 1))},
-                ranks=range(3, 4),
-            )
-        }
-
-    def implied_inputs(self, draft: UnboundCase) -> Mapping[str, Any]:
-        shape = next((output.shape for output in draft.outputs.values()), ())
+    def implied_inputs(self, output_shapes: Sequence[Shape], attrs: Attrs, given: Collection[str]) -> Mapping[str, Any]:
+        shape = output_shapes[0] if output_shapes else ()
         return {"size": [*shape[:1], 1, *shape[1:-1]]}  # the number of channels has no effect
 
     def check(self, node: Node) -> Iterator[Violation]:
@@ -92,9 +103,7 @@ class AffineGrid(Operator):
             terms = (matrix[..., column] * axis[..., None] for column, axis in enumerate(reversed(base)))
             return (round_to(np.asarray(sum(itertools.chain(terms, [matrix[..., -1]]))), theta.dtype),)
 
-    def expect(self, call: Call, outputs: Sequence[Array]) -> tuple[Expectation, ...]:
-        return (AffineGridExpectation(call.arrays[0], call.keywords["align_corners"], outputs[0]),)
-
-    def traits(self, node: Node) -> dict[str, str]:
+    def traits(self, node: Node) -> Traits:
+        (grid,) = node.outputs
         alignment = "aligned" if self.keywords(node)["align_corners"] else "unaligned"
-        return {"rank": f"{node.outputs[0].rank}-D", "type": node.outputs[0].dtype, "alignment": alignment}
+        return Traits(grid.rank, grid.dtype, choices=(("alignment", alignment),))

@@ -7,8 +7,10 @@ import numpy as np
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node, Opset
-from gscheck.ops.operator import Operator, output_violations
+from gscheck.ops.exact import ExactCopy
+from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
+from gscheck.ops.versions import Versions
 
 
 def _signature(types: frozenset[str]) -> Signature:
@@ -16,11 +18,10 @@ def _signature(types: frozenset[str]) -> Signature:
     return Signature((Formal("inputs", "T", variadic=True),), (Formal("concat_result", "T"),), {"T": types}, attributes)
 
 
-class Concat(Operator):
+class Concat(BuiltInOperator):
     name = "Concat"
-
-    def __init__(self) -> None:
-        self.versions = {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)}
+    versions = Versions(name, {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)})
+    bound = ExactCopy()
 
     def check(self, node: Node) -> Iterator[Violation]:
         first, *others, output = node.tensors

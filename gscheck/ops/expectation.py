@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -54,24 +53,8 @@ class OpenQuestion:
     any_value: bool = False  # no answer is wrong, so these elements are not judged at all
 
 
-class Region(NamedTuple):
-    """A part of an output that holds all its errors."""
-
-    text: str
-    share: float  # of the output
-    draws: int  # how many of the errors could each have lain elsewhere
-
-
-class Derivation(NamedTuple):
-    """How one element comes about."""
-
-    steps: Sequence[str]
-    table: Sequence[Sequence[str]]  # its first row is the headings
-    facts: Sequence[tuple[str, str]]
-
-
 class Expectation:
-    """The base class expects exactly `values`. Operators add rounding, open questions and diagnosis.
+    """The base class expects exactly `values`. Operators add rounding and open questions.
 
     Elements are named by their flat, row-major indices.
     """
@@ -122,16 +105,8 @@ class Expectation:
         """No element that is not open has more accepted than this."""
         return np.inf
 
-    def locate(self, element: int) -> str:
-        """Where in the inputs an element comes from, in a few words. Empty if there is nothing to say."""
-        return ""
 
-    def regions(self, wrong: Array) -> Iterable[Region]:
-        return ()
+class UnboundedExpectation(Expectation):
+    """For an operator that has no rounding bound. The default tolerance of the output's type stands in for one."""
 
-    def working(self, element: int) -> Derivation:
-        return Derivation([], [], [])
-
-    def sampling(self, elements: Array) -> tuple[Array, Array] | None:
-        """For an operator that samples: a plane of the last element's image, and each element's (x, y) on it."""
-        return None
+    bounds_rounding = False

@@ -1,37 +1,54 @@
-"""A named way for a kernel to be wrong, which can be executed."""
+"""A fault: a named way for a kernel to be wrong, which gscheck can run to see what such a kernel would return."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from gscheck.model.dtypes import Array
+from gscheck.model.traits import Traits
 
 
-class SimulatedOutput(NamedTuple):
-    """What a kernel with the fault returns for some elements."""
-
-    values: Array
-    garbage: Array  # where it returns whatever was in memory; `values` has a stand-in there
-
-
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Fault(ABC):
     name: str
-    kind: str
-    wrong: str
+    kind: str  # The family that it belongs to, such as "reflection". Two faults of one kind may be named together.
+    description: str
     fix: str
-    variants: int = 1  # the forms that it takes, such as one for each tile width; the first is the usual one
-    needs_large: bool = False  # only tensors of many millions of elements show it
-    per_path: bool = True  # it can lurk in one of a kernel's specialised paths alone
+    #: How many variants it has, such as one for each tile width. Variant 0 is the most common one.
+    variant_count: int = 1
+    #: Only tensors of many millions of elements show it.
+    needs_large: bool = False
+    #: A kernel can have it on just one of its specialised paths.
+    per_path: bool = True
+    #: It changes the output's type, and not its values.
     changes_type: bool = False
-    usual_type: str = ""  # in a case without this type, it is named only if no other fault fits
-    noise: float = 0.0  # how far, relative to the largest value, its roundings may differ from the imitation's
+    #: In a case that has no input of this type, the fault is named only if no other fault fits.
+    usual_type: str | None = None
+    #: For a fault that rounds at every step, which no simulation can follow to the last bit: how far a real kernel
+    #: may be from the simulation, as a fraction of the largest value.
+    noise: float = 0.0
 
     @abstractmethod
-    def applies(self, traits: Mapping[str, str]) -> bool:
+    def applies(self, traits: Traits) -> bool:
         """Whether it can show at all in a case with these traits."""
 
 
-#: Gives, for a fault and the number of one of its forms, its imitation of some elements that were chosen before.
-Imitator = Callable[[Fault, int], SimulatedOutput]
+class SimulatedOutput(NamedTuple):
+    """What a kernel with a fault returns for some elements."""
+
+    values: Array
+    #: A mask of the elements that hold whatever was in memory. `values` has a placeholder there.
+    garbage: Array
+
+
+#: Takes a fault and the number of one of its variants.
+Simulate = Callable[[Fault, int], SimulatedOutput]
+
+
+class FaultSimulator(ABC):
+    """Runs faults on one call."""
+
+    @abstractmethod
+    def at(self, elements: Array) -> Simulate:
+        """Choose the elements of the first output to simulate. A whole output would take too long."""

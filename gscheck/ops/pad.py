@@ -1,6 +1,7 @@
 """Pad: grow or crop a tensor at each end of its axes."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,10 +9,12 @@ from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node, Opset
 from gscheck.model.tensor import Tensor
+from gscheck.model.traits import Traits
 from gscheck.ops.axes import RuleError, chosen_axes, numbers, padded
-from gscheck.ops.expectation import Expectation
-from gscheck.ops.operator import Operator, output_violations
+from gscheck.ops.exact import ExactCopy
+from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
+from gscheck.ops.versions import Versions
 
 MODES = ("constant", "reflect", "edge", "wrap")
 
@@ -67,16 +70,23 @@ def _pad(call: Call, *, crop_first: bool) -> Array:
     return data
 
 
-class Pad(Operator):
-    name = "Pad"
+def _other_answers(call: Call, output: Array) -> list[Array]:
+    crops = call.keywords["mode"] == "wrap" and (call.arrays[1] < 0).any()
+    return [_pad(call, crop_first=False)] if crops else []
 
-    def __init__(self) -> None:
-        self.versions = {
+
+class Pad(BuiltInOperator):
+    name = "Pad"
+    versions = Versions(
+        name,
+        {
             Opset(11): _signature(dtypes.ALL - {"bfloat16", "bool"}, inputs=3, modes=3),
             Opset(13): _signature(dtypes.ALL, inputs=3, modes=3),
             Opset(18): _signature(dtypes.ALL, inputs=4, modes=3),
             Opset(19): _signature(dtypes.ALL, inputs=4, modes=4),
-        }
+        },
+    )
+    bound = ExactCopy("whether a negative pad crops before or after wrapping", _other_answers)
 
     def check(self, node: Node) -> Iterator[Violation]:
         (data, pads, *_), value, mode = node.tensors, padded(node.inputs, 3)[2], self.keywords(node)["mode"]
@@ -95,10 +105,5 @@ class Pad(Operator):
     def reference(self, call: Call) -> tuple[Array, ...]:
         return (_pad(call, crop_first=True),)
 
-    def expect(self, call: Call, outputs: Sequence[Array]) -> tuple[Expectation, ...]:
-        crops = call.keywords["mode"] == "wrap" and (call.arrays[1] < 0).any()
-        others = [_pad(call, crop_first=False)] if crops else []
-        return (Expectation(outputs[0], others, "whether a negative pad crops before or after wrapping"),)
-
-    def traits(self, node: Node) -> dict[str, str]:
-        return super().traits(node) | {"mode": str(self.keywords(node)["mode"])}
+    def traits(self, node: Node) -> Traits:
+        return replace(super().traits(node), choices=(("mode", str(self.keywords(node)["mode"])),))

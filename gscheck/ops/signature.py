@@ -46,6 +46,9 @@ class Signature:
     def output_at(self, position: int) -> Formal:
         return self.outputs[min(position, len(self.outputs) - 1)]
 
+    def defaults(self) -> dict[str, Any]:
+        return {name: a.default for name, a in self.attributes.items() if a.default is not None}
+
     def spell(self, attrs: Attrs) -> dict[str, Any]:
         return {name: self.attributes[name].spell(value) for name, value in attrs.items()}
 
@@ -62,3 +65,5 @@ class Violation:
     where: tuple[str, ...]
     cause: str
     hint: str = ""
+    #: The name or value is close to a known one, which the hint suggests.
+    misspelt: bool = False

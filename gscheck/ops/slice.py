@@ -1,7 +1,6 @@
-"""Slice, and the Slice nodes of an exported graph whose ends were frozen at the traced size."""
+"""Slice: keep a range of each axis."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node, Opset
 from gscheck.model.tensor import Shape, Tensor
 from gscheck.ops.axes import RuleError, chosen_axes, numbers, padded
-from gscheck.ops.expectation import Expectation
-from gscheck.ops.operator import Operator, output_violations
+from gscheck.ops.exact import ExactCopy
+from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.signature import Formal, Signature, Violation
+from gscheck.ops.versions import Versions
 
 INT_MAX = (2**31 - 1, 2**63 - 1)
 QUESTION = "a negative step with an end of INT_MAX"
@@ -62,11 +62,15 @@ def _take(data: Array, ranges: Sequence[range]) -> Array:
     return data
 
 
-class Slice(Operator):
-    name = "Slice"
+def _other_answers(call: Call, output: Array) -> list[Array]:
+    readings = _readings(call.tensors)
+    return [_take(call.arrays[0], ranges) for shape, ranges in readings.items() if shape != output.shape]
 
-    def __init__(self) -> None:
-        self.versions = {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)}
+
+class Slice(BuiltInOperator):
+    name = "Slice"
+    versions = Versions(name, {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)})
+    bound = ExactCopy(QUESTION, _other_answers)
 
     def check(self, node: Node) -> Iterator[Violation]:
         (output,), shapes = node.outputs, list(_readings(node.inputs))
@@ -76,38 +80,3 @@ class Slice(Operator):
         """Where the two readings differ, the one whose shape the case declares."""
         readings = _readings(call.tensors)
         return (_take(call.arrays[0], readings.get(call.outputs[0].shape) or next(iter(readings.values()))),)
-
-    def expect(self, call: Call, outputs: Sequence[Array]) -> tuple[Expectation, ...]:
-        others = [_take(call.arrays[0], r) for shape, r in _readings(call.tensors).items() if shape != outputs[0].shape]
-        return (Expectation(outputs[0], others, QUESTION),)
-
-
-def frozen_ends(serialised: bytes) -> dict[str, bool]:
-    """Each Slice whose constant end lies on a dynamic axis, and whether it is suspect on its own. Those come first."""
-    import onnx
-
-    graph = onnx.shape_inference.infer_shapes(onnx.load_from_string(serialised), data_prop=True).graph
-    constants: dict[str, Any] = {tensor.name: tensor for tensor in graph.initializer}
-    for node in graph.node:
-        if node.op_type == "Constant" and node.attribute:
-            constants[node.output[0]] = onnx.helper.get_attribute_value(node.attribute[0])
-    dims = {value.name: value.type.tensor_type.shape.dim for value in (*graph.input, *graph.value_info, *graph.output)}
-
-    def constant(node: Any, position: int) -> list[int]:
-        value = constants.get(node.input[position]) if position < len(node.input) else None
-        if isinstance(value, onnx.TensorProto):
-            value = onnx.numpy_helper.to_array(value)
-        return [] if value is None else [int(number) for number in np.ravel(value)]
-
-    found = []
-    for node in (node for node in graph.node if node.op_type == Slice.name):
-        starts, ends, shape = constant(node, 1), constant(node, 2), dims.get(node.input[0], ())
-        for number, (axis, end) in enumerate(zip(constant(node, 3) or range(len(ends)), ends, strict=False)):
-            fixed = -len(shape) <= axis < len(shape) and shape[axis].dim_value > 0
-            if fixed or not 0 < end < INT_MAX[0]:
-                continue
-            words = f'Slice "{node.name or node.output[0]}" has the constant end {end} on axis {axis}, which is dynamic'
-            from_the_back = number < len(starts) and starts[number] < 0
-            advice = ", yet it starts from the back: to reach the end at any size, the end must be INT_MAX"
-            found.append((words + advice * from_the_back, from_the_back))
-    return dict(sorted(found, key=lambda pair: not pair[1]))

@@ -6,11 +6,12 @@ from typing import Any
 
 import pytest
 
-from gscheck.backends.registry import BackendSpec, parse_backends
+from gscheck.backends.registry import parse_backends
 from gscheck.errors import BackendUnavailableError, GscheckError
-from gscheck.fixture.case import Case
 from gscheck.fixture.loading import LoadedFixtures, may_be_fixture
 from gscheck.judge.diagnose import rank_across
+from gscheck.model.backend import BackendSpec
+from gscheck.model.case import Case
 from gscheck.model.result import Run, Status
 from gscheck.report.formatting import explanation, where
 from gscheck.runner.baselines import BaselineChoice

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gscheck.backends.protocol import Info
-from gscheck.backends.registry import BackendSpec
-from gscheck.fixture.case import Case
+from gscheck.model.backend import BackendSpec, Info
+from gscheck.model.case import Case
 from gscheck.model.node import ONNX_DOMAIN, Node, Opset
 from gscheck.model.result import Status
+from gscheck.ops import find_operator
 from gscheck.ops.signature import rank_refusal
 from gscheck.runner.options import RunOptions
 
@@ -27,9 +27,13 @@ def offers(case: Case, node: Node, info: Info, *, stated: bool) -> list[Opset]:
     low, high = info.opsets or (1, opset.version)
     opsets = [opset]
     if not stated:
-        capped = (Opset(min(older.version, high)) for older in (opset, *case.operator.older_opsets(opset)))
+        capped = (
+            Opset(min(older.version, high)) for older in (opset, *find_operator(case.op).versions.older_opsets(opset))
+        )
         opsets = [
-            older for older in dict.fromkeys(capped) if not case.operator.hindrance(node, older, same_meaning=True)
+            older
+            for older in dict.fromkeys(capped)
+            if not find_operator(case.op).versions.violation_if_moved(node, older, keep_meaning=True)
         ]
     return [offer for offer in opsets if low <= offer.version <= high]
 
@@ -48,8 +52,8 @@ def excuse(
         return Excuse(Status.UNSUPPORTED, rank_refusal(ranks, first.rank))
     if case.expect_error:
         return None if info.checks_inputs else Excuse(Status.UNSUPPORTED, "takes its inputs on trust")
-    if spec.text == case.operator.oracle and not any(output.pinned for output in node.outputs):
-        return Excuse(Status.UNVERIFIED, "nothing is pinned, and an oracle cannot judge itself", oracle=spec.text)
+    if spec.id == find_operator(case.op).oracle and not any(output.pinned for output in node.outputs):
+        return Excuse(Status.UNVERIFIED, "nothing is pinned, and an oracle cannot judge itself", oracle=str(spec.id))
     return None
 
 

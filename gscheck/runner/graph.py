@@ -7,11 +7,11 @@ from typing import Any
 
 from gscheck.backends.onnx_runtimes.models import declared, read_model
 from gscheck.errors import GscheckError
-from gscheck.fixture.case import Case
+from gscheck.model.case import Case
 from gscheck.model.node import Call, Node, Opset
 from gscheck.model.result import Result, Status
 from gscheck.model.tensor import Tensor
-from gscheck.ops import frozen_ends
+from gscheck.ops.frozen_slices import frozen_ends
 from gscheck.text import either, plural
 
 _MOST_SHOWN = 4
@@ -75,7 +75,11 @@ class Graph:
         for result in results:
             if result.status is Status.PASS:
                 passing.setdefault(_kind(result), {})[result.shapes] = None
-        suspects = frozen_ends(self.serialised) if any(result.broken for result in results) else {}
+        suspects = (
+            {e.description: e.starts_from_the_back for e in frozen_ends(self.serialised)}
+            if any(result.broken for result in results)
+            else {}
+        )
 
         def annotated(result: Result) -> Result:
             good = list(passing.get(_kind(result), ()))

@@ -6,9 +6,10 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gscheck.fixture.case import Case
+from gscheck.model.case import Case
 from gscheck.model.node import Node, Opset
 from gscheck.model.result import Scope
+from gscheck.ops import find_operator
 from gscheck.runner.options import RunOptions
 from gscheck.runner.selection import select
 
@@ -41,10 +42,10 @@ def _control(case: Case, cases: Sequence[Case]) -> Node | None:
     """The operator's own repair of the case, or else a valid case from the same file with the same traits."""
     if not case.expect_error or case.node is None:
         return None
-    traits = case.operator.traits(case.node)
+    traits = find_operator(case.op).traits(case.node)
     siblings = (other.node for other in cases if other.fixture == case.fixture and not other.expect_error)
-    alike = (node for node in siblings if node and case.operator.traits(node) == traits)
-    return case.operator.valid_like(case.node) or next(alike, None)
+    alike = (node for node in siblings if node and find_operator(case.op).traits(node) == traits)
+    return find_operator(case.op).valid_counterpart(case.node) or next(alike, None)
 
 
 def scope_of(jobs: Sequence[Job], settings: RunOptions) -> Scope:

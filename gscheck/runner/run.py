@@ -7,14 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 
-from gscheck.backends.protocol import Info
-from gscheck.backends.registry import BackendSpec
 from gscheck.blocks import usable_cores
 from gscheck.errors import BackendUnavailableError
 from gscheck.execute.oracle import Oracle
 from gscheck.execute.worker import Worker
-from gscheck.fixture.case import Case
 from gscheck.judge.diagnose import rank_across
+from gscheck.model.backend import BackendSpec, Info
+from gscheck.model.case import Case
 from gscheck.model.dtypes import numpy_dtype
 from gscheck.model.result import BackendRecord, Result, Run
 from gscheck.runner.jobs import Job, plan, scope_of, shard

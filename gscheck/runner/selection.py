@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from gscheck.fixture.case import Case
+from gscheck.model.case import Case
+from gscheck.ops import find_operator
 
 
 def select(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
@@ -13,7 +14,7 @@ def select(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
 def _matches(case: Case, pattern: str) -> bool:
     if pattern in case.id.lower():
         return True
-    keywords = case.operator.keywords(case.node) if case.node and "=" in pattern else {}
+    keywords = find_operator(case.op).keywords(case.node) if case.node and "=" in pattern else {}
     for name, value in keywords.items():
         text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
         if pattern == f"{name}={text}".lower():

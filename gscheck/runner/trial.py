@@ -5,16 +5,18 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
-from gscheck.backends.protocol import Info
-from gscheck.backends.registry import BackendSpec
 from gscheck.execute.oracle import NoOracleError, Oracle
 from gscheck.execute.wire import Outcome
 from gscheck.execute.worker import Worker
 from gscheck.judge.compare import Criterion
 from gscheck.judge.verdict import Clues, judge, judge_misfit, misfit, settle_open_shapes
+from gscheck.model.backend import BackendSpec, Info
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node, Opset
+from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.result import Result, Status
+from gscheck.ops import find_operator
+from gscheck.ops.operator import BuiltInOperator
 from gscheck.runner.eligibility import Excuse, excuse, offers
 from gscheck.runner.graph import MisfitError
 from gscheck.runner.jobs import Job
@@ -60,8 +62,8 @@ def _open(job: Job, settings: RunOptions, oracle: Oracle) -> "Trial | Excuse":
     case, node = job.case, job.case.node
     if node is None:
         return Excuse(Status.UNVERIFIED, case.unbuildable_reason)
-    if job.opset and (hindrance := case.operator.hindrance(node, job.opset)):
-        return Excuse(Status.SKIP, hindrance, "opset")
+    if job.opset and (hindrance := find_operator(case.op).versions.violation_if_moved(node, job.opset)):
+        return Excuse(Status.SKIP, hindrance.cause, "opset")
     try:
         return Trial(job, replace(node, opset=job.opset or node.opset), settings, oracle)
     except MisfitError as error:
@@ -75,8 +77,8 @@ class Trial:
     """
 
     def __init__(self, job: Job, node: Node, settings: RunOptions, oracle: Oracle) -> None:
-        self.job, self.case, self.node, self.settings = job, job.case, node, settings
-        self.operator, self.oracle = job.case.operator, oracle
+        self.job, self.case, self.node, self.settings = job, job.case, node.with_cached_inputs(), settings
+        self.operator, self.oracle = find_operator(job.case.op), oracle
         self.returned: dict[str, tuple[Array, ...]] = {}  # by backend
         self.no_oracle = ""
         self._feeds = settings.graph.bind(self.case, node) if settings.graph else []
@@ -107,7 +109,7 @@ class Trial:
 
     def consult_oracle(self) -> None:
         """Now, while the backends work. Another's oracle is slow, and waits until there is an answer to judge."""
-        if self._offers and not self.case.expect_error and self.operator.own:
+        if self._offers and not self.case.expect_error and isinstance(self.operator, BuiltInOperator):
             _ = self.criteria
 
     def collect(self) -> None:
@@ -132,7 +134,7 @@ class Trial:
 
     def _call(self, opset: Opset) -> Call:
         if opset not in self._calls:
-            self._calls[opset] = self.operator.call(replace(self.node, opset=opset), self.arrays)
+            self._calls[opset] = self.operator.call(replace(self.node, opset=opset))
         return self._calls[opset]
 
     def _request(self, opset: Opset) -> Call:
@@ -150,7 +152,7 @@ class Trial:
             self.no_oracle = str(error)
             if not all(output.pinned for output in outputs):
                 return []
-            expectations = self.operator.expect(call, [output.array() for output in outputs])
+            expectations = self.operator.expectations(call, [output.array() for output in outputs], DEFAULT_POLICY)
         return [Criterion(y, e, self.settings.auto_tolerance) for y, e in zip(outputs, expectations, strict=True)]
 
     def _with_control(self, worker: Worker, outcome: Outcome, opsets: Sequence[Opset]) -> Reply:
@@ -190,19 +192,23 @@ class Trial:
         self.returned[spec.label] = outputs
         if not self.criteria:
             return replace(blank, message=f"not every output is pinned, and {self.no_oracle}")
-        independent = spec.text != self.operator.oracle
+        independent = spec.id != self.operator.oracle
         criteria = settle_open_shapes(outputs, self.criteria)
         clues = Clues(
             self._call(self.node.opset if self.settings.graph else opset),
-            lambda: [fault for fault in self.operator.faults() if fault.applies(blank.traits)],
+            lambda: [
+                fault
+                for fault in (self.operator.catalogue.faults if self.operator.catalogue else ())
+                if fault.applies(self.operator.traits(self.node))
+            ],
             [tensor.caveat for tensor in self.node.tensors if tensor.caveat],
-            self.operator.oracle if independent else "",
+            str(self.operator.oracle) if independent else "",
         )
         declared = [criterion.output for criterion in criteria]
         if misfit(outputs, declared):
             return judge_misfit(blank, outputs, declared, clues)
         judged = [(actual, s) for actual, s in zip(outputs, criteria, strict=True) if s.pinned or independent]
-        oracle = "pin" if all(criterion.pinned for _, criterion in judged) else self.operator.oracle
+        oracle = "pin" if all(criterion.pinned for _, criterion in judged) else str(self.operator.oracle)
         return judge(replace(blank, oracle=oracle), judged, clues)
 
     def _judge_refusal(self, spec: BackendSpec, reply: Reply) -> Result:

@@ -7,17 +7,17 @@ import sys
 
 import numpy as np
 
-from gscheck.backends.registry import parse_backends
-from gscheck.fixture.case import Case
-from gscheck.ops import FUZZED_OPERATOR
+from gscheck.backends.registry import parse_backend, start_backend
+from gscheck.model.case import Case
 from gscheck.ops.gridsample.fuzzing import draw
 from tests.support import correct_kernels
+from tests.support.cases import GRID_SAMPLE
 from tests.support.in_process import run_here
 
 
 def drawn(count, *, ordinary):
     for seed in range(count):
-        yield Case("drawn", str(seed), FUZZED_OPERATOR, draw(np.random.default_rng([2026, seed]), ordinary=ordinary))
+        yield Case(str(seed), GRID_SAMPLE.qualified_name, draw(np.random.default_rng([2026, seed]), ordinary=ordinary))
 
 
 def check(name, count):
@@ -27,7 +27,7 @@ def check(name, count):
     cases = drawn(count, ordinary=True)
     if name.startswith("torch"):
         cases = (case for case in cases if case.node.outputs[0].dtype in ("float32", "float64"))
-    return run_here(parse_backends([name], [])[0].start(), cases, auto=True)
+    return run_here(start_backend(parse_backend(name)), cases, auto=True)
 
 
 if __name__ == "__main__":

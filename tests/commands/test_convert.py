@@ -3,6 +3,7 @@ import onnx
 import onnxruntime
 
 import gscheck
+from gscheck.ops import find_operator
 from tests.support.cases import row_case
 
 
@@ -28,9 +29,11 @@ def test_export_then_import_keeps_every_value_and_verdict(cli):
         keys = ("op", "case", "backend", "opset", "status", "wrong", "open", "oracle")
         before, after = (sorted(tuple(r[key] for key in keys) for r in report["results"]) for report in reports)
         assert before == after
-        originals = {(c.operator.name, c.name): c for suite in selection[1:-2:2] for c in gscheck.load(suite=suite)}
+        originals = {
+            (find_operator(c.op).name, c.name): c for suite in selection[1:-2:2] for c in gscheck.load(suite=suite)
+        }
         for case in gscheck.load(cli.folder / f"{out}.back"):
-            old, new = (c.node for c in (originals[case.operator.name, case.name], case))
+            old, new = (c.node for c in (originals[find_operator(case.op).name, case.name], case))
             assert [t.array().tobytes() for t in old.tensors if t.build] == [
                 t.array().tobytes() for t in new.tensors if t.build
             ]

@@ -7,6 +7,7 @@ import pytest
 
 import gscheck
 from gscheck.backends.onnx_runtimes.models import build_model
+from gscheck.ops import find_operator
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 
@@ -32,7 +33,9 @@ def test_gen_converts_down_and_up_as_onnx_converts_up(cli, write):
     old, new = (gscheck.load(cli.folder / name) for name in ("16.json", "20.json"))
     assert [case.node.opset.version for case in (*old, *new)] == [16, 16, 16, 22, 20, 20, 20, 22]
     written = [case["attrs"].get("mode") for case in json.loads((cli.folder / "20.json").read_text())["cases"]]
-    converted = (onnx.version_converter.convert_version(build_model(c.operator.call(c.node)), 20) for c in old[:3])
+    converted = (
+        onnx.version_converter.convert_version(build_model(find_operator(c.op).call(c.node)), 20) for c in old[:3]
+    )
     assert [model.graph.node[0].attribute[0].s.decode() for model in converted] == written[:3]
     assert "bicubic" in (cli.folder / "16.json").read_text()
 

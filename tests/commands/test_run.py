@@ -148,3 +148,8 @@ def test_a_terminal_gets_colour_and_progress(cli, write, environment, decorated)
     assert process.wait() == 0
     os.close(ours), os.close(theirs)
     assert (b"\x1b[" in shown, b"1/1" in shown) == (decorated, decorated)
+
+
+@pytest.mark.parametrize("backend", ["numpy:", "mine=numpy:"])
+def test_the_reference_cannot_judge_itself_under_another_spelling(cli, write, backend):
+    assert cli.results(write([row_case()]), "-b", backend, code=5)["row"]["status"] == "unverified"

@@ -8,11 +8,11 @@ from hypothesis import strategies as st
 import gscheck
 from gscheck.judge.findings import findings
 from gscheck.model import dtypes
-from gscheck.ops import FUZZED_OPERATOR
 from gscheck.ops.gridsample import fuzzing
 from gscheck.ops.gridsample.faults import CATALOGUE
 from tests.benchmarks.diagnosis import slice_of_the_default_suites
 from tests.support import black_box, correct_kernels, needs
+from tests.support.cases import GRID_SAMPLE
 from tests.support.in_process import run_here
 
 
@@ -23,7 +23,7 @@ def cases():
 
 def test_the_catalogue_has_names_and_sentences():
     assert len({fault.name for fault in CATALOGUE}) == len(CATALOGUE) >= 40
-    assert all(fault.wrong.endswith(".") and fault.fix.endswith(".") for fault in CATALOGUE)
+    assert all(fault.description.endswith(".") and fault.fix.endswith(".") for fault in CATALOGUE)
     assert set(black_box.KERNELS) <= {fault.name for fault in CATALOGUE}
 
 
@@ -49,11 +49,11 @@ def test_the_first_finding_names_the_fault(name):
 def test_every_fault_runs_on_any_case(seed, dtype):
     x, grid = (node := fuzzing.draw(np.random.default_rng(seed))).arrays()
     node = fuzzing.node_of(dtypes.round_to(x.astype(np.float64), dtypes.numpy_dtype(dtype)), grid, node.attrs)
-    call, traits = FUZZED_OPERATOR.call(node), FUZZED_OPERATOR.traits(node)
+    call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)
     elements = np.arange(node.outputs[0].size)[-5:]
-    imitate = FUZZED_OPERATOR.imitator(call, FUZZED_OPERATOR.own_expectations(call)[0], elements)
+    imitate = GRID_SAMPLE.catalogue.simulator(call, GRID_SAMPLE.reference(call)[0]).at(elements)
     for fault in CATALOGUE:
-        for variant in range(fault.variants) if fault.applies(traits) else ():
+        for variant in range(fault.variant_count) if fault.applies(traits) else ():
             values = imitate(fault, variant).values
             assert (values.shape, values.dtype.name != dtype) == (elements.shape, fault.changes_type), fault.name
 

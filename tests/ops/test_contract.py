@@ -13,11 +13,12 @@ import gscheck
 from gscheck.backends.onnx_runtimes.models import build_model, declared
 from gscheck.model.node import Call, Opset
 from gscheck.model.tensor import Tensor
-from gscheck.ops import OWN_OPERATORS, find_operator
-from gscheck.ops.generic import signature_of
+from gscheck.ops import BUILT_IN_OPERATORS, find_operator
+from gscheck.ops.schema_operator import signature_of
 from tests.support import needs
+from tests.support.cases import expectation_of
 
-NAMES = sorted({operator.name for operator in OWN_OPERATORS.values()})
+NAMES = sorted({operator.name for operator in BUILT_IN_OPERATORS})
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -28,7 +29,7 @@ def test_tables_match_the_schema_at_every_opset(name):
         return formals, {variable: signature.types[variable] for _, variable, *_ in formals}, attributes
 
     for version in range(11, onnx.defs.onnx_opset_version() + 1):
-        ours = find_operator(name).signature(Opset(version))
+        ours = find_operator(name).versions.at(Opset(version))
         assert (ours is not None) == onnx.defs.has(name, version)
         if ours:
             assert facts(ours) == facts(signature_of(onnx.defs.get_schema(name, version))), version
@@ -39,7 +40,7 @@ def test_shape_inference_agrees_with_the_shape_rules(suite):
     for case in gscheck.load(suite=suite)[:: 13 if suite == "core" else 1]:
         if "16m" in case.name:
             continue
-        call = case.operator.call(case.node)
+        call = find_operator(case.op).call(case.node)
         model = build_model(call)
         model.graph.output[0].type.tensor_type.ClearField("shape")
         model.graph.initializer.extend(onnx.numpy_helper.from_array(a, key) for key, a in list(call.feeds.items())[1:])
@@ -48,10 +49,9 @@ def test_shape_inference_agrees_with_the_shape_rules(suite):
 
 
 def reference(name, *inputs, **attrs):
-    operator = find_operator(name)
     inputs = [None if value is None else np.asarray(value) for value in inputs]
     call = Call(name, Opset(20), attrs, attrs, tuple("abcde"[: len(inputs)]), tuple(inputs), (Tensor("y", "", (-1,)),))
-    return operator.own_expectations(call)[0]
+    return expectation_of(call)
 
 
 @given(

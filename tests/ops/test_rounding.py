@@ -5,11 +5,10 @@ from hypothesis import strategies as st
 
 from gscheck.judge.compare import distance
 from gscheck.model.tensor import Tolerance
-from gscheck.ops import FUZZED_OPERATOR
 from gscheck.ops.gridsample.fuzzing import draw
 from tests.benchmarks.soundness import check
 from tests.support import black_box, correct_kernels, needs
-from tests.support.cases import ROW, accepts, line, standard
+from tests.support.cases import GRID_SAMPLE, ROW, accepts, expectation_of, line, standard
 from tests.support.exact import exact_grid_sample
 
 
@@ -20,8 +19,8 @@ def test_no_correct_kernel_is_blamed(name):
 
 
 def drawn(seed, **options):
-    call = FUZZED_OPERATOR.call(draw(np.random.default_rng(seed), **options))
-    (expectation,) = FUZZED_OPERATOR.own_expectations(call)
+    call = GRID_SAMPLE.call(draw(np.random.default_rng(seed), **options))
+    expectation = expectation_of(call)
     return call, expectation, np.arange(expectation.values.size)
 
 

@@ -6,8 +6,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
+from gscheck.fixture.numbers import to_array
 from gscheck.model import dtypes
-from gscheck.model.spelling import spell, to_array
+from gscheck.model.spelling import spell
 
 
 @pytest.mark.parametrize("name", sorted(dtypes.ALL - {"bool"}))

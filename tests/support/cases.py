@@ -3,11 +3,14 @@
 import numpy as np
 
 from gscheck.judge.compare import Criterion
+from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.tensor import Output
+from gscheck.ops import find_operator, operator_of
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import Sampler
 
 ROW = [10, 20, 40, 80]
+GRID_SAMPLE = find_operator("GridSample")
 
 
 def tensor(shape, values=None, dtype="float32", **more):
@@ -46,3 +49,10 @@ def accepts(held_to, values):
     """For each element, whether that value would pass."""
     actual = np.array(values, held_to.expected.dtype)
     return (~held_to.compare(actual).wrong).tolist()
+
+
+def expectation_of(call):
+    """What the built-in reference expects of a call's one output."""
+    operator = operator_of(call)
+    (expectation,) = operator.expectations(call, operator.reference(call), DEFAULT_POLICY)
+    return expectation

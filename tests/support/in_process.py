@@ -1,11 +1,11 @@
 """Run a backend through the real judge with no worker process, where a test needs thousands of runs."""
 
-from gscheck.backends.protocol import Info
 from gscheck.backends.python_function import FunctionBackend
-from gscheck.backends.registry import BackendSpec
+from gscheck.backends.registry import parse_backend
 from gscheck.execute.oracle import Oracle
 from gscheck.execute.serve import answer
 from gscheck.judge.diagnose import rank_across
+from gscheck.model.backend import Info
 from gscheck.model.result import BackendRecord, Run
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
@@ -14,7 +14,7 @@ from gscheck.runner.trial import run_jobs_in_turn
 
 class Direct:
     def __init__(self, backend):
-        self.backend, self.spec = backend, BackendSpec("kernel", "py:kernel:kernel")
+        self.backend, self.spec = backend, parse_backend("kernel=py:kernel:kernel")
 
     def send(self, call):
         self.call = call

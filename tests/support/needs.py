@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from gscheck.backends.protocol import Info
-from gscheck.backends.registry import BackendSpec
+from gscheck.backends.registry import parse_backend
 from gscheck.execute.probe import probe
+from gscheck.model.backend import Info
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "docs" / "examples"
@@ -22,7 +22,7 @@ def missing(name, why):
 
 @functools.cache
 def _probe(text):
-    return next(probe([BackendSpec(text, text)]))[1]
+    return next(probe([parse_backend(text)]))[1]
 
 
 def backend(text):

@@ -12,7 +12,8 @@ import numpy as np
 
 import gscheck
 from gscheck import bundled
-from gscheck.backends.protocol import BrokenBackendError, Info, Options
+from gscheck.backends.protocol import BrokenBackendError
+from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array, item_size, numpy_dtype
 from gscheck.model.node import Call
 from gscheck.model.spelling import spell_attribute

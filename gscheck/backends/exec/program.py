@@ -11,8 +11,9 @@ from pathlib import Path
 from gscheck.backends.exec import messages as exec_protocol
 from gscheck.backends.exec.messages import Message
 from gscheck.backends.onnx_runtimes.models import serialise
-from gscheck.backends.protocol import Backend, BrokenBackendError, NoKernelError, Options, fingerprint
+from gscheck.backends.protocol import Backend, BrokenBackendError, NoKernelError, fingerprint
 from gscheck.errors import BackendUnavailableError, GscheckError
+from gscheck.model.backend import Options
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
 from gscheck.text import exit_words

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from gscheck.backends.kernels.wgsl_shader import Shader, Variant, needs_f16, variant_of
-from gscheck.backends.protocol import MisbehavedError, Options
+from gscheck.backends.protocol import MisbehavedError
 from gscheck.backends.webgpu.device import GpuDevice, ShaderError
 from gscheck.errors import BackendUnavailableError, GscheckError
+from gscheck.model.backend import Options
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
 from gscheck.ops.signature import rank_refusal
@@ -63,13 +64,17 @@ class ShaderBackend:
             overrun += done.overrun
         if overrun:
             cause = f"overrun: {plural(overrun, 'element')} written past the end of the output"
-            raise MisbehavedError(f"{cause}; stop at params.count, as the buffer is longer than that", [y])
+            raise MisbehavedError(
+                "elements written past the end of the output",
+                f"{cause}; stop at params.count, as the buffer is longer than that",
+                [y],
+            )
         if count := int(unwritten.sum()):
             first = ",".join(map(str, np.unravel_index(unwritten.argmax(), y.shape)))
             cause = (
                 f"{count:,} of {plural(y.size, 'element')} never written, the first at {call.outputs[0].name}[{first}]"
             )
-            raise MisbehavedError(cause, [y])
+            raise MisbehavedError("elements never written", cause, [y])
         return [y]
 
     def _pieces(self, x: Array, grid: Array, *outputs: Array) -> Iterator[tuple[Array, ...]]:

@@ -61,7 +61,7 @@ def build_model(call: Call, *, output_sizes: bool = False) -> Any:
         node.domain = call.opset.domain
         model.opset_import.add(domain=call.opset.domain, version=call.opset.version)
     for name, value in call.attrs.items():
-        kind = operator_of(call).signature_for(call.opset).attributes[name].kind
+        kind = operator_of(call).versions.at_or_newest(call.opset).attributes[name].kind
         _fill_attribute(node.attribute.add(name=name), kind, value)
     for name, array in call.feeds.items():
         _declare(graph.input.add(name=name), name_of(array.dtype), array.shape, call.dynamic_axes)

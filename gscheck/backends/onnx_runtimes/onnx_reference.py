@@ -4,11 +4,12 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+from gscheck.backends.kernels.onnx_reference_limits import max_output_elements
 from gscheck.backends.onnx_runtimes.models import Sessions
-from gscheck.backends.protocol import Backend, Info, NoKernelError, Options, first_line, need
+from gscheck.backends.protocol import Backend, NoKernelError, first_line, need
+from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
-from gscheck.ops import operator_of
 
 
 class OnnxReferenceBackend:
@@ -25,7 +26,7 @@ class OnnxReferenceBackend:
             raise NoKernelError(first_line(error).partition(", known")[0]) from error
 
     def run(self, call: Call) -> Sequence[Array]:
-        elements, limit = sum(output.size for output in call.outputs), operator_of(call).onnx_reference_limit(call)
+        elements, limit = sum(output.size for output in call.outputs), max_output_elements(call)
         if elements > limit:
             raise NotImplementedError(f"too slow for such a case with more than {limit:,} output elements")
         outputs: list[Array] = self.sessions.get(call).run(None, call.feeds)

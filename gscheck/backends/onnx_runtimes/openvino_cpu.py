@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from gscheck.backends.onnx_runtimes.models import Sessions
-from gscheck.backends.protocol import Backend, Info, NoKernelError, Options, need
+from gscheck.backends.protocol import Backend, NoKernelError, need
+from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array, name_of
 from gscheck.model.node import Call
 

@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 
 from gscheck.backends.onnx_runtimes.models import Sessions
-from gscheck.backends.protocol import Backend, Info, NoKernelError, Options, need
+from gscheck.backends.protocol import Backend, NoKernelError, need
 from gscheck.errors import BackendUnavailableError
+from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import NAMES_BY_CODE, ONNX_CODES, Array, name_of, numpy_dtype
 from gscheck.model.node import Call
 from gscheck.ops import trivial_call

@@ -6,7 +6,8 @@ import gscheck
 from gscheck.backends import kernels
 from gscheck.backends.kernels.wgsl_runner import ShaderBackend
 from gscheck.backends.kernels.wgsl_shader import Shader
-from gscheck.backends.protocol import Backend, Options
+from gscheck.backends.protocol import Backend
+from gscheck.model.backend import Options
 
 
 def start(argument: str, options: Options) -> Backend:

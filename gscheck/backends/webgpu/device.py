@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gscheck.backends.protocol import Info, need
+from gscheck.backends.protocol import need
 from gscheck.errors import BackendUnavailableError
+from gscheck.model.backend import Info
 from gscheck.model.dtypes import Array, DType
 
 #: Room past the end of the output, where an overrun lands and shows instead of being discarded.

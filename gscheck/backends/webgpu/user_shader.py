@@ -4,7 +4,8 @@ from pathlib import Path
 
 from gscheck.backends.kernels.wgsl_runner import ShaderBackend
 from gscheck.backends.kernels.wgsl_shader import Shader
-from gscheck.backends.protocol import Backend, Options, fingerprint, read_user_file
+from gscheck.backends.protocol import Backend, fingerprint, read_user_file
+from gscheck.model.backend import Options
 
 
 def start(argument: str, options: Options) -> Backend:

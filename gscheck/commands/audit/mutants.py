@@ -8,15 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gscheck.fixture.case import Case, Fixture
 from gscheck.fixture.cursor import Cursor
+from gscheck.fixture.fixture import Fixture
 from gscheck.fixture.writing import write_fixture
 from gscheck.judge.compare import DEFAULT_TOLERANCES, Criterion, allowance
+from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node
+from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.tensor import Tolerance
-from gscheck.ops.fault import Fault, Imitator
-from gscheck.ops.operator import Operator
+from gscheck.ops import find_operator
+from gscheck.ops.fault import Fault, Simulate
+from gscheck.ops.operator import BuiltInOperator, Operator
 
 #: A fault is tried on this many elements of an output, and on its last few.
 _SAMPLE, _TAIL = 1500, 64
@@ -36,10 +39,11 @@ class Mutant(NamedTuple):
 
 class Audit:
     def __init__(self, operator: Operator) -> None:
-        self.operator = operator
-        self.paths = {tuple(traits.values()): traits for traits in operator.paths()}
-        faults = operator.faults()
-        self.mutants = [Mutant(fault, variant, None) for fault in faults for variant in range(fault.variants)]
+        assert operator.catalogue
+        self.operator, self.catalogue = operator, operator.catalogue
+        self.paths = {tuple(traits.labels().values()): traits for traits in operator.catalogue.paths()}
+        faults = operator.catalogue.faults
+        self.mutants = [Mutant(fault, variant, None) for fault in faults for variant in range(fault.variant_count)]
         self.mutants += [
             Mutant(fault, 0, path)
             for path, traits in self.paths.items()
@@ -53,7 +57,7 @@ class Audit:
         self.weak: dict[str, list[str]] = defaultdict(list)
 
     def add(self, case: Case, node: Node) -> None:
-        traits = self.operator.traits(node)
+        traits = self.operator.traits(node).labels()
         self.cases += 1
         self.covered.add(tuple(traits.values()))
         for name, value in traits.items():
@@ -70,7 +74,7 @@ class Audit:
 
     def tally(self, *, large: bool = False) -> tuple[int, int]:
         """The faults caught in every form, and the faults in all."""
-        faults = [fault for fault in self.operator.faults() if fault.needs_large == large]
+        faults = [fault for fault in self.catalogue.faults if fault.needs_large == large]
         survivors = self.survivors()
         return sum(fault not in survivors for fault in faults), len(faults)
 
@@ -103,7 +107,11 @@ class _Probe:
     """One case, judged as `run` would judge it, on a sample of its first output."""
 
     def __init__(self, case: Case, node: Node) -> None:
-        self.operator, self.node, self.traits = case.operator, node, case.operator.traits(node)
+        operator = find_operator(case.op)
+        assert isinstance(operator, BuiltInOperator)
+        assert operator.catalogue
+        self.catalogue = operator.catalogue
+        self.operator, self.node, self.traits = operator, node, find_operator(case.op).traits(node)
         size = node.outputs[0].size
         sample = np.random.default_rng(0).integers(size, size=_SAMPLE) if size > _SAMPLE else np.arange(size)
         self.elements = np.union1d(sample, np.arange(max(size - _TAIL, 0), size))
@@ -114,11 +122,14 @@ class _Probe:
 
     @cached_property
     def criterion(self) -> Criterion:
-        return Criterion(self.node.outputs[0], self.operator.own_expectations(self.call)[0])
+        return Criterion(
+            self.node.outputs[0],
+            self.operator.expectations(self.call, self.operator.reference(self.call), DEFAULT_POLICY)[0],
+        )
 
     @cached_property
-    def imitate(self) -> Imitator:
-        return self.operator.imitator(self.call, self.criterion.expectation, self.elements)
+    def imitate(self) -> Simulate:
+        return self.catalogue.simulator(self.call, self.criterion.expectation.values).at(self.elements)
 
     @cached_property
     def stale(self) -> Array:
@@ -126,9 +137,9 @@ class _Probe:
         return self.criterion.rejects(self.criterion.expectation.values.flat[self.elements], self.elements)
 
     def catches(self, mutants: set[Mutant]) -> set[Mutant]:
-        path, caught = tuple(self.traits.values()), set[Mutant]()
-        for fault in self.operator.faults():
-            for variant in range(fault.variants) if fault.applies(self.traits) else ():
+        path, caught = tuple(self.traits.labels().values()), set[Mutant]()
+        for fault in self.catalogue.faults:
+            for variant in range(fault.variant_count) if fault.applies(self.traits) else ():
                 at_stake = mutants & {Mutant(fault, variant, None), Mutant(fault, variant, path)}
                 if at_stake and self._catches(fault, variant):
                     caught |= at_stake
@@ -171,10 +182,10 @@ def audit(cases: Sequence[Case]) -> list[Audit]:
     """One audit for each operator among the cases that has a catalogue of faults."""
     audits: dict[str, Audit] = {}
     for case in cases:
-        if case.node and not case.expect_error and case.operator.faults():
-            if case.operator.name not in audits:
-                audits[case.operator.name] = Audit(case.operator)
-            audits[case.operator.name].add(case, case.node)
+        if case.node and not case.expect_error and find_operator(case.op).catalogue:
+            if find_operator(case.op).name not in audits:
+                audits[find_operator(case.op).name] = Audit(find_operator(case.op))
+            audits[find_operator(case.op).name].add(case, case.node)
     return list(audits.values())
 
 
@@ -184,12 +195,13 @@ def write_cases(path: Path, cases: Sequence[Case], fixtures: Sequence[Fixture]) 
     arrays: dict[str, Any] = {}
     entries: list[Mapping[str, Any]] = []
     for case in cases:
+        assert case.origin
         source = sources[case.fixture]
-        entry = Cursor(source.value, (), source, []).at("cases", case.index)
+        entry = Cursor(source.value, (), source, []).at("cases", case.origin.index)
         for section in ("inputs", "outputs"):
             for _, tensor in entry.at(section).entries():
                 values = tensor.at("data", "values")
                 if (target := values.resolve()) is not values:
                     arrays[str(target.pointer[-1])] = target.value
         entries.append(entry.value)
-    write_fixture(path, {"op": cases[0].operator.qualified_name, "fixtureArrays": arrays, "cases": entries})
+    write_fixture(path, {"op": cases[0].op, "fixtureArrays": arrays, "cases": entries})

@@ -32,7 +32,7 @@ def describe(audit: Audit, *, verbose: bool) -> Iterator[str]:
     yield f"Coverage: {len(audit.paths) - len(uncovered)} of {len(audit.paths)} paths"
     rows = []
     for trait, seen in audit.seen.items():
-        missing = {traits[trait] for traits in audit.paths.values()} - seen
+        missing = {traits.labels()[trait] for traits in audit.paths.values()} - seen
         plain = sorted(value for value in seen if " " not in value)
         mixed = [plural(len(seen) - len(plain), "mixture")] * (len(plain) < len(seen))
         rows.append(["", trait, ", ".join(plain + mixed) + f"; never {', '.join(sorted(missing))}" * bool(missing)])
@@ -47,10 +47,10 @@ def describe(audit: Audit, *, verbose: bool) -> Iterator[str]:
     yield ""
     yield f"Faults: {caught} of {total} caught, and {large_caught} of the {large_total} that need huge tensors"
     for fault, forms in survivors.items():
-        partly = f" in {forms} of its {fault.variants} forms" * (forms < fault.variants)
-        yield f"  survives{partly}: {fault.name}. {fault.wrong}"
+        partly = f" in {forms} of its {fault.variant_count} forms" * (forms < fault.variant_count)
+        yield f"  survives{partly}: {fault.name}. {fault.description}"
     if verbose:
-        yield from (f"  caught: {fault.name}" for fault in audit.operator.faults() if fault not in survivors)
+        yield from (f"  caught: {fault.name}" for fault in audit.catalogue.faults if fault not in survivors)
 
     alive, confined = audit.confined()
     yield ""

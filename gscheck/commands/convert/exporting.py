@@ -9,12 +9,14 @@ from typing import Any
 from gscheck.backends.onnx_runtimes.models import build_model, fill_tensor, messages
 from gscheck.execute.oracle import NoOracleError, Oracle
 from gscheck.files import write_file
-from gscheck.fixture.case import Case, Fixture
+from gscheck.fixture.fixture import Fixture
 from gscheck.fixture.writing import file_name
 from gscheck.judge.compare import DEFAULT_TOLERANCES
+from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Node
 from gscheck.model.tensor import Output, Tolerance
+from gscheck.ops import find_operator
 
 DATA_SET = "test_data_set_0"
 #: The model's metadata keeps under this key what the layout has no place for, so that `import` can restore it.
@@ -32,11 +34,11 @@ class Export:
         for case in cases:
             if case.node is None:
                 yield f"{case.id}: left out, as {case.unbuildable_reason}"
-            elif remark := self._case(case, case.node, fixture.source.value["cases"][case.index]):
+            elif remark := self._case(case, case.node, fixture.entry(case).value):
                 yield f"{case.id}: {remark}"
 
     def _case(self, case: Case, node: Node, entry: dict[str, Any]) -> str:
-        call, remark = case.operator.call(node), ""
+        call, remark = find_operator(case.op).call(node), ""
         expected: list[Array] = []
         if case.expect_error:
             remark = "has no outputs, as its inputs are invalid on purpose"

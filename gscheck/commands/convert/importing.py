@@ -119,7 +119,7 @@ def _case(test: OnnxTest, operator: Operator, store: DataStore) -> dict[str, Any
     graph, kept = test.model.graph, test.kept
     (node,), name = graph.node, str(kept.get("name", test.name))
     version = next((e.version for e in test.model.opset_import if (e.domain or ONNX_DOMAIN) == operator.domain), 0)
-    if (signature := operator.signature(Opset(version, operator.domain))) is None:
+    if (signature := operator.versions.at(Opset(version, operator.domain))) is None:
         raise GscheckError(f"gscheck has no {operator.name} at opset {version}")
     values: dict[str, Any] = {tensor.name: tensor for tensor in graph.initializer}
     values |= zip([value.name for value in graph.input if value.name not in values], test.inputs, strict=False)

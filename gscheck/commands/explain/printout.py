@@ -5,13 +5,16 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from gscheck.errors import GscheckError
-from gscheck.fixture.case import Case
 from gscheck.judge.compare import Criterion, distance
 from gscheck.judge.diagnose import rank_across
 from gscheck.judge.verdict import answers, misfit
+from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
+from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.result import Result
 from gscheck.model.spelling import show
+from gscheck.ops import find_operator
+from gscheck.ops.parts import Derivation
 from gscheck.report.formatting import diagnosis_lines
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
@@ -44,15 +47,19 @@ def explain(case: Case, index: str | None, lane: Lane, settings: RunOptions) -> 
         raise GscheckError(f"{case.id} has no values to explain: {trial.no_oracle}")
     number, element = _choose(trial, index)
     criterion = trial.criteria[number]
-    attrs = ", ".join(f"{name} {value}" for name, value in case.operator.keywords(case.node).items())
-    yield f"{case.id}: {case.operator.name} at {case.node.opset}" + f", {attrs}" * bool(attrs)
+    attrs = ", ".join(f"{name} {value}" for name, value in find_operator(case.op).keywords(case.node).items())
+    yield f"{case.id}: {find_operator(case.op).name} at {case.node.opset}" + f", {attrs}" * bool(attrs)
     yield from aligned([["", tensor.name, tensor.dtype, str(list(tensor.shape))] for tensor in case.node.tensors])
     yield ""
     facts = []
     if element is None:
         yield f"{criterion.output.name} is empty, so only its shape and type are judged."
     else:
-        working = criterion.expectation.working(element)
+        working = (
+            explainer.derivation(trial.operator.call(trial.node), element, DEFAULT_POLICY)
+            if (explainer := trial.operator.explainer) and number == 0
+            else Derivation()
+        )
         yield f"{criterion.output.name}[{','.join(map(str, np.unravel_index(element, criterion.output.shape)))}]"
         yield from (f"  {line}" for line in working.steps)
         yield from ["", *aligned([["", *row] for row in working.table]), ""] if working.table else []

@@ -34,8 +34,9 @@ def command(
     from gscheck.commands.fuzz.search import Fuzzer, write_discoveries
     from gscheck.model.result import Status
     from gscheck.model.spelling import spell
-    from gscheck.ops import FUZZED_OPERATOR
+    from gscheck.ops import BUILT_IN_OPERATORS
     from gscheck.report.formatting import explanation
+    from gscheck.runner.rerun_command import backend_arguments
     from gscheck.runner.run import Lane
 
     spec, *others = parse_backends(backends, options)
@@ -43,13 +44,13 @@ def command(
         raise click.UsageError("fuzz takes one backend")
     with Lane([spec], timeout) as lane:
         (record,) = lane.records()
-        fuzzer = Fuzzer(FUZZED_OPERATOR, lane, seed, timeout)
+        fuzzer = Fuzzer(BUILT_IN_OPERATORS[0], lane, seed, timeout)
         found = fuzzer.search(cases or (None if seconds else DEFAULT_COUNT), seconds)
     if found:
         names = (Path(f"fuzz-{seed}" + f"-{n}" * (n > 1) + ".json") for n in count(1))
         out = out or next(path for path in names if not path.exists())  # an earlier find is never overwritten
         origin = f"gscheck fuzz --seed {seed} on {record.name} {record.version}"
-        for name, discovery in zip(write_discoveries(out, FUZZED_OPERATOR, found, origin), found, strict=True):
+        for name, discovery in zip(write_discoveries(out, BUILT_IN_OPERATORS[0], found, origin), found, strict=True):
             node = discovery.node
             attrs = "".join(f", {key} {value}" for key, value in node.attrs.items())
             common.say(f"{discovery.result.status.upper()}  {name}  ({plural(discovery.hits, 'draw')}){attrs}")
@@ -61,9 +62,8 @@ def command(
     tally = ", ".join(f"{counts[status]:,} {status}" for status in Status if counts[status])
     common.say(f"{spec.label}: {record.description}", f"seed {seed}, {plural(counts.total(), 'case')}: {tally}")
     if found:
-        common.say(
-            f"FAILED: {plural(len(found), 'cause')}; again: gscheck run {shell_word(str(out))} {spec.arguments()}"
-        )
+        again = f"gscheck run {shell_word(str(out))} {backend_arguments(spec)}"
+        common.say(f"FAILED: {plural(len(found), 'cause')}; again: {again}")
     elif not fuzzer.interrupted:
         common.say("OK: nothing found" if counts[Status.PASS] else f"NOTHING JUDGED on {spec.label}")
     return 130 if fuzzer.interrupted else 1 if found else 0 if counts[Status.PASS] else 5

@@ -11,16 +11,17 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.fixture.case import Case
 from gscheck.fixture.writing import DataStore, file_name, write_fixture
 from gscheck.judge.diagnose import rank_across
 from gscheck.judge.fair_tolerance import fair_tolerance
 from gscheck.judge.findings import Finding, cause_of, findings
 from gscheck.judge.verdict import misfit
+from gscheck.model.case import Case
 from gscheck.model.node import Node
+from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.result import Result, Run, Status
 from gscheck.model.spelling import spell
-from gscheck.ops.operator import Operator
+from gscheck.ops.operator import BuiltInOperator
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
 from gscheck.runner.run import Lane
@@ -44,7 +45,7 @@ class Discovery:
 
 @dataclass
 class Fuzzer:
-    operator: Operator
+    operator: BuiltInOperator
     lane: Lane
     seed: int
     timeout: float
@@ -53,11 +54,14 @@ class Fuzzer:
 
     def draw(self, number: int) -> Node:
         """Each case has a stream of its own, so it is the same however many come before or after it."""
-        return self.operator.draw(np.random.default_rng([self.seed, number]))
+        assert self.operator.fuzzer
+        return self.operator.fuzzer.draw(np.random.default_rng([self.seed, number]))
 
     def trial(self, node: Node, number: int = 0) -> tuple[Result, Trial]:
         settings = RunOptions(auto_tolerance=True, timeout=self.timeout)
-        trial = Trial(Job(Case("fuzz", str(number), self.operator, node), number), node, settings, self.lane.oracle)
+        trial = Trial(
+            Job(Case(str(number), self.operator.qualified_name, node), number), node, settings, self.lane.oracle
+        )
         (result,) = trial.run(self.lane.ready())
         return replace(result, again="", picture=None), trial
 
@@ -110,8 +114,11 @@ class Fuzzer:
         for outputs in trial.returned.values():
             if not misfit(outputs, node.outputs) and (comparison := trial.criteria[0].compare(outputs[0])).wrong_count:
                 culprit = comparison.worst
+        assert self.operator.fuzzer
         limit = _complexity(node)
-        return (candidate for candidate in self.operator.simpler(node, culprit) if _complexity(candidate) < limit)
+        return (
+            candidate for candidate in self.operator.fuzzer.simpler(node, culprit) if _complexity(candidate) < limit
+        )
 
 
 def _same_cause(result: Result, finding: Finding) -> bool:
@@ -135,14 +142,16 @@ def _complexity(node: Node) -> tuple[float, ...]:
     return size, odd_types, len(node.attrs), digits, extent
 
 
-def write_discoveries(path: Path, operator: Operator, discoveries: list[Discovery], origin: str) -> list[str]:
+def write_discoveries(path: Path, operator: BuiltInOperator, discoveries: list[Discovery], origin: str) -> list[str]:
     """Write them as an ordinary fixture, pinned where nothing is open. Gives the cases' names."""
     store, cases = DataStore(path), []
     for number, discovery in enumerate(discoveries, 1):
         node, call = discovery.node, operator.call(discovery.node)
         name = f"{number}_{file_name(discovery.cause)[:50].strip('_.')}"
         outputs: dict[str, Any] = {}
-        for output, expectation in zip(node.outputs, operator.own_expectations(call), strict=True):
+        for output, expectation in zip(
+            node.outputs, operator.expectations(call, operator.reference(call), DEFAULT_POLICY), strict=True
+        ):
             entry = {"dtype": output.dtype, "shape": list(output.shape), **fair_tolerance(expectation)}
             pin = {} if expectation.questions else {"data": store.data(expectation.values, f"{name}.{output.name}")}
             outputs[output.name] = entry | pin

@@ -7,15 +7,17 @@ from pathlib import Path
 from gscheck.errors import GscheckError, Problem
 from gscheck.execute.oracle import NoOracleError, Oracle
 from gscheck.files import write_file
-from gscheck.fixture.case import Case, Fixture
 from gscheck.fixture.cursor import Cursor
+from gscheck.fixture.fixture import Fixture
 from gscheck.fixture.reader import MANIFEST
 from gscheck.fixture.writing import DataStore, Editor
 from gscheck.judge.compare import Criterion
 from gscheck.judge.verdict import difference
+from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
 from gscheck.model.node import ONNX_DOMAIN, Node, Opset
 from gscheck.model.tensor import Output
+from gscheck.ops import find_operator
 from gscheck.ops.expectation import Expectation
 from gscheck.text import either, plural
 
@@ -33,12 +35,12 @@ class Tally:
 
 
 def _place(fixture: Fixture, case: Case, problems: list[Problem]) -> Cursor:
-    return Cursor(fixture.source.value, (), fixture.source, problems).at("cases", case.index)
+    return fixture.entry(case, problems)
 
 
 def _expectations(case: Case, node: Node, oracle: Oracle, place: Cursor) -> list[tuple[Output, Expectation]]:
     try:
-        return list(zip(node.outputs, oracle.expect(case.operator.call(node)), strict=True))
+        return list(zip(node.outputs, oracle.expect(find_operator(case.op).call(node)), strict=True))
     except NoOracleError as error:
         place.report(f"left as it is: {error}")
         return []
@@ -116,21 +118,21 @@ class Generation:
         document = self.fixture.source.value
         if self.opset and self.opset.domain == ONNX_DOMAIN and document.get("opset") != self.opset.version:
             self.editor.set((), "opset", self.opset.version, first=True)
-        for operator in [case.operator for case in self.fixture.cases[:1]]:
+        for operator in [find_operator(case.op) for case in self.fixture.cases[:1]]:
             domain = self.opset.domain if self.opset else operator.domain
             if domain != operator.domain or (moving and "op" not in document):
                 self.editor.set((), "op", f"{domain}.{operator.name}", first=True)
 
     def _respell(self, case: Case, node: Node, opset: Opset, place: Cursor) -> None:
         """A case that the opset cannot express stays, at an opset of its own."""
-        if hindrance := case.operator.hindrance(node, opset, same_meaning=True):
+        if hindrance := find_operator(case.op).versions.violation_if_moved(node, opset, keep_meaning=True):
             if opset.domain != node.opset.domain:
-                raise GscheckError(f"{case.id} cannot be converted: {hindrance}")
-            place.report(f"stays at {node.opset}: {hindrance}")
+                raise GscheckError(f"{case.id} cannot be converted: {hindrance.cause}")
+            place.report(f"stays at {node.opset}: {hindrance.cause}")
             opset = node.opset
         if (hindrance or "opset" in place.value) and place.at("opset").value != opset.version:
             self.editor.set(place.pointer, "opset", opset.version)
-        for name, value in case.operator.signature_for(opset).spell(node.attrs).items():
+        for name, value in find_operator(case.op).versions.at_or_newest(opset).spell(node.attrs).items():
             if isinstance(value, str) and value != place.at("attrs", name).value and name in place.value["attrs"]:
                 self.editor.set((*place.pointer, "attrs"), name, value)
 

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
+from gscheck.model.policy import Policy
 from gscheck.model.spelling import show
-from gscheck.ops.expectation import Derivation, Region
-from gscheck.ops.gridsample.reference import NOWHERE, Axis
+from gscheck.ops.gridsample.reference import NOWHERE, Axis, sampler_for
 from gscheck.ops.gridsample.rounding import Rounding
+from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
 from gscheck.text import rough
 
 _SIDES = (("left of", "right of"), ("above", "below"), ("in front of", "behind"))
@@ -123,3 +125,28 @@ def working(rounding: Rounding, element: int) -> Derivation:
 
 def _tuple(numbers: tuple[int, ...]) -> str:
     return f"({', '.join(map(str, numbers))})"
+
+
+class GridSampleExplainer(Explainer):
+    def locate(self, call: Call, element: int) -> str:
+        return locate(Rounding(sampler_for(call)), element)
+
+    def regions(self, call: Call, wrong: Array) -> Iterator[Region]:
+        return regions(Rounding(sampler_for(call)), wrong)
+
+    def derivation(self, call: Call, element: int, policy: Policy) -> Derivation:
+        with np.errstate(all="ignore"):
+            return working(Rounding(sampler_for(call, policy)), element)
+
+    def sample_points(self, call: Call, elements: Array) -> SamplePoints | None:
+        rounding = Rounding(sampler_for(call))
+        x = rounding.sampler.x
+        if x.size == 0:
+            return None
+        points, images = rounding.split(elements)
+        places = positions(rounding, points)
+        image = x.reshape(-1, *x.shape[2:])[images[-1]]
+        if image.ndim == 1:
+            return SamplePoints(image[None], np.column_stack([places, np.zeros(len(points))]))
+        depths = np.nan_to_num(places[-1, :1:-1]).clip(0, np.array(image.shape[:-2]) - 1)
+        return SamplePoints(image[tuple(np.rint(depths).astype(int))], places[:, :2])

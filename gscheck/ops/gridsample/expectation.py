@@ -1,15 +1,17 @@
 """Every answer that GridSample's specification allows: the reference's, its roundings, and open ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
 from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_outward, round_to
-from gscheck.ops.expectation import AcceptedRange, Derivation, Expectation, OpenQuestion, Region
-from gscheck.ops.gridsample import describe
-from gscheck.ops.gridsample.reference import Sampler
+from gscheck.model.node import Call
+from gscheck.model.policy import Policy
+from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
+from gscheck.ops.gridsample.reference import Sampler, sampler_for
 from gscheck.ops.gridsample.rounding import Bound, Rounding
+from gscheck.ops.parts import RoundingBound
 
 
 class GridSampleExpectation(Expectation):
@@ -157,26 +159,7 @@ class GridSampleExpectation(Expectation):
         high = np.maximum(np.floor(high + 0.5), np.where(truncates, np.trunc(high), -np.inf))
         return round_to(low, dtype), round_to(high, dtype)
 
-    # Words and pictures
 
-    def locate(self, element: int) -> str:
-        return describe.locate(self.rounding, element)
-
-    def regions(self, wrong: Array) -> Iterator[Region]:
-        return describe.regions(self.rounding, wrong)
-
-    def working(self, element: int) -> Derivation:
-        with np.errstate(all="ignore"):
-            return describe.working(self.rounding, element)
-
-    def sampling(self, elements: Array) -> tuple[Array, Array] | None:
-        x = self.sampler.x
-        if x.size == 0:
-            return None
-        points, images = self.rounding.split(elements)
-        positions = describe.positions(self.rounding, points)
-        image = x.reshape(-1, *x.shape[2:])[images[-1]]
-        if image.ndim == 1:
-            return image[None], np.column_stack([positions, np.zeros(len(points))])
-        depths = np.nan_to_num(positions[-1, :1:-1]).clip(0, np.array(image.shape[:-2]) - 1)
-        return image[tuple(np.rint(depths).astype(int))], positions[:, :2]
+class GridSampleBound(RoundingBound):
+    def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:
+        return (GridSampleExpectation(sampler_for(call, policy), outputs[0]),)

@@ -9,6 +9,7 @@ from gscheck.model.dtypes import PRECISION, Array, name_of, numpy_dtype, round_t
 from gscheck.model.node import Attrs, Node, Opset
 from gscheck.model.tensor import Output, Tensor
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
+from gscheck.ops.parts import Fuzzer
 
 # Powers of two, and those plus one, are the sizes on which ties are exact.
 _SIZES = (1, 2, 2, 3, 4, 4, 5, 6, 7, 8, 9, 16, 17)
@@ -138,3 +139,11 @@ def _shorter(values: Array) -> list[Array]:
         steps = (1, 0.5, 0.25, 0.125, magnitude, magnitude / 10, magnitude / 1000)
         rounded = [np.rint(values / step) * step + 0 for step in steps]
     return [np.where(np.isfinite(candidate), candidate, values) for candidate in rounded]
+
+
+class GridSampleFuzzer(Fuzzer):
+    def draw(self, rng: np.random.Generator) -> Node:
+        return draw(rng)
+
+    def simpler(self, node: Node, wrong_element: int | None) -> Iterator[Node]:
+        return simpler(node, wrong_element)

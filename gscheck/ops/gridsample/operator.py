@@ -1,7 +1,6 @@
 """GridSample's versions and rules."""
 
-import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,13 +9,15 @@ from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.model.tensor import Tensor
-from gscheck.ops.expectation import Expectation
-from gscheck.ops.fault import Fault, Imitator
+from gscheck.model.traits import Traits
 from gscheck.ops.gridsample import fuzzing
-from gscheck.ops.gridsample.expectation import GridSampleExpectation
-from gscheck.ops.gridsample.reference import MODES, PADDINGS, Sampler
-from gscheck.ops.operator import Operator, output_violations
+from gscheck.ops.gridsample.describe import GridSampleExplainer
+from gscheck.ops.gridsample.expectation import GridSampleBound
+from gscheck.ops.gridsample.faults import GridSampleCatalogue
+from gscheck.ops.gridsample.reference import MODES, PADDINGS, sampler_for
+from gscheck.ops.operator import BuiltInOperator, output_violations, require_valid
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
+from gscheck.ops.versions import Versions
 from gscheck.text import plural
 
 #: ONNX sets no upper limit. This one is gscheck's: cubic takes 4^axes taps for each element.
@@ -40,22 +41,24 @@ def _signature(floats: frozenset[str], ranks: range, renamed: Mapping[str, str])
     )
 
 
-def sampler_for(call: Call) -> Sampler:
-    x, grid = call.arrays
-    return Sampler(x, grid, **call.keywords)
-
-
-class GridSample(Operator):
+class GridSample(BuiltInOperator):
     name = "GridSample"
-
-    def __init__(self, domain: str = ONNX_DOMAIN) -> None:
-        self.domain = domain
-        self.versions = {
+    versions = Versions(
+        name,
+        {
             Opset(1, "com.microsoft"): _signature(dtypes.IEEE_FLOATS, IMAGE_RANK, OLD_MODES),
             Opset(16): _signature(dtypes.IEEE_FLOATS, IMAGE_RANK, OLD_MODES),
             Opset(20): _signature(dtypes.IEEE_FLOATS, ANY_RANK, {}),
             Opset(22): _signature(dtypes.FLOATS, ANY_RANK, {}),
-        }
+        },
+    )
+    bound = GridSampleBound()
+    catalogue = GridSampleCatalogue()
+    fuzzer = fuzzing.GridSampleFuzzer()
+    explainer = GridSampleExplainer()
+
+    def __init__(self, domain: str = ONNX_DOMAIN) -> None:
+        self.domain = domain
 
     def check(self, node: Node) -> Iterator[Violation]:
         x, grid, y = node.tensors
@@ -76,58 +79,26 @@ class GridSample(Operator):
     def reference(self, call: Call) -> tuple[Array, ...]:
         return (sampler_for(call).run(),)
 
-    def expect(self, call: Call, outputs: Sequence[Array]) -> tuple[Expectation, ...]:
-        return (GridSampleExpectation(sampler_for(call), outputs[0]),)
-
-    def valid_like(self, node: Node) -> Node | None:
+    def valid_counterpart(self, node: Node) -> Node | None:
         x, grid, _ = node.tensors
         axes = max(x.rank - 2, 1)
         grid_type = grid.dtype if grid.dtype in dtypes.FLOATS else x.dtype if x.dtype in dtypes.FLOATS else "float32"
-        attrs = {name: value for name, value in node.attrs.items() if value in self.newest.attributes[name].choices}
+        attrs = {
+            name: value for name, value in node.attrs.items() if value in self.versions.newest.attributes[name].choices
+        }
         image = np.ones((1, 1, *[2] * axes), dtypes.numpy_dtype(x.dtype))
         return fuzzing.node_of(image, np.zeros((1, *[1] * axes, axes), dtypes.numpy_dtype(grid_type)), attrs)
 
-    def faults(self) -> Sequence[Fault]:
-        from gscheck.ops.gridsample.faults import CATALOGUE  # only a failure needs it
-
-        return CATALOGUE
-
-    def imitator(self, call: Call, expectation: Expectation, elements: Array) -> Imitator:
-        from gscheck.ops.gridsample.faults.base import imitator
-
-        assert isinstance(expectation, GridSampleExpectation)
-        return imitator(call, expectation, elements)
-
-    def paths(self) -> list[dict[str, str]]:
-        values = {
-            "rank": ("3-D", "4-D", "5-D"),
-            "type": ("float32", "float16", "float64"),
-            "mode": MODES,
-            "padding": PADDINGS,
-            "alignment": ("unaligned", "aligned"),
-        }
-        return [dict(zip(values, path, strict=True)) for path in itertools.product(*values.values())]
-
-    def draw(self, rng: np.random.Generator) -> Node:
-        return fuzzing.draw(rng)
-
-    def simpler(self, node: Node, culprit: int | None) -> Iterator[Node]:
-        return fuzzing.simpler(node, culprit)
-
-    def onnx_reference_limit(self, call: Call) -> int:
-        taps = {"cubic": 4, "nearest": 1}.get(call.keywords["mode"], 2)
-        return min(8192, 32_768 // int(taps ** max(call.arrays[0].ndim - 2, 0)))
-
-    def traits(self, node: Node) -> dict[str, str]:
+    def traits(self, node: Node) -> Traits:
         x, grid, _ = node.tensors
         keywords = self.keywords(node)
-        return {
-            "rank": f"{x.rank}-D",
-            "type": x.dtype if x.dtype == grid.dtype else f"{x.dtype} with a {grid.dtype} grid",
-            "mode": str(keywords["mode"]),
-            "padding": str(keywords["padding_mode"]),
-            "alignment": "aligned" if keywords["align_corners"] else "unaligned",
-        }
+        choices = (
+            ("mode", str(keywords["mode"])),
+            ("padding", str(keywords["padding_mode"])),
+            ("alignment", "aligned" if keywords["align_corners"] else "unaligned"),
+        )
+        other_dtypes = () if grid.dtype == x.dtype else (("grid", grid.dtype),)
+        return Traits(x.rank, x.dtype, other_dtypes, choices)
 
 
 def grid_sample(
@@ -143,5 +114,5 @@ def grid_sample(
     attrs = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
     y = Tensor("y", x.dtype.name, (*x.shape[:2], *grid.shape[1:-1]))
     call = Call(GridSample.name, Opset(22), attrs, attrs, ("x", "grid"), (x, grid), (y,))
-    GridSample().require_valid(call)
+    require_valid(GridSample(), call)
     return sampler_for(call).run()

@@ -14,7 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
-from gscheck.model.dtypes import Array, DType, is_float, round_to
+from gscheck.model.dtypes import Array, DType, is_float, name_of, round_to
+from gscheck.model.node import Call
+from gscheck.model.policy import DEFAULT_POLICY, Policy
 
 MODES = ("linear", "nearest", "cubic")
 PADDINGS = ("zeros", "border", "reflection")
@@ -57,6 +59,7 @@ class Sampler:
     mode: str = "linear"
     padding_mode: str = "zeros"
     align_corners: int = 0
+    policy: Policy = DEFAULT_POLICY
 
     def __post_init__(self) -> None:
         self.batch, self.channels, *sizes = self.x.shape
@@ -65,8 +68,8 @@ class Sampler:
         self.points = math.prod(self.grid.shape[1:-1])  # in each batch item
         self.shape = (self.batch, self.channels, *self.grid.shape[1:-1])
         self.coordinates = self.grid.reshape(self.batch * self.points, len(sizes))
-        wide = np.float64 in (self.x.dtype, self.grid.dtype)
-        self.position_type: DType = np.dtype(np.float64 if wide else np.float32)
+        self.precision = self.policy.working_precision(name_of(self.x.dtype), name_of(self.grid.dtype))
+        self.position_type: DType = np.dtype(self.precision.reference_positions)
 
     # The stages
 
@@ -201,3 +204,8 @@ class Sampler:
     @cached_property
     def finite(self) -> bool:
         return not is_float(self.x.dtype) or bool(np.isfinite(self.x).all())
+
+
+def sampler_for(call: Call, policy: Policy = DEFAULT_POLICY) -> Sampler:
+    x, grid = call.arrays
+    return Sampler(x, grid, **call.keywords, policy=policy)

@@ -57,8 +57,8 @@ def _contract(values: Array, weights: Sequence[Array]) -> Array:
 class Rounding:
     def __init__(self, sampler: Sampler) -> None:
         self.sampler = sampler
-        self.in_float64 = sampler.x.dtype == sampler.grid.dtype == np.float64
-        self.precision = PRECISION["float64" if self.in_float64 else "float32"]
+        self.in_float64 = sampler.precision.kernel == "float64"
+        self.precision = PRECISION[sampler.precision.kernel]
         self.support = 2 if sampler.mode == "cubic" else 1  # the taps on each side of a position
         self.tap_count = (2 * self.support) ** len(sampler.axes)
         #: Roundings on the way from a pixel to the sum: its conversion, a product for each axis, the adds.

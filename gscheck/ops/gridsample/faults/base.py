@@ -9,12 +9,13 @@ import numpy as np
 
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
-from gscheck.ops.fault import Fault, Imitator, SimulatedOutput
-from gscheck.ops.gridsample.expectation import GridSampleExpectation
+from gscheck.model.traits import Traits
+from gscheck.ops.fault import Fault, FaultSimulator, Simulate, SimulatedOutput
 from gscheck.ops.gridsample.reference import Sampler
+from gscheck.ops.gridsample.rounding import Rounding
 
 SMOOTH = ("linear", "cubic")
-MULTI_AXIS = tuple(f"{rank}-D" for rank in range(4, 11))
+MULTI_AXIS = range(4, 11)
 
 
 class Faulty(Sampler):
@@ -39,23 +40,33 @@ class Unwritten(Faulty):
     """Right wherever it writes at all, so nothing needs computing again."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SamplerFault(Fault):
     sampler: type[Faulty] = Faulty
     forms: Sequence[Any] = (None,)
-    only: Mapping[str, Collection[str]] = field(default_factory=dict)
+    only: Mapping[str, Collection[str | int]] = field(default_factory=dict)
 
-    def applies(self, traits: Mapping[str, str]) -> bool:
-        # For mixed types the trait reads "float16 with a float32 grid", and either may matter.
-        return all(not set(traits[trait].split()).isdisjoint(values) for trait, values in self.only.items())
+    def applies(self, traits: Traits) -> bool:
+        actual: dict[str, set[Any]] = {"rank": {traits.rank}, "type": traits.dtypes}
+        actual |= {name: {value} for name, value in traits.choices}
+        return all(not actual[trait].isdisjoint(values) for trait, values in self.only.items())
 
 
-def imitator(call: Call, expectation: GridSampleExpectation, elements: Array) -> Imitator:
-    right, expected = expectation.sampler, expectation.values.flat[elements]
+@dataclass
+class SamplerSimulator(FaultSimulator):
+    right: Sampler
+    call: Call
+    reference: Array
+
+    def at(self, elements: Array) -> Simulate:
+        return _simulate(self.right, self.call, self.reference.flat[elements], elements)
+
+
+def _simulate(right: Sampler, call: Call, expected: Array, elements: Array) -> Simulate:
     if right.x.size == 0 or elements.size == 0:
         return lambda fault, variant: SimulatedOutput(expected, np.zeros(len(elements), bool))
     _ = right.pixels, right.finite  # made once, for every fault
-    point, image = expectation.rounding.split(elements)
+    point, image = Rounding(right).split(elements)
     (points, row), channel = np.unique(point, return_inverse=True), image % right.channels
 
     def imitate(fault: Fault, variant: int) -> SimulatedOutput:
@@ -90,17 +101,32 @@ class FaultRegistry:
         needs_large: bool = False,
         per_path: bool = True,
         changes_type: bool = False,
-        usual_type: str = "",
+        usual_type: str | None = None,
         noise: float = 0.0,
-        only: Mapping[str, str | Collection[str]] | None = None,
-        **traits: str | Collection[str],
+        only: Mapping[str, str | Collection[str | int]] | None = None,
+        **traits: str | Collection[str | int],
     ) -> Callable[[type[Faulty]], type[Faulty]]:
         """`traits`, or `only`, says what a case must be for the fault to show, such as mode="cubic"."""
         limits = {trait: (values,) if isinstance(values, str) else values for trait, values in (only or traits).items()}
 
         def register(sampler: type[Faulty]) -> type[Faulty]:
-            flags = needs_large, per_path and not needs_large, changes_type, usual_type, noise
-            self.members.append(SamplerFault(name, kind, wrong, fix, len(forms), *flags, sampler, forms, limits))
+            self.members.append(
+                SamplerFault(
+                    name=name,
+                    kind=kind,
+                    description=wrong,
+                    fix=fix,
+                    variant_count=len(forms),
+                    needs_large=needs_large,
+                    per_path=per_path and not needs_large,
+                    changes_type=changes_type,
+                    usual_type=usual_type,
+                    noise=noise,
+                    sampler=sampler,
+                    forms=forms,
+                    only=limits,
+                )
+            )
             return sampler
 
         return register

@@ -33,7 +33,7 @@ class OtherRounding(Faulty):
         return np.asarray(_RULES[rule](near))
 
 
-def _rounding(name: str, rules: list[str], wrong: str, fix: str = _TO_EVEN, **only: str | tuple[str, ...]) -> None:
+def _rounding(name: str, rules: list[str], wrong: str, fix: str = _TO_EVEN, **only: str | range) -> None:
     register = faults.add(
         name, "nearest", wrong, fix, forms=each(rules, [False, True]), only=only | {"mode": "nearest"}
     )

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
 from typing import Any, cast, get_args
@@ -10,11 +10,13 @@ from typing import Any, cast, get_args
 import numpy as np
 
 from gscheck.model import dtypes
+from gscheck.model.backend import BackendId
 from gscheck.model.dtypes import Array, is_float, name_of
 from gscheck.model.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
-from gscheck.ops.expectation import Expectation
-from gscheck.ops.operator import Operator, UnboundCase
-from gscheck.ops.signature import Attribute, AttributeKind, Formal, Signature, Violation
+from gscheck.model.tensor import Shape
+from gscheck.ops.operator import Operator
+from gscheck.ops.signature import Attribute, AttributeKind, Formal, Signature
+from gscheck.ops.versions import Versions
 
 #: Inputs that are lists even where a fixture gives one bare number.
 _VECTORS = {"K", "axes", "pads", "shape", "split", "sizes", "scales", "roi", "repeats"}
@@ -22,8 +24,6 @@ _RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial")
 _ORDERING = re.compile(r"(Arg|Reduce)?(Max|Min)|(Global)?MaxPool|TopK|Hardmax|Unique")
 #: The onnx package runs an operator that changed before this opset as if it were the later version.
 _ORACLE_OPSET = 15
-#: Those that the onnx package works out element by element in Python.
-_SLOW = re.compile(r"Resize|Upsample|.*Pool|.*RoiAlign|DeformConv|Col2Im|ConvTranspose|LRN|MaxUnpool")
 _TYPE_NAMES = {"float": "float32", "double": "float64"}
 
 
@@ -77,36 +77,29 @@ def _interface(signature: Signature) -> object:
     return [formal.name for formal in (*signature.inputs, *signature.outputs)], signature.attributes
 
 
-class _WithoutBound(Expectation):
-    bounds_rounding = False
+class NoOracleError(Exception):
+    """Nothing can say what the outputs should be."""
 
 
-class GenericOperator(Operator):
-    oracle = "onnx-reference"
-    own = False
+class SchemaOperator(Operator):
+    oracle = BackendId("onnx-reference")
 
     def __init__(self, domain: str, name: str) -> None:
         self.domain, self.name = domain, name
-        self.versions = {Opset(s.since_version, domain): signature_of(s) for s in schemas(domain)[name]}
-
-    def check(self, node: Node) -> Iterator[Violation]:
-        return iter(())
-
-    def means_the_same(self, one: Opset, other: Opset) -> bool:
-        return self.signature(one) is self.signature(other)  # a schema does not say what changed
+        signatures = {Opset(schema.since_version, domain): signature_of(schema) for schema in schemas(domain)[name]}
+        # A schema does not say what changed between two versions.
+        self.versions = Versions(name, signatures, meaning_may_change=True)
 
     def keywords(self, node: Node) -> dict[str, Any]:
-        attributes = self.signature_for(node.opset).attributes
-        return {name: a.default for name, a in attributes.items() if a.default is not None} | dict(node.attrs)
+        return self.versions.at_or_newest(node.opset).defaults() | dict(node.attrs)
 
-    def implied_inputs(self, draft: UnboundCase) -> Mapping[str, Any]:
-        shapes = [output.shape for output in draft.outputs.values()]
-        given = {name.lower() for name in (*draft.attrs, *draft.args, *draft.inputs, *draft.onnx_names.values())}
+    def implied_inputs(self, output_shapes: Sequence[Shape], attrs: Attrs, given: Collection[str]) -> Mapping[str, Any]:
+        shapes = output_shapes
         try:
             if self.name == "Resize" and "scales" not in given:
-                return {"sizes": [shapes[0][axis] for axis in draft.attrs.get("axes", range(len(shapes[0])))]}
+                return {"sizes": [shapes[0][axis] for axis in attrs.get("axes", range(len(shapes[0])))]}
             if self.name == "Split" and "num_outputs" not in given:
-                return {"split": [shape[draft.attrs.get("axis", 0)] for shape in shapes]}
+                return {"split": [shape[attrs.get("axis", 0)] for shape in shapes]}
             return {"shape": list(shapes[0])} if self.name in ("Reshape", "Expand") else {}
         except (IndexError, TypeError):  # the attribute is wrong, and is reported as such
             return {}
@@ -119,13 +112,13 @@ class GenericOperator(Operator):
         """In float64 where the operator allows it: in a narrow type, the oracle would blame correct kernels."""
         training = self.name == "Dropout" and any(array.any() for array in call.arrays if array.dtype == bool)
         if _RANDOM.fullmatch(self.name) or training:
-            raise NotImplementedError(f"{self.name} is random")
+            raise NoOracleError(f"{self.name} is random")
         if _ORDERING.fullmatch(self.name) and any(is_float(a.dtype) and np.isnan(a).any() for a in call.arrays):
-            raise NotImplementedError(f"the specification does not say how {self.name} orders NaN")
-        signature = self.signature_for(call.opset)
-        trusted = self.signature(Opset(max(call.opset.version, _ORACLE_OPSET), self.domain)) or signature
+            raise NoOracleError(f"the specification does not say how {self.name} orders NaN")
+        signature = self.versions.at_or_newest(call.opset)
+        trusted = self.versions.at(Opset(max(call.opset.version, _ORACLE_OPSET), self.domain)) or signature
         if self.domain == ONNX_DOMAIN and _interface(signature) != _interface(trusted):
-            raise NotImplementedError(f"{self.oracle} may give {self.name} a later meaning than it has at {call.opset}")
+            raise NoOracleError(f"{self.oracle} may give {self.name} a later meaning than it has at {call.opset}")
 
         def widened(dtype: str) -> Call:
             def wide(position: int, array: Array | None) -> Array | None:
@@ -136,9 +129,3 @@ class GenericOperator(Operator):
             return replace(call, inputs=tuple(wide(position, array) for position, array in enumerate(call.inputs)))
 
         return [widened("float64"), widened("float32")]
-
-    def onnx_reference_limit(self, call: Call) -> int:
-        return 50_000 if _SLOW.fullmatch(self.name) else super().onnx_reference_limit(call)
-
-    def expect(self, call: Call, outputs: Sequence[Array]) -> tuple[Expectation, ...]:
-        return tuple(map(_WithoutBound, outputs))

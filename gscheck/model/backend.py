@@ -1,0 +1,45 @@
+"""Which backend the user asked for, and what that backend says about itself."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+Options = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class BackendId:
+    """What a backend is, however it was typed: `ort`, `ort:` and `ort:cpu` all have the same id."""
+
+    kind: str
+    argument: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind}:{self.argument}" if self.argument else self.kind
+
+
+@dataclass(frozen=True)
+class BackendSpec:
+    """One `-b`, with the `-O` options that apply to it."""
+
+    label: str  # Its name in reports and in the user's baselines.
+    text: str  # As it was typed, without "LABEL=".
+    id: BackendId
+    options: Options = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Info:
+    """What a backend says about itself. Ranges include both ends."""
+
+    name: str
+    version: str
+    device: str = ""
+    gpu: bool = False
+    software: bool = False  # The GPU is emulated on the processor.
+    features: frozenset[str] = frozenset()
+    limits: Mapping[str, float] = field(default_factory=dict)
+    opsets: tuple[int, int] | None = None
+    ranks: tuple[int, int] | None = None  # The ranks that the first input may have.
+    runs_graphs: bool = False  # It takes whole ONNX models.
+    checks_inputs: bool = True  # It is expected to refuse invalid inputs.
+    other_devices: tuple[str, ...] = ()  # Devices that an option could have chosen instead.

@@ -1,0 +1,98 @@
+"""The optional parts of an operator. A command checks that an operator has a part before it uses it.
+
+Output elements are named by their flat, row-major indices.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call, Node
+from gscheck.model.policy import Policy
+from gscheck.model.traits import Traits
+from gscheck.ops.expectation import Expectation
+from gscheck.ops.fault import Fault, FaultSimulator
+
+
+class RoundingBound(ABC):
+    """Knows which values besides the reference's a correct kernel may return."""
+
+    @abstractmethod
+    def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:
+        """Wrap each of the reference's outputs with its rounding bound and its open questions."""
+
+
+class FaultCatalogue(ABC):
+    """The known ways in which kernels get the operator wrong. Diagnosis and `audit` use it."""
+
+    @property
+    @abstractmethod
+    def faults(self) -> Sequence[Fault]:
+        """Where several faults fit a failure equally well, the earlier one is named first."""
+
+    @abstractmethod
+    def paths(self) -> list[Traits]:
+        """The traits of each code path that a complete kernel has."""
+
+    @abstractmethod
+    def simulator(self, call: Call, reference: Array) -> FaultSimulator:
+        """Prepare to run the faults on one call. `reference` is the correct first output."""
+
+
+class Fuzzer(ABC):
+    """Draws random cases for `fuzz`, and proposes smaller versions of one that fails."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator) -> Node: ...
+
+    @abstractmethod
+    def simpler(self, node: Node, wrong_element: int | None) -> Iterator[Node]:
+        """Smaller and rounder versions of a drawn node, the largest change first."""
+
+
+@dataclass(frozen=True)
+class Region:
+    """A part of an output that holds all its wrong elements."""
+
+    description: str  # Such as "only outside the image".
+    share: float  # The fraction of the output that it covers.
+    independent_errors: int  # How many of the errors could each have fallen outside it.
+
+
+@dataclass(frozen=True)
+class Derivation:
+    """How the reference computes one element, as `explain` prints it."""
+
+    steps: Sequence[str] = ()
+    table: Sequence[Sequence[str]] = ()  # The first row holds the headings.
+    facts: Sequence[tuple[str, str]] = ()
+
+
+@dataclass(frozen=True)
+class SamplePoints:
+    """Where some output elements sample an input image."""
+
+    image: Array  # One 2-D plane of the input.
+    positions: Array  # Each element's (x, y) on that plane, in pixels.
+
+
+class Explainer(ABC):
+    """Relates elements of the first output to the inputs, for failure messages, pictures and `explain`."""
+
+    @abstractmethod
+    def locate(self, call: Call, element: int) -> str:
+        """Say in a few words where in the inputs an element comes from."""
+
+    @abstractmethod
+    def regions(self, call: Call, wrong: Array) -> Iterable[Region]:
+        """The regions that hold every wrong element. `wrong` is a mask with the output's shape."""
+
+    @abstractmethod
+    def derivation(self, call: Call, element: int, policy: Policy) -> Derivation: ...
+
+    @abstractmethod
+    def sample_points(self, call: Call, elements: Array) -> SamplePoints | None:
+        """The plane is the one that the last element samples. None if the input is empty."""

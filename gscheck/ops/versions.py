@@ -1,0 +1,95 @@
+"""An operator's signature at each opset, and which opsets can express a node."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from gscheck.model.node import ONNX_DOMAIN, Node, Opset
+from gscheck.ops.signature import Signature, Violation, rank_refusal
+from gscheck.text import either
+
+#: A fixture that names no opset gets the lowest suitable one from here up, because runtimes lag behind the newest.
+PREFERRED_OPSET = 20
+
+
+@dataclass(frozen=True)
+class Versions:
+    operator_name: str
+    #: Each version's signature, under the opset that introduced it, oldest first.
+    signatures: Mapping[Opset, Signature]
+    #: True where a node that two versions can both express may still give different outputs in each.
+    meaning_may_change: bool = False
+
+    def at(self, opset: Opset) -> Signature | None:
+        """The signature that is in force at an opset, or None if the operator does not exist there."""
+        started = [start for start in self.signatures if start.domain == opset.domain and start <= opset]
+        return self.signatures[started[-1]] if started else None
+
+    def at_or_newest(self, opset: Opset) -> Signature:
+        return self.at(opset) or self.newest
+
+    @property
+    def newest(self) -> Signature:
+        return list(self.signatures.values())[-1]
+
+    def default_opsets(self, domain: str) -> list[Opset]:
+        """The opsets to try, in order, for a case that names none."""
+        starts = [start for start in self.signatures if start.domain == domain]
+        if domain != ONNX_DOMAIN:
+            return starts
+        later = [start for start in starts if start.version > PREFERRED_OPSET]
+        if later == starts:
+            return later
+        return [Opset(PREFERRED_OPSET), *later]
+
+    def older_opsets(self, opset: Opset) -> list[Opset]:
+        """The last opset of each earlier version, newest first."""
+        starts = [start for start in self.signatures if start.domain == opset.domain and start <= opset]
+        return [Opset(start.version - 1, start.domain) for start in reversed(starts[1:])]
+
+    def violations(self, node: Node, opset: Opset) -> list[Violation]:
+        """Every way in which the node does not fit the signature at that opset."""
+        signature = self.at(opset)
+        if signature is None:
+            return [Violation((), f"gscheck has no {self.operator_name} at {opset}")]
+        subject = f"{self.operator_name} at {opset}"
+        return [*_attribute_violations(node, signature, subject), *_input_violations(node, signature, subject)]
+
+    def violation_if_moved(self, node: Node, opset: Opset, *, keep_meaning: bool = False) -> Violation | None:
+        """The first reason why the node cannot be moved to another opset, or None if it can.
+
+        A rule that the node already breaks at its own opset does not count: such a case is invalid on purpose.
+        """
+        if opset == node.opset:
+            return None
+        if keep_meaning and self.meaning_may_change and self.at(opset) is not self.at(node.opset):
+            return Violation((), f"{self.operator_name} may mean something else at {opset}")
+        already_broken = {violation.where for violation in self.violations(node, node.opset)}
+        for violation in self.violations(node, opset):
+            if violation.where not in already_broken:
+                return violation
+        return None
+
+
+def _attribute_violations(node: Node, signature: Signature, subject: str) -> Iterator[Violation]:
+    for name, value in node.attrs.items():
+        attribute = signature.attributes.get(name)
+        if attribute is None:
+            yield Violation(("attrs", name), f'{subject} has no attribute "{name}"')
+        elif attribute.choices and attribute.spell(value) not in attribute.choices:
+            yield Violation(("attrs", name), f'{subject} has no {name} "{value}"')
+
+
+def _input_violations(node: Node, signature: Signature, subject: str) -> Iterator[Violation]:
+    for position, tensor in enumerate(node.inputs):
+        if tensor is None:
+            continue
+        where = ("inputs", tensor.name)
+        formal = signature.input_at(position)
+        allowed = signature.types[formal.type_variable]
+        if position >= len(signature.inputs) and not formal.variadic:
+            yield Violation(where, f'{subject} has no input "{tensor.name}"')
+        elif tensor.dtype not in allowed:
+            hint = f"use {either(sorted(allowed))}" if allowed else ""
+            yield Violation((*where, "dtype"), f"{subject} does not take {tensor.dtype} for {formal.name}", hint)
+        if position == 0 and signature.ranks and tensor.rank not in signature.ranks:
+            yield Violation((*where, "shape"), f"{subject} {rank_refusal(signature.ranks, tensor.rank)}")
