@@ -6,7 +6,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from gscheck.errors import GscheckError
 
@@ -17,46 +17,34 @@ def display_path(path: Path) -> str:
 
 
 def write_file(path: Path, content: str | bytes) -> None:
+    """Write the whole file, or else leave the old one as it was. Missing folders are created."""
     data = content.encode() if isinstance(content, str) else content
     try:
-        if path.exists() and not path.is_file():  # a pipe or a device cannot be replaced, only written to
+        if path.exists() and not path.is_file():
+            # A pipe or a device cannot be replaced, only written to.
             path.write_bytes(data)
-            return
-        target = Path(os.path.realpath(path))  # write through a link, and leave the link
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".gscheck-{secrets.token_hex(6)}.tmp")
-        try:
-            if not _write_unnamed(draft, data):
-                with draft.open("xb") as stream:
-                    _fill(stream, data)
-            if target.exists():
-                shutil.copymode(target, draft)
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        else:
+            # Replacing the file that a symbolic link points to leaves the link in place.
+            _replace_file(Path(os.path.realpath(path)), data)
     except OSError as error:
         raise GscheckError(f"cannot write {path}: {error.strerror or error}") from error
 
 
-def _write_unnamed(draft: Path, data: bytes) -> bool:
-    """On Linux, a file can get its name once it is whole, so that even a kill leaves no part of it behind."""
+def _replace_file(target: Path, data: bytes) -> None:
+    """Write a temporary file beside the target and then rename it, which is atomic."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # The `tempfile` module would make a file that only its owner can read, whatever the umask says.
+    temporary = target.with_name(f".gscheck-{secrets.token_hex(6)}.tmp")
     try:
-        descriptor = os.open(draft.parent, os.O_TMPFILE | os.O_WRONLY, 0o666)
-    except (AttributeError, OSError):
-        return False
-    with os.fdopen(descriptor, "wb") as stream:
-        _fill(stream, data)
-        try:
-            os.link(f"/proc/self/fd/{descriptor}", draft, src_dir_fd=descriptor)  # with a dir_fd, it follows the link
-        except OSError:
-            return False
-    return True
-
-
-def _fill(stream: BinaryIO, data: bytes) -> None:
-    stream.write(data)
-    stream.flush()
-    os.fsync(stream.fileno())
+        with temporary.open("xb") as stream:
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def with_rows(head: Mapping[str, Any], **lists: Iterable[Any]) -> str:

@@ -153,4 +153,3 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_old_file_whole(cli, write):
     script = "import os; os.fsync = lambda _: os.kill(os.getpid(), 9); from gscheck.commands.main import main; main()"
     assert subprocess.run([sys.executable, "-c", script, "gen", path, "--in-place"]).returncode == -9
     assert path.read_bytes() == before
-    assert sys.platform != "linux" or list(cli.folder.iterdir()) == [path]
