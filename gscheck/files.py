@@ -1,18 +1,15 @@
-"""Naming files, and writing them so that a reader sees the old one or the new one, never a part."""
+"""Name files in messages, and write them atomically: a reader sees the old file or the new one, never a part."""
 
-import json
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
 from gscheck.errors import GscheckError
 
 
 def display_path(path: Path) -> str:
-    """The path from the working directory, with forward slashes: how ids and messages name a file."""
+    """The name of a file in case ids and messages: its path from the working directory, with forward slashes."""
     return Path(os.path.relpath(path)).as_posix()
 
 
@@ -45,12 +42,3 @@ def _replace_file(target: Path, data: bytes) -> None:
         temporary.replace(target)
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def with_rows(head: Mapping[str, Any], **lists: Iterable[Any]) -> str:
-    """A JSON object that ends in lists with one item to a line, so that grep and diff are of use on it."""
-    text = json.dumps(head, indent=2).removesuffix("\n}")
-    for name, items in lists.items():
-        rows = ",".join(f"\n    {json.dumps(item)}" for item in items)
-        text += f',\n  "{name}": [{rows}' + ("\n  ]" if rows else "]")
-    return text + "\n}\n"

@@ -48,11 +48,16 @@ def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
     return by_folded[matches[0]] if matches else None
 
 
+def did_you_mean(word: str | None) -> str:
+    """A hint that names the word, or no hint if there is no word."""
+    return f'did you mean "{word}"?' if word else ""
+
+
 def suggest(word: str, known: Iterable[str]) -> str:
     """A hint that names the likely word, or else the choices."""
     choices = list(known)
     if match := closest(word, choices):
-        return f'did you mean "{match}"?'
+        return did_you_mean(match)
     return f"use {either(choices)}" if choices else ""
 
 

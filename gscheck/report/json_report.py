@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import gscheck
 from gscheck.errors import GscheckError
-from gscheck.files import with_rows
+from gscheck.fixture.layout import with_rows
 from gscheck.judge.findings import Finding, findings
 from gscheck.model.result import BackendRecord, HeatMap, Picture, Result, Run, Scatter, Scope, Status, Suspect
 

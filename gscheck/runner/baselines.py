@@ -6,8 +6,9 @@ from pathlib import Path
 
 from gscheck import bundled
 from gscheck.errors import GscheckError
-from gscheck.files import with_rows, write_file
+from gscheck.files import write_file
 from gscheck.fixture.documents import read_document
+from gscheck.fixture.layout import with_rows
 from gscheck.judge.baseline import Baseline
 from gscheck.model.result import BackendRecord, Run
 

@@ -8,9 +8,10 @@ from gscheck.errors import GscheckError, Problem
 from gscheck.execute.oracle import NoOracleError, Oracle
 from gscheck.files import write_file
 from gscheck.fixture.cursor import Cursor
+from gscheck.fixture.editor import Editor
 from gscheck.fixture.fixture import Fixture
-from gscheck.fixture.reader import MANIFEST
-from gscheck.fixture.writing import DataStore, Editor
+from gscheck.fixture.manifest import MANIFEST
+from gscheck.fixture.writing import DataStore
 from gscheck.judge.compare import Criterion
 from gscheck.judge.verdict import difference
 from gscheck.model.case import Case
