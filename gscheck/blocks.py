@@ -10,14 +10,22 @@ import numpy as np
 Block = TypeVar("Block")
 Outcome = TypeVar("Outcome")
 
-BLOCK_ELEMENTS = 1 << 17
+BLOCK_ELEMENTS = 2**17
+
+_MIN_BLOCKS_FOR_THREADS = 4
+_MAX_THREADS = 4
+_ALLOCATOR_RESERVE_BYTES = 16 * 2**20
 
 
 def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """The cores that this process may run on. Only some systems can restrict that, as Linux does in a container."""
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
 def slices(count: int, size: int = BLOCK_ELEMENTS) -> list[slice]:
+    """Cut `count` items into slices of at most `size` items."""
     size = max(size, 1)
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
@@ -28,14 +36,21 @@ def map_blocks(work: Callable[[Block], Outcome], blocks: Sequence[Block]) -> lis
     Infinities and NaNs are ordinary data here, so NumPy's warnings about them are off.
     """
 
-    def quietly(block: Block) -> Outcome:
+    def work_without_warnings(block: Block) -> Outcome:
         with np.errstate(all="ignore"):
             return work(block)
 
-    if len(blocks) < 4:
-        return [quietly(block) for block in blocks]
-    # glibc keeps about twice the largest block that it has seen freed. Without this one, it would hand each
-    # block's temporaries back to the system and fault them in again, which doubles the time.
-    np.empty(16 << 20, np.uint8)
-    with ThreadPoolExecutor(min(usable_cores(), 4)) as pool:
-        return list(pool.map(quietly, blocks))
+    if len(blocks) < _MIN_BLOCKS_FOR_THREADS:
+        return [work_without_warnings(block) for block in blocks]
+    _make_allocator_keep_memory()
+    with ThreadPoolExecutor(min(usable_cores(), _MAX_THREADS)) as pool:
+        return list(pool.map(work_without_warnings, blocks))
+
+
+def _make_allocator_keep_memory() -> None:
+    """Allocate and free one large array, which makes glibc keep freed memory for reuse.
+
+    glibc keeps about twice the size of the largest allocation that it has seen freed. Without this, it would return
+    each block's temporary arrays to the system and then fault the pages in again, which doubles the time.
+    """
+    np.empty(_ALLOCATOR_RESERVE_BYTES, np.uint8)

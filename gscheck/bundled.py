@@ -29,5 +29,6 @@ def suite_path(name: str) -> Path:
 
 @cache
 def schema(name: str) -> dict[str, Any]:
-    document: dict[str, Any] = json.loads((_ROOT / "schemas" / f"{name}.schema.json").read_bytes())
+    path = _ROOT / "schemas" / f"{name}.schema.json"
+    document: dict[str, Any] = json.loads(path.read_bytes())
     return document

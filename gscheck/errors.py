@@ -7,7 +7,7 @@ from gscheck.text import printable
 
 
 class GscheckError(Exception):
-    """Bad usage or bad input, with the cause and, where there is one, the way out."""
+    """Bad usage or bad input. `cause` says what is wrong, and `hint` how to fix it, if that is known."""
 
     exit_code = 2
 
@@ -35,15 +35,29 @@ class Problem:
     hint: str = ""
     line: int = 0
     column: int = 0
-    case: str | None = None
-    key: str = ""
+    case: str | None = None  # The name of the case that the place is in.
+    key: str = ""  # The keys that lead to the value, such as "inputs.x.shape[1]".
     warning: bool = False
 
     def __str__(self) -> str:
         place = f"{self.file}:{self.line}:{self.column}" if self.line else self.file
-        subject = ", ".join(filter(None, ["" if self.case is None else f'case "{self.case}"', self.key]))
-        said = ": ".join(filter(None, ["warning" if self.warning else "", subject, self.cause]))
-        return printable(f"{place}  {said}" + (f"; {self.hint}" if self.hint else ""))
+        parts = []
+        if self.warning:
+            parts.append("warning")
+        if subject := self._subject():
+            parts.append(subject)
+        parts.append(self.cause)
+        message = ": ".join(parts)
+        if self.hint:
+            message += f"; {self.hint}"
+        return printable(f"{place}  {message}")
+
+    def _subject(self) -> str:
+        if self.case is None:
+            return self.key
+        if not self.key:
+            return f'case "{self.case}"'
+        return f'case "{self.case}", {self.key}'
 
 
 class FixtureError(GscheckError):

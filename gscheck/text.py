@@ -1,9 +1,12 @@
-"""Words for people: users' text made inert, counts, numbers and suggestions."""
+"""Small helpers for writing messages: escaping, counts, numbers and spelling suggestions."""
 
 import math
 import shlex
 import signal
 from collections.abc import Iterable, Sequence
+
+#: Comparing words takes quadratic time, so only the start of a very long one is compared.
+_COMPARED_CHARACTERS = 100
 
 
 def printable(text: str) -> str:
@@ -17,16 +20,28 @@ def shell_word(word: str) -> str:
     """Quote a word so that a shell reads it back unchanged and a terminal shows it safely."""
     if word.isprintable():
         return shlex.quote(word)
-    raw = word.encode(errors="backslashreplace")
-    return "$'" + "".join(chr(b) if 32 <= b < 127 and b not in b"'\\" else f"\\x{b:02x}" for b in raw) + "'"
+    escaped = "".join(_escape_for_shell(byte) for byte in word.encode(errors="backslashreplace"))
+    return f"$'{escaped}'"
+
+
+def _escape_for_shell(byte: int) -> str:
+    """One byte as it is written inside a shell's `$'...'` quotes."""
+    character = chr(byte)
+    if character.isascii() and character.isprintable() and character not in "'\\":
+        return character
+    return f"\\x{byte:02x}"
 
 
 def shorten(text: str, limit: int = 60) -> str:
-    return text if len(text) <= limit else text[: limit - 3] + "..."
+    if len(text) <= limit:
+        return text
+    return text[: limit - len("...")] + "..."
 
 
 def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "s")
+    """A count with its noun, as in "1 case" or "1,200 cases"."""
+    ending = "" if count == 1 else "s"
+    return f"{count:,} {noun}{ending}"
 
 
 def either(words: Iterable[object], conjunction: str = "or") -> str:
@@ -36,16 +51,17 @@ def either(words: Iterable[object], conjunction: str = "or") -> str:
 
 
 def closest(word: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
-    """The known word that `word` is probably a misspelling of."""
-    import difflib  # only a mistake needs it
+    """The known word that `word` is probably a misspelling of. `cutoff` is the least similarity, from 0 to 1."""
+    import difflib  # It is imported late because only a mistake needs it.
 
-    by_folded = {candidate.lower(): candidate for candidate in known}
-    folded = word.lower()[:100]
-    for candidate, spelling in by_folded.items():
-        if sorted(candidate) == sorted(folded):  # difflib rates swapped letters poorly in short words
-            return spelling
-    matches = difflib.get_close_matches(folded, by_folded, n=1, cutoff=cutoff)
-    return by_folded[matches[0]] if matches else None
+    by_lower_case = {candidate.lower(): candidate for candidate in known}
+    lower_word = word.lower()[:_COMPARED_CHARACTERS]
+    # difflib gives a short word with swapped letters a low score, so look for the same letters first.
+    for lower_candidate, candidate in by_lower_case.items():
+        if sorted(lower_candidate) == sorted(lower_word):
+            return candidate
+    matches = difflib.get_close_matches(lower_word, by_lower_case, n=1, cutoff=cutoff)
+    return by_lower_case[matches[0]] if matches else None
 
 
 def did_you_mean(word: str | None) -> str:
@@ -65,7 +81,10 @@ def exit_words(status: int) -> str:
     """How a process ended, given `subprocess`'s return code."""
     if status >= 0:
         return f"exited with status {status}"
-    name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
+    try:
+        name = signal.Signals(-status).name
+    except ValueError:
+        name = f"signal {-status}"
     return f"was killed by {name}"
 
 
@@ -78,6 +97,10 @@ def rough(number: float) -> str:
 
 
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Rows of words as lines, in columns."""
+    """One line for each row, with the cells padded so that they form columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    return lines

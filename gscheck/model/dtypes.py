@@ -29,7 +29,7 @@ NAMES_BY_CODE = {code: name for name, code in ONNX_CODES.items()}
 
 IEEE_FLOATS = frozenset({"float16", "float32", "float64"})
 FLOATS = IEEE_FLOATS | {"bfloat16"}
-INTEGERS = frozenset(name for name in ONNX_CODES if "int" in name)
+INTEGERS = frozenset({"int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"})
 INDICES = frozenset({"int32", "int64"})
 ALL = frozenset(ONNX_CODES)
 
@@ -37,23 +37,26 @@ ALL = frozenset(ONNX_CODES)
 class Precision(NamedTuple):
     """The limits of a float type."""
 
-    unit: float  # the largest relative error of one rounding
-    tiny: float  # the smallest subnormal
-    largest: float
+    unit: float  # The unit roundoff: the largest relative error of one rounding.
+    tiny: float  # The smallest subnormal.
+    largest: float  # The largest finite value.
 
 
 PRECISION = {
-    "float16": Precision(2.0**-11, 2.0**-24, 65504.0),
-    "bfloat16": Precision(2.0**-8, 2.0**-133, (2 - 2.0**-7) * 2.0**127),
-    "float32": Precision(2.0**-24, 2.0**-149, (2 - 2.0**-23) * 2.0**127),
-    "float64": Precision(2.0**-53, 2.0**-1074, (2 - 2.0**-52) * 2.0**1023),
+    "float16": Precision(unit=2.0**-11, tiny=2.0**-24, largest=65504.0),
+    "bfloat16": Precision(unit=2.0**-8, tiny=2.0**-133, largest=(2 - 2.0**-7) * 2.0**127),
+    "float32": Precision(unit=2.0**-24, tiny=2.0**-149, largest=(2 - 2.0**-23) * 2.0**127),
+    "float64": Precision(unit=2.0**-53, tiny=2.0**-1074, largest=(2 - 2.0**-52) * 2.0**1023),
 }
+
+_BFLOAT16_SIGNIFICANT_BITS = 8
+_BFLOAT16_SMALLEST_EXPONENT = -133
 
 
 @cache
 def numpy_dtype(name: str) -> DType:
     if name == "bfloat16":
-        import ml_dtypes  # slow to import, and seldom needed
+        import ml_dtypes  # It is slow to import, and seldom needed.
 
         scalar: Any = ml_dtypes.bfloat16
     else:
@@ -64,11 +67,12 @@ def numpy_dtype(name: str) -> DType:
 
 @cache
 def name_of(dtype: DType) -> str:
-    """`dtype.name`, which NumPy works out afresh, and slowly, on every use."""
+    """The same as `dtype.name`. It is cached because NumPy computes the name slowly on every use."""
     return str(dtype.name)
 
 
 def item_size(name: str) -> int:
+    """The bytes in one element. Unlike `numpy_dtype`, this never imports ml_dtypes."""
     return 2 if name == "bfloat16" else np.dtype(name).itemsize
 
 
@@ -88,25 +92,38 @@ def round_to(values: Array, dtype: DType) -> Array:
     name = name_of(dtype)
     with np.errstate(all="ignore"):
         if name == "bfloat16":
-            # The library's cast passes through float32, which would round twice.
-            step = np.ldexp(1.0, np.maximum(np.frexp(values)[1] - 8, -133))
-            values = np.rint(values / step) * step
+            return _round_to_bfloat16(values).astype(dtype)
         if name in FLOATS:
             return values.astype(dtype)
-        low, high = integer_range(name)
-        whole = np.rint(np.nan_to_num(values))
-        # float64 cannot hold the largest 64-bit integers, so clipping alone would overflow.
-        return np.asarray(np.where(whole >= high, dtype.type(high), np.clip(whole, low, high).astype(dtype)))
+        return _round_to_integers(values, dtype)
+
+
+def _round_to_bfloat16(values: Array) -> Array:
+    """The nearest bfloat16 values, still as float64. The cast in ml_dtypes goes through float32 and rounds twice."""
+    _, exponent = np.frexp(values)
+    last_bit_exponent = np.maximum(exponent - _BFLOAT16_SIGNIFICANT_BITS, _BFLOAT16_SMALLEST_EXPONENT)
+    spacing = np.ldexp(1.0, last_bit_exponent)
+    rounded: Array = np.rint(values / spacing) * spacing
+    return rounded
+
+
+def _round_to_integers(values: Array, dtype: DType) -> Array:
+    low, high = integer_range(name_of(dtype))
+    whole = np.rint(np.nan_to_num(values))
+    clipped = np.clip(whole, low, high).astype(dtype)
+    # float64 cannot hold the largest 64-bit integers, so clipping alone would overflow.
+    return np.asarray(np.where(whole >= high, dtype.type(high), clipped))
 
 
 def round_outward(low: Array, high: Array, dtype: DType) -> tuple[Array, Array]:
-    """What an interval of reals can become in a float type, if a conversion may take either neighbour."""
-
-    def away(end: Array, direction: float) -> Array:
-        nearest = round_to(end, dtype)
-        beyond = np.nextafter(nearest, dtype.type(direction * np.inf))
-        fell_short = (end - nearest.astype(np.float64)) * direction > 0
-        return np.where(fell_short & np.isfinite(nearest) & np.isfinite(beyond), beyond, nearest)
-
+    """Round `low` down and `high` up to a float type, so that the interval allows a conversion to round either way."""
     with np.errstate(all="ignore"):
-        return away(low, -1.0), away(high, 1.0)
+        return _round_towards(low, dtype, direction=-1.0), _round_towards(high, dtype, direction=1.0)
+
+
+def _round_towards(values: Array, dtype: DType, *, direction: float) -> Array:
+    """Round down if `direction` is -1 and up if it is 1, except that this extra step never leads to an infinity."""
+    nearest = round_to(values, dtype)
+    next_value = np.nextafter(nearest, dtype.type(direction * np.inf))
+    rounded_the_other_way = (values - nearest.astype(np.float64)) * direction > 0
+    return np.where(rounded_the_other_way & np.isfinite(nearest) & np.isfinite(next_value), next_value, nearest)

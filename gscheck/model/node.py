@@ -21,28 +21,31 @@ class Opset(NamedTuple):
 
     @property
     def word(self) -> str:
-        """As `--opset` spells it."""
+        """The value of `--opset` that selects this opset."""
         return str(self.version) if self.domain == ONNX_DOMAIN else self.domain
 
 
 @dataclass(frozen=True)
 class Node:
-    """Inputs are in ONNX's order, with None for one that is left out. `attrs` has the newest spelling."""
+    """An operator's attributes, inputs and outputs. The tensors' values are not built yet."""
 
     opset: Opset
-    attrs: Attrs
-    inputs: tuple[Tensor | None, ...]
+    attrs: Attrs  # Values are spelled as in the newest opset: "linear", even where `opset` says "bilinear".
+    inputs: tuple[Tensor | None, ...]  # They are in ONNX's order, with None for one that is left out.
     outputs: tuple[Output, ...]
 
     @property
     def tensors(self) -> tuple[Tensor, ...]:
-        return (*filter(None, self.inputs), *self.outputs)
+        """The inputs that are present, and then the outputs."""
+        present_inputs = [tensor for tensor in self.inputs if tensor is not None]
+        return (*present_inputs, *self.outputs)
 
     def with_cached_inputs(self) -> "Node":
         """Use this where several calls are made from one node, so that its inputs are built only once."""
         return replace(self, inputs=tuple(tensor.cached() if tensor else None for tensor in self.inputs))
 
     def arrays(self) -> tuple[Array | None, ...]:
+        """Build the values of the inputs."""
         return tuple(tensor.array() if tensor else None for tensor in self.inputs)
 
 
@@ -52,28 +55,30 @@ class Call:
 
     op: str
     opset: Opset
-    attrs: Attrs  # those that the case states, as `opset` spells them
-    keywords: Attrs  # all of them, with defaults filled in and the newest spelling
-    input_names: tuple[str, ...]  # "" for an input that is left out
+    attrs: Attrs  # The attributes that the case states, as `opset` spells them.
+    keywords: Attrs  # All attributes, with defaults filled in, as the newest opset spells them.
+    input_names: tuple[str, ...]  # An input that is left out has the name "".
     inputs: tuple[Array | None, ...]
-    outputs: tuple[Tensor, ...]  # names, types and shapes only
+    outputs: tuple[Tensor, ...]  # These have names, types and shapes, but no values.
     dynamic_axes: bool = False
-    graph: bytes | None = None  # a serialised model to run in place of the single node
+    graph: bytes | None = None  # A serialised model to run in place of the single node.
 
     @staticmethod
     def of(op: str, opset: Opset, *inputs: Array, **attrs: Any) -> "Call":
-        """A call with one output that is like its first input."""
+        """A call with one output, which has the type and shape of the first input."""
         names = tuple(f"input{position}" for position in range(len(inputs)))
         output = Tensor("output", name_of(inputs[0].dtype), inputs[0].shape)
-        return Call(op, opset, attrs, attrs, names, inputs, (output,))
+        return Call(op, opset, attrs=attrs, keywords=attrs, input_names=names, inputs=inputs, outputs=(output,))
 
     @property
     def tensors(self) -> tuple[Tensor | None, ...]:
+        """The inputs as named tensors, with None for one that is left out."""
         pairs = zip(self.input_names, self.inputs, strict=True)
         return tuple(None if array is None else Tensor.of(name, array) for name, array in pairs)
 
     @property
     def feeds(self) -> dict[str, Array]:
+        """The inputs that are present, by name."""
         pairs = zip(self.input_names, self.inputs, strict=True)
         return {name: array for name, array in pairs if array is not None}
 

@@ -1,4 +1,4 @@
-"""Array elements and attributes as JSON values and as text."""
+"""Write array elements and attributes as JSON values and as text."""
 
 import json
 import math
@@ -9,27 +9,35 @@ import numpy as np
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 
+#: A whole float below this is written without ".0". A larger one stays a float, since an exponent may be shorter.
+_WHOLE_NUMBER_LIMIT = 1e15
+
 
 def spell(array: Array) -> list[Any]:
-    """JSON values that `to_array` reads back bit for bit, each as short as it can be."""
-    flat, name = array.reshape(-1), dtypes.name_of(array.dtype)
-    if name in ("int64", "uint64"):
+    """The elements as a flat list of JSON values. Each is as short as it can be and still reads back bit for bit."""
+    flat = array.reshape(-1)
+    dtype = dtypes.name_of(array.dtype)
+    if dtype in ("int64", "uint64"):
+        # Many JSON parsers read every number as float64, which cannot hold all 64-bit integers.
         return [str(value) for value in flat.tolist()]
-    if name not in dtypes.FLOATS:
+    if dtype not in dtypes.FLOATS:
         return [int(value) for value in flat.tolist()]
     with np.errstate(invalid="ignore"):
         exact = flat.astype(np.float64)
-    short = np.array([float(str(value)) for value in flat])
-    # The shortest digits can round the other way when they are read through float64.
-    numbers = np.where(dtypes.round_to(short, array.dtype) == flat, short, exact)
+    shortest = np.array([float(str(value)) for value in flat])
+    # The shortest digits can round to a neighbouring value when they are read through float64.
+    reads_back = dtypes.round_to(shortest, array.dtype) == flat
+    numbers = np.where(reads_back, shortest, exact)
     return [_spell_float(number) for number in numbers.tolist()]
 
 
 def _spell_float(number: float) -> float | int | str:
     if not math.isfinite(number):
-        return json.dumps(number)
-    negative_zero = number == 0 and math.copysign(1, number) < 0
-    return int(number) if number.is_integer() and abs(number) < 1e15 and not negative_zero else number
+        return json.dumps(number)  # This gives "NaN", "Infinity" or "-Infinity".
+    is_negative_zero = number == 0 and math.copysign(1, number) < 0
+    if number.is_integer() and abs(number) < _WHOLE_NUMBER_LIMIT and not is_negative_zero:
+        return int(number)
+    return number
 
 
 def show(value: Any) -> str:
@@ -38,8 +46,11 @@ def show(value: Any) -> str:
 
 
 def spell_attribute(value: Any) -> Any:
+    """An attribute's value as a fixture writes it."""
     if isinstance(value, np.ndarray):
         return {"dtype": dtypes.name_of(value.dtype), "shape": list(value.shape), "values": spell(value)}
     if isinstance(value, tuple):
         return [spell_attribute(item) for item in value]
-    return json.dumps(value) if isinstance(value, float) and not math.isfinite(value) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return json.dumps(value)
+    return value

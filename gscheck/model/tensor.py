@@ -24,12 +24,14 @@ class Tensor:
     name: str
     dtype: str
     shape: Shape
+    #: Builds the values on each call. It is None for a tensor that has no values.
     build: Callable[[], Array] | None = field(default=None, compare=False, repr=False)
-    caveat: str = ""  # why these values may differ from the ones that the fixture's author had
+    #: Why these values may differ from the ones that the fixture's author had, if they may.
+    caveat: str = ""
 
     @staticmethod
     def of(name: str, values: Array) -> "Tensor":
-        return Tensor(name, name_of(values.dtype), values.shape, lambda: values)
+        return Tensor(name, name_of(values.dtype), values.shape, build=lambda: values)
 
     @property
     def rank(self) -> int:
@@ -50,17 +52,20 @@ class Tensor:
 
     def cached(self) -> Self:
         """The same tensor, with values that are built once and then kept for as long as it lives."""
-        return replace(self, build=cache(self.build)) if self.build else self
+        if self.build is None:
+            return self
+        return replace(self, build=cache(self.build))
 
     def cast(self, dtype: str) -> Self:
         """The same values in another type."""
-        build = self.build and (lambda: self.array().astype(numpy_dtype(dtype)))
-        return replace(self, dtype=dtype, build=build)
+        if self.build is None:
+            return replace(self, dtype=dtype)
+        return replace(self, dtype=dtype, build=lambda: self.array().astype(numpy_dtype(dtype)))
 
 
 @dataclass(frozen=True)
 class Output(Tensor):
-    """An output and how closely it must match. Its values, if it has any, are the pin."""
+    """An output and how closely it must match. If it has values, they are its pin: the stored expected output."""
 
     tolerance: Tolerance | None = None
     allow_nan: bool = True
