@@ -4,8 +4,8 @@ from importlib import resources
 
 import gscheck
 from gscheck.backends import kernels
-from gscheck.backends.kernels.wgsl_runner import ShaderBackend
-from gscheck.backends.kernels.wgsl_shader import Shader
+from gscheck.backends.kernels.wgsl_backend import ShaderBackend
+from gscheck.backends.kernels.wgsl_source import Shader
 from gscheck.backends.protocol import Backend
 from gscheck.model.backend import Options
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.backends.kernels.wgsl_shader import Shader, Variant, needs_f16, variant_of
+from gscheck.backends.kernels.wgsl_source import Shader, Variant, needs_f16, variant_of
 from gscheck.backends.protocol import MisbehavedError
 from gscheck.backends.webgpu.device import GpuDevice, ShaderError
 from gscheck.errors import BackendUnavailableError, GscheckError
