@@ -1,1 +1,1 @@
-"""The `Backend` protocol, and one module for each backend."""
+"""Everything that can run a case. `protocol.py` says what a backend is, and `registry.py` lists them all."""

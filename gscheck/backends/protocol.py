@@ -1,4 +1,7 @@
-"""What a backend is. Its module has `start(argument, options) -> Backend`, which runs in a worker process."""
+"""What a backend is, the exceptions that it may raise, and a few helpers for writing one.
+
+A backend's module has a function `start(argument, options) -> Backend`, which runs in a worker process.
+"""
 
 import hashlib
 import importlib
@@ -18,11 +21,11 @@ class Backend(Protocol):
     def info(self) -> Info: ...
 
     def run(self, call: Call) -> Sequence[Array]:
-        """Return the outputs, or raise NotImplementedError with the reason to decline."""
+        """Return the outputs. To decline an unsupported case, raise NotImplementedError with the reason."""
 
 
 class NoKernelError(NotImplementedError):
-    """A decline that may hold only at this opset, so an older one is worth a try."""
+    """The backend has no kernel at this opset, so the case may be offered again at an older one."""
 
 
 class MisbehavedError(Exception):
@@ -39,14 +42,16 @@ class BrokenBackendError(Exception):
     """The backend can no longer be trusted, as after a crash. It is started afresh for the next case."""
 
 
-def need(module: str) -> ModuleType:
+def import_optional(module: str) -> ModuleType:
     """Import an optional package, or say how to get it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
         package = module.partition(".")[0]
-        missing = isinstance(error, ModuleNotFoundError) and error.name == package
-        cause = f"{package} is not installed" if missing else f"{package} cannot be imported: {error}"
+        if isinstance(error, ModuleNotFoundError) and error.name == package:
+            cause = f"{package} is not installed"
+        else:
+            cause = f"{package} cannot be imported: {error}"
         raise BackendUnavailableError(cause, f"run: pip install {package}") from error
 
 
@@ -58,7 +63,7 @@ def read_user_file(path: Path) -> bytes:
 
 
 def fingerprint(content: bytes, length: int = 8) -> str:
-    """Stands for the version of a kernel that has none."""
+    """A short hash of some content. Reports show it as the version of a kernel that states none."""
     return hashlib.sha256(content).hexdigest()[:length]
 
 

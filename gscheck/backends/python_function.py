@@ -27,32 +27,46 @@ class FunctionBackend:
         return returned if isinstance(returned, tuple) else [returned]
 
 
-def _load(place: str) -> ModuleType:
-    if not place.endswith(".py"):
-        sys.path.insert(0, str(Path.cwd()))
-        return importlib.import_module(place)
-    path = Path(place).absolute()
-    read_user_file(Path(place))
-    sys.path.insert(0, str(path.parent))  # as when the file is run, so that it can import its neighbours
-    name = path.stem if path.stem not in sys.modules else f"gscheck_kernel_{path.stem}"
+def start(argument: str, options: Options) -> Backend:
+    file_or_module, _, name = argument.rpartition(":")
+    module = _load_module(file_or_module)
+    function = getattr(module, name, None)
+    if not callable(function):
+        functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
+        raise BackendUnavailableError(f'{file_or_module} has no function "{name}"', suggest(name, functions))
+    info = getattr(function, "info", None)
+    if not isinstance(info, Info):
+        info = Info(name, _version_of(module))
+    return FunctionBackend(function, info)
+
+
+def _load_module(file_or_module: str) -> ModuleType:
+    if file_or_module.endswith(".py"):
+        return _load_file(file_or_module)
+    sys.path.insert(0, str(Path.cwd()))
+    return importlib.import_module(file_or_module)
+
+
+def _load_file(file: str) -> ModuleType:
+    read_user_file(Path(file))  # An unreadable file gets a plain message here, and not an import error later.
+    path = Path(file).absolute()
+    # Python does the same when it runs a file, so that the file can import its neighbours.
+    sys.path.insert(0, str(path.parent))
+    name = path.stem
+    if name in sys.modules:
+        name = f"gscheck_kernel_{name}"  # A file called numpy.py must not replace NumPy.
     spec = importlib.util.spec_from_file_location(name, path)
     if spec is None or spec.loader is None:
-        raise BackendUnavailableError(f"{place} cannot be loaded as Python")
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+        raise BackendUnavailableError(f"{file} cannot be loaded as Python")
+    module = importlib.util.module_from_spec(spec)
+    sys.modules[name] = module
     spec.loader.exec_module(module)
     return module
 
 
-def start(argument: str, options: Options) -> Backend:
-    place, _, name = argument.rpartition(":")
-    module = _load(place)
-    function = getattr(module, name, None)
-    if not callable(function):
-        functions = [key for key, value in vars(module).items() if callable(value) and not key.startswith("_")]
-        raise BackendUnavailableError(f'{place} has no function "{name}"', suggest(name, functions))
-    info = getattr(function, "info", None)
-    if not isinstance(info, Info):
-        file = getattr(module, "__file__", None)
-        version = getattr(module, "__version__", None) or (fingerprint(Path(file).read_bytes()) if file else "")
-        info = Info(name, str(version))
-    return FunctionBackend(function, info)
+def _version_of(module: ModuleType) -> str:
+    if version := getattr(module, "__version__", None):
+        return str(version)
+    if file := getattr(module, "__file__", None):
+        return fingerprint(Path(file).read_bytes())
+    return ""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from gscheck.backends.onnx_runtimes.models import declared, read_model
+from gscheck.backends.onnx_runtimes.user_model import declared, read_model
 from gscheck.errors import GscheckError
 from gscheck.model.case import Case
 from gscheck.model.node import Call, Node, Opset

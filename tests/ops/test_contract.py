@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gscheck
-from gscheck.backends.onnx_runtimes.models import build_model, declared
+from gscheck.backends.onnx_runtimes.models import build_model
+from gscheck.backends.onnx_runtimes.user_model import declared
 from gscheck.model.node import Call, Opset
 from gscheck.model.tensor import Tensor
 from gscheck.ops import BUILT_IN_OPERATORS, find_operator

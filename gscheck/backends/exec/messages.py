@@ -5,7 +5,7 @@ import math
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import jsonschema
 import numpy as np
@@ -22,63 +22,79 @@ from gscheck.text import plural, shorten
 
 VERSION = 1
 MAX_LINE_BYTES = 1 << 20
+_EXCERPT_BYTES = 200  # No more than this of a bad line is decoded for the error message.
 
 Message = dict[str, Any]
+#: The names of the replies in the schema.
+ReplyKind = Literal["helloReply", "result"]
+
+
+class CaseFiles(NamedTuple):
+    """The files through which one case and its outputs are passed."""
+
+    model: Path
+    inputs: Sequence[Path]
+    outputs: Sequence[Path]
 
 
 def hello(options: Options) -> Message:
     return {"type": "hello", "protocol": VERSION, "gscheck": gscheck.__version__, "options": dict(options)}
 
 
-def request(number: int, call: Call, model: Path, inputs: Sequence[Path], outputs: Sequence[Path]) -> Message:
-    def described(tensor: Tensor, path: Path) -> Message:
-        return {"name": tensor.name, "dtype": tensor.dtype, "shape": list(tensor.shape), "path": str(path)}
-
+def request(request_id: int, call: Call, files: CaseFiles) -> Message:
     return {
         "type": "run",
-        "id": number,
+        "id": request_id,
         "op": call.op,
         "domain": call.opset.domain,
         "opset": call.opset.version,
         "attrs": {name: spell_attribute(value) for name, value in call.keywords.items()},
-        "model": str(model),
+        "model": str(files.model),
         "reuseSession": call.dynamic_axes or call.graph is not None,
-        "inputs": [tensor and described(tensor, path) for tensor, path in zip(call.tensors, inputs, strict=True)],
-        "outputs": [described(output, path) for output, path in zip(call.outputs, outputs, strict=True)],
+        "inputs": [_tensor_entry(tensor, path) for tensor, path in zip(call.tensors, files.inputs, strict=True)],
+        "outputs": [_tensor_entry(tensor, path) for tensor, path in zip(call.outputs, files.outputs, strict=True)],
     }
 
 
+def _tensor_entry(tensor: Tensor | None, path: Path) -> Message | None:
+    if tensor is None:
+        return None
+    return {"name": tensor.name, "dtype": tensor.dtype, "shape": list(tensor.shape), "path": str(path)}
+
+
 @cache
-def _validator(kind: str) -> jsonschema.Draft202012Validator:
+def _validator(kind: ReplyKind) -> jsonschema.Draft202012Validator:
     return jsonschema.Draft202012Validator({"$defs": bundled.schema("exec")["$defs"], "$ref": f"#/$defs/{kind}"})
 
 
-def parse(line: bytes, kind: str) -> Message:
-    """One line from the program, as a "helloReply" or a "result". Anything else is a BrokenBackendError."""
-    shown = shorten(line[:200].decode(errors="replace").strip(), 100)
+def parse(line: bytes, kind: ReplyKind) -> Message:
+    """Read one line from the program. If it is not a valid reply of this kind, raise BrokenBackendError."""
+    message = _json_object(line)
+    if kind == "helloReply" and message.get("protocol", VERSION) != VERSION:
+        their_version = shorten(json.dumps(message["protocol"]))
+        raise BrokenBackendError(f"the program speaks protocol {their_version}, and this gscheck speaks {VERSION}")
+    if error := jsonschema.exceptions.best_match(_validator(kind).iter_errors(message)):
+        detail = shorten(error.message, limit=160)
+        raise BrokenBackendError(f"the program's reply is wrong at {error.json_path}: {detail}")
+    return message
+
+
+def _json_object(line: bytes) -> Message:
+    excerpt = shorten(line[:_EXCERPT_BYTES].decode(errors="replace").strip(), limit=100)
     if len(line) > MAX_LINE_BYTES:
-        raise BrokenBackendError(f"the program wrote a line of over {MAX_LINE_BYTES:,} bytes: {shown}")
+        raise BrokenBackendError(f"the program wrote a line of over {MAX_LINE_BYTES:,} bytes: {excerpt}")
     try:
         message = json.loads(line)
     except (ValueError, RecursionError):
         message = None
     if not isinstance(message, dict):
-        cause = "a reply that is not valid JSON" if shown.startswith("{") else "something other than a reply"
-        raise BrokenBackendError(f'the program wrote {cause}: "{shown}"; stdout is for replies, so print to stderr')
-    if kind == "helloReply" and message.get("protocol", VERSION) != VERSION:
-        theirs = shorten(json.dumps(message["protocol"]))
-        raise BrokenBackendError(f"the program speaks protocol {theirs}, and this gscheck speaks {VERSION}")
-    if error := jsonschema.exceptions.best_match(_validator(kind).iter_errors(message)):
-        raise BrokenBackendError(f"the program's reply is wrong at {error.json_path}: {shorten(error.message, 160)}")
+        cause = "a reply that is not valid JSON" if excerpt.startswith("{") else "something other than a reply"
+        raise BrokenBackendError(f'the program wrote {cause}: "{excerpt}"; stdout is for replies, so print to stderr')
     return message
 
 
 def info_from(reply: Mapping[str, Any]) -> Info:
-    def span(key: str) -> tuple[int, int] | None:
-        if key in reply and reply[key][0] > reply[key][1]:
-            raise BrokenBackendError(f"the program's reply is wrong at $.{key}: the lowest comes first")
-        return (int(reply[key][0]), int(reply[key][1])) if key in reply else None
-
+    """What the program says about itself in its reply to `hello`."""
     return Info(
         name=reply["name"],
         version=reply["version"],
@@ -87,30 +103,45 @@ def info_from(reply: Mapping[str, Any]) -> Info:
         software=reply.get("software", False),
         features=frozenset(reply.get("features", ())),
         limits=reply.get("limits", {}),
-        opsets=span("opsets"),
-        ranks=span("ranks"),
+        opsets=_inclusive_range(reply, "opsets"),
+        ranks=_inclusive_range(reply, "ranks"),
         runs_graphs=reply.get("graphs", False),
         checks_inputs=reply.get("checksInputs", True),
     )
 
 
+def _inclusive_range(reply: Mapping[str, Any], key: str) -> tuple[int, int] | None:
+    if key not in reply:
+        return None
+    lowest, highest = reply[key]
+    if lowest > highest:
+        raise BrokenBackendError(f"the program's reply is wrong at $.{key}: the lowest comes first")
+    return int(lowest), int(highest)
+
+
 def read_outputs(reply: Mapping[str, Any], expected: Sequence[Tensor], paths: Sequence[Path]) -> list[Array]:
-    """A reply may give the outputs' real types and shapes. Otherwise they are taken to be as requested."""
-    stated = reply.get("outputs", [{}] * len(expected))
-    if len(stated) != len(expected):
-        raise BrokenBackendError(f"the reply describes {plural(len(stated), 'output')}, not {len(expected)}")
+    """Read the output files. A reply may state their types and shapes; otherwise they are taken to be as requested."""
+    entries = reply.get("outputs", [{}] * len(expected))
+    if len(entries) != len(expected):
+        raise BrokenBackendError(f"the reply describes {plural(len(entries), 'output')}, not {len(expected)}")
     arrays = []
-    for said, output, path in zip(stated, expected, paths, strict=True):
-        dtype, shape = said.get("dtype", output.dtype), [int(size) for size in said.get("shape", output.shape)]
-        needed = math.prod(shape) * item_size(dtype)
-        size = path.stat().st_size if path.is_file() else 0
-        if size != needed:
-            found = f"holds {plural(size, 'byte')}" if path.is_file() else "was not written"
-            raise BrokenBackendError(
-                f'the file of the output "{output.name}" {found}, but {dtype} {shape} takes {needed:,}'
-            )
-        try:
-            arrays.append(np.frombuffer(path.read_bytes() if size else b"", numpy_dtype(dtype)).reshape(shape))
-        except ValueError:
-            raise BrokenBackendError(f'the reply gives the output "{output.name}" an impossible shape') from None
+    for entry, output, path in zip(entries, expected, paths, strict=True):
+        dtype = entry.get("dtype", output.dtype)
+        shape = [int(size) for size in entry.get("shape", output.shape)]
+        arrays.append(_read_output(path, output.name, dtype, shape))
     return arrays
+
+
+def _read_output(path: Path, name: str, dtype: str, shape: list[int]) -> Array:
+    expected_bytes = math.prod(shape) * item_size(dtype)
+    file_bytes = path.stat().st_size if path.is_file() else 0  # An empty output needs no file.
+    if file_bytes != expected_bytes:
+        found = f"holds {plural(file_bytes, 'byte')}" if path.is_file() else "was not written"
+        raise BrokenBackendError(
+            f'the file of the output "{name}" {found}, but {dtype} {shape} takes {expected_bytes:,}'
+        )
+    raw = path.read_bytes() if file_bytes else b""
+    try:
+        return np.frombuffer(raw, numpy_dtype(dtype)).reshape(shape)
+    except ValueError:
+        raise BrokenBackendError(f'the reply gives the output "{name}" an impossible shape') from None

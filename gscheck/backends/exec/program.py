@@ -1,4 +1,4 @@
-"""`exec:COMMAND`: a long-lived program in any language. JSON lines carry control, and files carry tensors."""
+"""`exec:COMMAND`: a long-lived program in any language. Messages are JSON lines, and tensors are files."""
 
 import contextlib
 import json
@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from gscheck.backends.exec import messages as exec_protocol
+from gscheck.backends.exec import messages
 from gscheck.backends.exec.messages import Message
 from gscheck.backends.onnx_runtimes.models import serialise
 from gscheck.backends.protocol import Backend, BrokenBackendError, NoKernelError, fingerprint
@@ -18,9 +18,15 @@ from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
 from gscheck.text import exit_words
 
+#: How long to wait for an exit status once the program has closed its stdout.
+_EXIT_STATUS_SECONDS = 2
+#: How long the program gets to exit by itself once its stdin is closed.
+_SHUTDOWN_SECONDS = 1
+_MODEL_NAME_LENGTH = 32
+
 
 class ExternalBackend:
-    """The worker around it enforces the time limit, keeps its stderr, and kills it with all its children."""
+    """Talks to the program. The worker enforces the time limit, keeps its stderr, and kills it and its children."""
 
     def __init__(self, command: str, options: Options) -> None:
         try:
@@ -29,50 +35,57 @@ class ExternalBackend:
             cause = error.strerror if isinstance(error, OSError) else error
             raise BackendUnavailableError(f'cannot run "{command}": {cause}') from error
         self.folder = Path(tempfile.mkdtemp())
-        self.requests = 0
-        self.info = exec_protocol.info_from(self._exchange(exec_protocol.hello(options), "helloReply"))
+        self.request_id = 0
+        self.info = messages.info_from(self._exchange(messages.hello(options), "helloReply"))
 
-    def _exchange(self, message: Message, reply_kind: str) -> Message:
-        stdin, stdout = self.process.stdin, self.process.stdout
-        assert stdin and stdout  # both are pipes  # noqa: PT018
-        with contextlib.suppress(BrokenPipeError):  # it has ended, which the read below reports
-            stdin.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
-            stdin.flush()
-        if line := stdout.readline(exec_protocol.MAX_LINE_BYTES + 1):
-            return exec_protocol.parse(line, reply_kind)
+    def run(self, call: Call) -> Sequence[Array]:
+        self.request_id += 1
+        model = serialise(call)
+        files = messages.CaseFiles(
+            # The name is a hash of the content, so that a program can cache its sessions by path.
+            model=self.folder / f"{fingerprint(model, _MODEL_NAME_LENGTH)}.onnx",
+            inputs=[self.folder / f"input{number}.bin" for number in range(len(call.inputs))],
+            outputs=[self.folder / f"output{number}.bin" for number in range(len(call.outputs))],
+        )
         try:
-            ending = exit_words(self.process.wait(2))
+            files.model.write_bytes(model)
+            for path, array in zip(files.inputs, call.inputs, strict=True):
+                if array is not None:
+                    array.tofile(path)
+            reply = self._exchange(messages.request(self.request_id, call, files), "result")
+            self._require_ok(reply)
+            return messages.read_outputs(reply, call.outputs, files.outputs)
+        finally:
+            # An output file that stayed behind could be mistaken for the next case's.
+            for path in (files.model, *files.inputs, *files.outputs):
+                path.unlink(missing_ok=True)
+
+    def _exchange(self, message: Message, reply_kind: messages.ReplyKind) -> Message:
+        """Send one message, and read the reply."""
+        assert self.process.stdin is not None
+        assert self.process.stdout is not None
+        with contextlib.suppress(BrokenPipeError):  # If the program has ended, the code below reports how.
+            self.process.stdin.write(json.dumps(message, ensure_ascii=False).encode(errors="replace") + b"\n")
+            self.process.stdin.flush()
+        if line := self.process.stdout.readline(messages.MAX_LINE_BYTES + 1):
+            return messages.parse(line, reply_kind)
+        try:
+            ending = exit_words(self.process.wait(_EXIT_STATUS_SECONDS))
         except subprocess.TimeoutExpired:
             ending = "closed its stdout"
         raise BrokenBackendError(f"the program {ending} before it replied")
 
-    def run(self, call: Call) -> Sequence[Array]:
-        self.requests += 1
-        content = serialise(call)
-        # The name follows the content, so that a harness can keep its sessions by path.
-        model = self.folder / f"{fingerprint(content, 32)}.onnx"
-        inputs = [self.folder / f"input{n}.bin" for n in range(len(call.inputs))]
-        outputs = [self.folder / f"output{n}.bin" for n in range(len(call.outputs))]
-        try:
-            model.write_bytes(content)
-            for path, array in zip(inputs, call.inputs, strict=True):
-                if array is not None:
-                    array.tofile(path)
-            reply = self._exchange(exec_protocol.request(self.requests, call, model, inputs, outputs), "result")
-            if reply["id"] != self.requests:
-                raise BrokenBackendError(f"the program answered request {reply['id']}, not request {self.requests}")
-            if reply["status"] == "unsupported":
-                raise NoKernelError(reply.get("message") or "the program gives no reason")
-            if reply["status"] == "error":
-                raise GscheckError(reply.get("message") or "the program reports an error, and gives no reason")
-            return exec_protocol.read_outputs(reply, call.outputs, outputs)
-        finally:
-            for path in (model, *inputs, *outputs):  # or a stale output could pass for the next case's
-                path.unlink(missing_ok=True)
+    def _require_ok(self, reply: Message) -> None:
+        if reply["id"] != self.request_id:
+            raise BrokenBackendError(f"the program answered request {reply['id']}, not request {self.request_id}")
+        if reply["status"] == "unsupported":
+            raise NoKernelError(reply.get("message") or "the program gives no reason")
+        if reply["status"] == "error":
+            raise GscheckError(reply.get("message") or "the program reports an error, and gives no reason")
 
     def close(self) -> None:
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
-            self.process.communicate(timeout=1)
+            self.process.communicate(timeout=_SHUTDOWN_SECONDS)
 
 
 def start(argument: str, options: Options) -> Backend:

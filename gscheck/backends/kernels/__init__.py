@@ -1,3 +1,12 @@
-"""The parts of backends that know a particular operator."""
+"""The parts of backends that know a particular operator.
 
-SHADER = "gridsample.wgsl"
+The rest of `backends/` works for any operator, and a test checks that no code outside this folder and `ops/` names one.
+
+- `gridsample.wgsl` is gscheck's own WGSL kernel.
+- `wgsl_backend.py` runs a GridSample shader, `wgsl_source.py` reads and specialises its text, and `wgsl_splitting.py`
+  splits a case that is too large for the device.
+- `torch_functions.py` maps ONNX operators to PyTorch functions.
+- `onnx_reference_limits.py` says which cases are too slow for the onnx package's evaluator.
+"""
+
+BUILT_IN_SHADER = "gridsample.wgsl"

@@ -11,5 +11,6 @@ from gscheck.model.backend import Options
 
 
 def start(argument: str, options: Options) -> Backend:
-    shader = Shader((resources.files(kernels) / kernels.SHADER).read_text(), kernels.SHADER)
+    text = (resources.files(kernels) / kernels.BUILT_IN_SHADER).read_text()
+    shader = Shader(text, kernels.BUILT_IN_SHADER)
     return ShaderBackend(shader, "gscheck's WGSL kernel", gscheck.__version__, options)

@@ -6,7 +6,8 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
-from gscheck.backends.onnx_runtimes.models import build_model, fill_tensor, messages
+from gscheck.backends.onnx_runtimes.models import build_model, fill_tensor
+from gscheck.backends.onnx_runtimes.protobuf_classes import messages
 from gscheck.execute.oracle import NoOracleError, Oracle
 from gscheck.files import write_file
 from gscheck.fixture.fixture import Fixture

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import onnx
 
-from gscheck.backends.onnx_runtimes.models import declared, read_model
+from gscheck.backends.onnx_runtimes.user_model import declared, read_model
 from gscheck.commands.convert.exporting import METADATA_KEY
 from gscheck.errors import GscheckError
 from gscheck.fixture.source import Source

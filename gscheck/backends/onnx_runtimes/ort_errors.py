@@ -1,0 +1,53 @@
+"""Reads ONNX Runtime's errors.
+
+It raises the same exception classes for what it does not support and for real failures, so only the text tells
+them apart.
+"""
+
+import re
+
+from gscheck.backends.protocol import NoKernelError
+from gscheck.model.node import Opset
+
+_FELL_BACK = re.compile(r"fallback to CPU EP has been explicitly disabled|Provider type for .* is not set")
+_NO_KERNEL = re.compile(
+    r"Could not find an implementation|No Op registered|Failed to find kernel|official(ly)? released"
+    r"|Unsupported model IR version|is not a registered function/op"
+)
+_LIMITATION = re.compile(
+    r"NOT_IMPLEMENTED|only support|supports only|not (yet |currently )?(supported|implemented)"
+    r"|unsupported|does(n't| not) support|Only \S+ (or \S+ |and \S+ )?tensors? (is|are) supported"
+    r"|must be (non-empty|positive)|exceeds maximum allowed",
+    re.IGNORECASE,
+)
+#: "[ONNXRuntimeError] : 1 : FAIL : ", or everything up to "Status Message: ". A message can have both.
+_PREAMBLE = re.compile(r"^\[ONNXRuntimeError\] : \d+ : \w+ : |^.*?Status Message: ", re.DOTALL)
+#: A C++ file and line, followed by a failed condition, a function's signature or a function's name.
+_SOURCE_LOCATION = re.compile(
+    r"\S+\.(?:cc|h|cu|cpp):\d+ (?:.*?was false\. |.*?\)(?: const)?(?: \[with .*?\])? (?=[A-Z])|\w+ )"
+)
+
+
+def translate_error(error: Exception, provider: str, opset: Opset) -> Exception:
+    """The exception that the backend protocol asks for in place of the runtime's own."""
+    if would_fall_back(error):
+        return NoKernelError(f"{provider} has no kernel for this at {opset}, and it would fall back to the CPU")
+    if _NO_KERNEL.search(str(error)):
+        return NoKernelError(plain_message(error))
+    if _LIMITATION.search(str(error)):
+        return NotImplementedError(plain_message(error))
+    return RuntimeError(plain_message(error))
+
+
+def would_fall_back(error: Exception) -> bool:
+    """Whether the model was refused because the provider lacks a kernel, and falling back to the CPU is off."""
+    return bool(_FELL_BACK.search(str(error)))
+
+
+def plain_message(error: Exception) -> str:
+    """The message on one line, without its status codes and C++ signatures."""
+    message = _PREAMBLE.sub("", str(error))
+    message = _PREAMBLE.sub("", message)
+    message = _SOURCE_LOCATION.sub("", message)
+    message = message.replace(" node with name ''", "")
+    return " ".join(message.split())

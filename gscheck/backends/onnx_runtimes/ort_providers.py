@@ -1,0 +1,112 @@
+"""Finds the ONNX Runtime execution provider that `-b ort:PROVIDER` names, whether built in or a plugin."""
+
+import importlib
+import os
+import pkgutil
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from gscheck.backends.registry import short_provider_name
+from gscheck.errors import BackendUnavailableError
+from gscheck.model.backend import Options
+from gscheck.text import suggest
+
+_CPU_PROVIDER = "CPUExecutionProvider"
+_GPU_PROVIDERS = re.compile(r"(CUDA|Tensorrt|NvTensorRTRTX|ROCM|MIGraphX|Dml|WebGpu)ExecutionProvider")
+_PIP_PACKAGES = {"webgpu": "onnxruntime-ep-webgpu", "cuda": "onnxruntime-gpu", "tensorrt": "onnxruntime-gpu"}
+_SWIFTSHADER_DRIVER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str  # The full name, such as "CUDAExecutionProvider".
+    options: dict[str, str]
+    plugin_device: Any = None  # The `OrtEpDevice` that a plugin runs on. A built-in provider has none.
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.name == _CPU_PROVIDER
+
+    @property
+    def is_gpu(self) -> bool:
+        return bool(_GPU_PROVIDERS.fullmatch(self.name)) or self._hardware_type == "GPU"
+
+    @property
+    def is_software_gpu(self) -> bool:
+        return self.is_gpu and self._hardware_type == "CPU"
+
+    @property
+    def device_name(self) -> str:
+        name = "CPU" if self.is_cpu else self.name
+        if self.plugin_device is None:
+            return name
+        hardware = self.plugin_device.device
+        description = hardware.metadata.get("Description") or f"{hardware.vendor} {self._hardware_type}".strip()
+        return f"{name} on {description}"
+
+    @property
+    def _hardware_type(self) -> str | None:
+        if self.plugin_device is None:
+            return None
+        return str(self.plugin_device.device.type.name)
+
+
+def find_provider(ort: ModuleType, asked: str, options: Options) -> Provider:
+    """`asked` is a short or a full name, in any letter case."""
+    built_in = ort.get_available_providers()
+    if name := _full_name(asked, built_in):
+        return Provider(name, dict(options))
+
+    provider_options = dict(options)
+    library = provider_options.pop("library", None) or _installed_plugin_library(asked)
+    if short_provider_name(asked) == "webgpu" and not _has_hardware_gpu(ort):
+        _allow_software_adapter()
+    if library:
+        ort.register_execution_provider_library(asked, library)
+    for device in ort.get_ep_devices():
+        if short_provider_name(device.ep_name) == short_provider_name(asked):
+            return Provider(device.ep_name, provider_options, device)
+
+    if library:
+        raise BackendUnavailableError(f'the provider "{asked}" finds no device', "install the device's driver")
+    if package := _PIP_PACKAGES.get(short_provider_name(asked)):
+        hint = f"run: pip install {package}"
+    else:
+        hint = suggest(asked, map(short_provider_name, built_in))
+    raise BackendUnavailableError(f'this ONNX Runtime has no provider "{asked}"', hint)
+
+
+def _full_name(asked: str, providers: Sequence[str]) -> str | None:
+    for provider in providers:
+        if short_provider_name(provider) == short_provider_name(asked):
+            return provider
+    return None
+
+
+def _installed_plugin_library(asked: str) -> str | None:
+    """The shared library of the first installed `onnxruntime-ep-*` package that offers this provider."""
+    for module in pkgutil.iter_modules():
+        if module.name.startswith("onnxruntime_ep_"):
+            package = importlib.import_module(module.name)
+            if _full_name(asked, package.get_ep_names()):
+                return str(package.get_library_path())
+    return None
+
+
+def _has_hardware_gpu(ort: ModuleType) -> bool:
+    return any(found.device.type.name == "GPU" for found in ort.get_ep_devices())
+
+
+def _allow_software_adapter() -> None:
+    """Let the WebGPU provider run without a GPU, in this process only.
+
+    The provider refuses lavapipe, so it is pointed at the SwiftShader driver that Chromium ships.
+    """
+    os.environ.setdefault("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "1")
+    user_chose_a_driver = "VK_ICD_FILENAMES" in os.environ or "VK_DRIVER_FILES" in os.environ
+    if not user_chose_a_driver and _SWIFTSHADER_DRIVER.is_file():
+        os.environ.setdefault("VK_ADD_DRIVER_FILES", str(_SWIFTSHADER_DRIVER))
