@@ -2,8 +2,8 @@
 
 Usage: python scripts/import_published.py PATH/TO/test.json
 
-The figures carry over: names, attributes, numbers, tolerances, skip categories and source references.
-The publisher's prose does not.
+It keeps the names, attributes, numbers, tolerances, skip categories and source references. It leaves out the
+publisher's prose, which is the notes and the skip reasons.
 """
 
 import json
@@ -21,12 +21,14 @@ CREDIT = {
 SKIP_REASON = "The pixel is subnormal, and a GPU may flush it to zero."
 
 
-def figures(case: dict) -> dict:
+def without_prose(case: dict) -> dict:
+    kept = dict(case)
     provenance = case.get("provenance", {})
-    references = {key: provenance[key] for key in ("source", "test") if key in provenance}
-    kept = dict(case, provenance=references)
-    if " " in references.get("source", " "):  # none, or a sentence rather than a path
-        del kept["provenance"]
+    source_is_a_path = "source" in provenance and " " not in provenance["source"]  # Some sources are sentences.
+    if source_is_a_path:
+        kept["provenance"] = {key: provenance[key] for key in ("source", "test") if key in provenance}
+    else:
+        kept.pop("provenance", None)
     if "skipGpu" in case:
         kept["skipGpu"] = {"category": case["skipGpu"]["category"], "reason": SKIP_REASON}
     return kept
@@ -38,7 +40,7 @@ def convert(original: dict) -> dict:
         "op": original["op"],
         "provenance": CREDIT,
         "fixtureArrays": original["fixtureArrays"],
-        "cases": [figures(case) for case in original["cases"]],
+        "cases": [without_prose(case) for case in original["cases"]],
     }
 
 

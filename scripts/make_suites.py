@@ -3,6 +3,7 @@
 Usage: python -m scripts.make_suites [--check] [SUITE...]
 """
 
+import argparse
 import json
 import sys
 from concurrent.futures import ProcessPoolExecutor
@@ -12,77 +13,104 @@ from gscheck.files import write_file
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
 from gscheck.judge.fair_tolerance import fair_tolerance
+from gscheck.model.case import Case
 from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.spelling import spell
 from gscheck.ops import find_operator
-from scripts.suites import gridsample, neighbours
+from scripts.suites import affinegrid, concat, core, edge, invalid, large, pad
+from scripts.suites import slice as slice_suite
 from scripts.suites.parts import Suite
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "suites"
 DESIGNS = {
-    "core": gridsample.core,
-    "edge": gridsample.edge,
-    "large": gridsample.large,
-    "affinegrid": neighbours.affinegrid,
-    "pad": neighbours.pad,
-    "slice": neighbours.slices,
-    "concat": neighbours.concat,
-    "invalid": neighbours.invalid,
+    "core": core.build,
+    "edge": edge.build,
+    "large": large.build,
+    "affinegrid": affinegrid.build,
+    "pad": pad.build,
+    "slice": slice_suite.build,
+    "concat": concat.build,
+    "invalid": invalid.build,
 }
 #: Outputs up to this size are pinned, so that a harness without Python can use them.
 PINNED_ELEMENTS = 512
 #: Above this size no tolerance is stated. The default or the rounding bound then applies, element by element.
 CALIBRATED_ELEMENTS = 1 << 20
+CASES_PER_TASK = 64
 
 
-def finish(document: dict) -> list[dict]:
-    """The document's cases, each with its tolerance and, if it is small and nothing in it is open, its pin."""
+def add_tolerance_and_pin(case: Case, output: dict) -> None:
+    """Complete `output`, which is the case's output as the file will hold it."""
+    if case.expect_error or case.node.outputs[0].size > CALIBRATED_ELEMENTS:
+        return
+    operator = find_operator(case.op)
+    call = operator.call(case.node)
+    (expectation,) = operator.expectations(call, operator.reference(call), DEFAULT_POLICY)
+
+    pin = output.pop("data", None)  # It is put back below, so that it comes after the tolerance.
+    if pin is None and expectation.values.size <= PINNED_ELEMENTS and not expectation.questions:
+        pin = {"kind": "values", "values": spell(expectation.values)}
+    # A case from a bug report may pin one answer to an open question. It then keeps its own tolerance too.
+    pins_an_open_question = pin and expectation.questions
+    if not pins_an_open_question:
+        output.pop("tolerance", None)
+        output.update(fair_tolerance(expectation))
+    if pin:
+        output["data"] = pin
+
+
+def complete_cases(document: dict) -> list[dict]:
+    """The cases of a fixture document, with their tolerances and pins added."""
     fixture = parse_fixture(Source(json.dumps(document).encode(), "design"), FOLDER / "design.json")
     assert not fixture.problems, "\n".join(map(str, fixture.problems))
     for case, entry in zip(fixture.cases, document["cases"], strict=True):
         (output,) = entry["outputs"].values()
-        if case.expect_error or case.node.outputs[0].size > CALIBRATED_ELEMENTS:
-            continue
-        call = find_operator(case.op).call(case.node)
-        operator = find_operator(case.op)
-        (expectation,) = operator.expectations(call, operator.reference(call), DEFAULT_POLICY)
-        pin = output.pop("data", None)
-        if pin is None and expectation.values.size <= PINNED_ELEMENTS and not expectation.questions:
-            pin = {"kind": "values", "values": spell(expectation.values)}
-        if not (pin and expectation.questions):  # else a report's own pin settles a question, at its own tolerance
-            output.pop("tolerance", None)
-            output |= fair_tolerance(expectation)
-        output |= {"data": pin} if pin else {}
+        add_tolerance_and_pin(case, output)
     return document["cases"]
 
 
-def render(suite: Suite) -> str:
-    """One line for each array and each case."""
-    document = suite.head | {"fixtureArrays": suite.arrays}
-    parts = [document | {"cases": suite.cases[start : start + 64]} for start in range(0, len(suite.cases), 64)]
+def complete_in_parallel(suite: Suite) -> list[dict]:
+    documents = [
+        suite.head | {"fixtureArrays": suite.arrays, "cases": suite.cases[start : start + CASES_PER_TASK]}
+        for start in range(0, len(suite.cases), CASES_PER_TASK)
+    ]
     with ProcessPoolExecutor() as pool:
-        cases = [case for part in pool.map(finish, parts) for case in part]
-
-    def compact(value) -> str:
-        return json.dumps(value, separators=(",", ":"))
-
-    lines = [f"{compact(key)}:{compact(value)}," for key, value in suite.head.items()]
-    arrays = ",\n".join(f"{compact(name)}:{compact(values)}" for name, values in suite.arrays.items())
-    lines += ['"fixtureArrays":{', arrays, "},"] if arrays else []
-    return "\n".join(["{", *lines, '"cases":[', ",\n".join(map(compact, cases)), "]}", ""])
+        return [case for cases in pool.map(complete_cases, documents) for case in cases]
 
 
-def main(arguments: list[str]) -> int:
-    stale = []
-    for name in [word for word in arguments if word != "--check"] or DESIGNS:
-        path, text = FOLDER / f"{name}.json", render(DESIGNS[name]())
-        if "--check" not in arguments:
+def compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def render(suite: Suite) -> str:
+    """The suite's file, with one line for each array and each case."""
+    lines = ["{"]
+    lines += [f"{compact(key)}:{compact(value)}," for key, value in suite.head.items()]
+    if suite.arrays:
+        arrays = [f"{compact(name)}:{compact(values)}" for name, values in suite.arrays.items()]
+        lines += ['"fixtureArrays":{', ",\n".join(arrays), "},"]
+    cases = [compact(case) for case in complete_in_parallel(suite)]
+    lines += ['"cases":[', ",\n".join(cases), "]}"]
+    return "\n".join(lines) + "\n"
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description="Write the bundled suites.")
+    parser.add_argument("--check", action="store_true", help="write nothing, and fail if a file is out of date")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="the default is all of them")
+    arguments = parser.parse_args()
+
+    exit_code = 0
+    for name in arguments.suites or DESIGNS:
+        path = FOLDER / f"{name}.json"
+        text = render(DESIGNS[name]())
+        if not arguments.check:
             write_file(path, text)
         elif not path.exists() or path.read_text() != text:
-            stale.append(name)
             print(f"{path} is not what its design gives; run: make suites")
-    return int(bool(stale))
+            exit_code = 1
+    return exit_code
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())
