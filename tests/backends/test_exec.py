@@ -1,3 +1,5 @@
+"""The `exec:COMMAND` backend, and the example harnesses and plugin in docs/examples."""
+
 import json
 import os
 import shlex
@@ -14,27 +16,48 @@ from tests.support import needs
 from tests.support.cases import row_case
 
 HARNESS = shlex.quote(str(needs.EXAMPLES / "ort_harness.py"))
-SMALL = ["--suite", "published", "-k", "onnx_backend"]
+ONNX_CASES = ["--suite", "published", "-k", "onnx_backend"]
 
-# A harness that answers [25, 50] and misbehaves as the name of the case's output says.
+# This harness answers [25, 50]. The name of the case's output tells it which rule of the protocol to break.
 SCRIPTED = """
 import json, os, struct, sys, time
+
+GOOD_HELLO = '{"type": "hello", "protocol": 1, "name": "s", "version": "1"}'
+REPLY_CHANGES = {
+    "status": {"status": "okay"},
+    "stale": {"id": 99},
+    "error": {"status": "error", "message": "boom"},
+    "shape": {"outputs": [{"shape": [2]}]},
+}
+
 for line in sys.stdin:
-    open("requests", "a").write(line)
+    with open("requests", "a") as log:
+        log.write(line)
     request = json.loads(line)
     if request["type"] == "hello":
-        print(os.environ.get("HELLO", '{"type": "hello", "protocol": 1, "name": "s", "version": "1"}'), flush=True)
+        print(os.environ.get("HELLO", GOOD_HELLO), flush=True)
         continue
-    output, reply = request["outputs"][0], {"type": "result", "id": request["id"], "status": "ok"}
-    cue = output["name"]
-    if cue != "absent":
-        open(output["path"], "wb").write(struct.pack("<2f", 25, 50)[: 5 if cue == "short" else 8])
-    if cue == "stray": print("debug: hello")
-    if cue == "garbled": print('{"type": "res')
-    if cue == "exit": print("dying", file=sys.stderr); sys.exit(3)
-    if cue == "hang": time.sleep(600)
-    reply |= {"status": {"status": "okay"}, "stale": {"id": 99}, "error": {"status": "error", "message": "boom"},
-              "shape": {"outputs": [{"shape": [2]}]}}.get(cue, {})
+
+    output = request["outputs"][0]
+    behaviour = output["name"]
+    answer = struct.pack("<2f", 25, 50)
+    if behaviour == "short":
+        answer = answer[:5]
+    if behaviour != "absent":
+        with open(output["path"], "wb") as file:
+            file.write(answer)
+
+    if behaviour == "stray":
+        print("debug: hello")
+    elif behaviour == "garbled":
+        print('{"type": "res')
+    elif behaviour == "exit":
+        print("dying", file=sys.stderr)
+        sys.exit(3)
+    elif behaviour == "hang":
+        time.sleep(600)
+    reply = {"type": "result", "id": request["id"], "status": "ok"}
+    reply.update(REPLY_CHANGES.get(behaviour, {}))
     print(json.dumps(reply), flush=True)
 """
 SCRIPTED_BACKEND = f"exec:{sys.executable} scripted.py"
@@ -54,14 +77,20 @@ EXPECTED = {
 }
 
 
+def case_that_triggers(behaviour):
+    case = row_case(behaviour, pin=[25, 50])
+    case["outputs"] = {behaviour: case["outputs"]["y"]}
+    return case
+
+
 def test_each_breach_of_the_protocol_is_one_error(cli, write):
     write(SCRIPTED, "scripted.py")
-    write(
-        [case | {"outputs": {cue: case["outputs"]["y"]}} for cue in EXPECTED for case in [row_case(cue, pin=[25, 50])]]
-    )
+    write([case_that_triggers(behaviour) for behaviour in EXPECTED])
     results = cli.results("cases.json", "-b", SCRIPTED_BACKEND, "--timeout", 3, code=1)
-    for cue, (status, words) in EXPECTED.items():
-        assert (results[cue]["status"], words in results[cue]["message"]) == (status, True), results[cue]
+    for behaviour, (status, words) in EXPECTED.items():
+        result = results[behaviour]
+        assert result["status"] == status, result
+        assert words in result["message"], result
     assert "  dying" in results["exit"]["details"]
     for line in (cli.folder / "requests").read_text().splitlines():
         jsonschema.validate(json.loads(line), bundled.schema("exec"))
@@ -75,8 +104,9 @@ def test_each_breach_of_the_protocol_is_one_error(cli, write):
         ('{"type": "hello"}', "is a required property"),
     ],
 )
-def test_a_bad_handshake_is_no_start(cli, write, hello, words):
-    write(SCRIPTED, "scripted.py"), write([row_case()])
+def test_a_bad_handshake_stops_the_backend_from_starting(cli, write, hello, words):
+    write(SCRIPTED, "scripted.py")
+    write([row_case()])
     assert words in cli("run", "cases.json", "-b", SCRIPTED_BACKEND, env={"HELLO": hello}, code=3).stderr
 
 
@@ -98,36 +128,40 @@ def test_the_c_example(cli):
     subprocess.run(
         ["cc", "-Wall", "-Werror", needs.EXAMPLES / "kernel.c", "-lm", "-o", cli.folder / "kernel"], check=True
     )
-    assert cli.report(*SMALL, "-b", "exec:./kernel")["summary"]["pass"] == 9
+    assert cli.report(*ONNX_CASES, "-b", "exec:./kernel")["summary"]["pass"] == 9
 
 
 def test_the_node_example(cli):
     if not (needs.EXAMPLES / "ort-web" / "node_modules").is_dir():
         needs.missing("node", "run `make test-all` to install onnxruntime-web")
     harness = shlex.quote(str(needs.EXAMPLES / "ort-web" / "harness.js"))
-    assert cli.report(*SMALL, "-b", f"exec:node {harness}")["summary"]["pass"] == 22
+    assert cli.report(*ONNX_CASES, "-b", f"exec:node {harness}")["summary"]["pass"] == 22
 
 
 def test_the_current_onnx_runtime_pads_each_cubic_tap(cli, write):
     assert cli.results(write([CUBIC_BORDER]), "-b", f"exec:{sys.executable} {HARNESS}")["cubic_border"]["opset"] == 20
 
 
-def test_onnx_runtime_1_16_does_not(cli, write):
-    python = os.environ.get("GSCHECK_OLD_ORT_PYTHON") or needs.missing("old-ort", "run `make test-all` to install it")
+def test_onnx_runtime_1_16_does_not_pad_each_cubic_tap(cli, write):
+    python = os.environ.get("GSCHECK_OLD_ORT_PYTHON")
+    if not python:
+        needs.missing("old-ort", "run `make test-all` to install it")
     report = cli.report(write([CUBIC_BORDER]), "-b", f"exec:{python} {HARNESS}", code=1)
     (result,) = report["results"]
     assert (report["backends"][0]["version"], result["status"], result["opset"]) == ("1.16.3", "fail", 19)
     assert "got 10, expected 9.6484375" in result["message"]
 
 
-def test_the_example_plugin(cli, write):
+def test_the_example_plugin(cli, write, monkeypatch):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation", "--no-deps"]
     subprocess.run(
         [*install, "--target", cli.folder / "site", needs.EXAMPLES / "plugin"], check=True, capture_output=True
     )
     inputs = {"x": {"dtype": "float32", "shape": [2, 3, 9]}, "grid": {"dtype": "float32", "shape": [2, 5, 1]}}
-    line = {"name": "line", "attrs": {"padding_mode": "border"}, "inputs": inputs}
-    write([line | {"outputs": {"y": {"dtype": "float32", "shape": [2, 3, 5]}}}, row_case()])
-    results = cli.results("cases.json", "-b", "interp", env={"PYTHONPATH": str(cli.folder / "site")})
-    assert [result["message"] for result in results.values()] == ["", "takes rank 3, got 4"]
+    outputs = {"y": {"dtype": "float32", "shape": [2, 3, 5]}}
+    one_axis = {"name": "one_axis", "attrs": {"padding_mode": "border"}, "inputs": inputs, "outputs": outputs}
+    write([one_axis, row_case()])
     assert "unknown backend" in cli("run", "cases.json", "-b", "interp", code=2).stderr
+    monkeypatch.setenv("PYTHONPATH", str(cli.folder / "site"), prepend=os.pathsep)
+    results = cli.results("cases.json", "-b", "interp")
+    assert [result["message"] for result in results.values()] == ["", "takes rank 3, got 4"]

@@ -1,11 +1,7 @@
 """Real runtimes, and the bugs that they are known to have."""
 
-import numpy as np
 import onnx
-import pytest
 
-from gscheck.backends.onnx_runtimes import models as onnx_model
-from gscheck.model.node import Call, Opset
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 
@@ -21,27 +17,24 @@ def statuses(results):
     return {name: result["status"] for name, result in results.items()}
 
 
-@pytest.mark.parametrize("version", [16, 19, 20, 22, onnx.defs.onnx_opset_version()])
-def test_models_are_valid_and_carry_the_lowest_ir_version(version):
-    call = Call.of("GridSample", Opset(version), *[np.zeros((2, 2, 2, 2), "f4")] * 2, mode="nearest", align_corners=1)
-    model = onnx.load_from_string(onnx_model.serialise(call))
-    onnx.checker.check_model(model, full_check=True)
-    assert model.ir_version == onnx.helper.find_min_ir_version_for(model.opset_import)
-
-
 def test_falling_back_to_the_cpu_is_never_a_pass(cli, write):
     write(
         [
-            row_case("free", attrs={"mode": "linear"}),
-            row_case("stated", opset=20),
+            row_case("any_opset", attrs={"mode": "linear"}),
+            row_case("opset_20", opset=20),
             VOLUME,
             row_case("integers", dtype="int32"),
         ]
     )
     results = cli.results("cases.json", "-b", needs.backend("ort:webgpu"))
-    assert statuses(results) == {"free": "pass"} | dict.fromkeys(["stated", "volume", "integers"], "unsupported")
-    assert results["free"]["opset"] == 19
-    assert "fall back to the CPU" in results["stated"]["message"]
+    assert statuses(results) == {
+        "any_opset": "pass",
+        "opset_20": "unsupported",
+        "volume": "unsupported",
+        "integers": "unsupported",
+    }
+    assert results["any_opset"]["opset"] == 19
+    assert "fall back to the CPU" in results["opset_20"]["message"]
 
 
 def test_a_missing_provider(cli, write):
@@ -49,9 +42,9 @@ def test_a_missing_provider(cli, write):
 
 
 def test_torch(cli, write):
-    half = row_case("bfloat16", dtype="bfloat16")
-    half["inputs"]["grid"]["dtype"] = "bfloat16"
-    write([CUBIC_BORDER, VOLUME, half, row_case("mixed", dtype="float16")])
+    bfloat16 = row_case("bfloat16", dtype="bfloat16")
+    bfloat16["inputs"]["grid"]["dtype"] = "bfloat16"
+    write([CUBIC_BORDER, VOLUME, bfloat16, row_case("mixed", dtype="float16")])
     results = cli.results("cases.json", "-b", needs.backend("torch"))
     assert statuses(results) == {"cubic_border": "pass", "volume": "pass", "bfloat16": "pass", "mixed": "unsupported"}
 
@@ -64,13 +57,19 @@ def test_openvino(cli, write):
 
 
 def test_onnx_reference(cli, write):
-    huge = {"name": "huge", "inputs": {"x": tensor([1, 1, 2, 2]), "grid": tensor([1, 999, 999, 2])}}
-    write([CUBIC_BORDER, VOLUME, huge | {"outputs": {"y": tensor([1, 1, 999, 999])}}])
+    huge = {
+        "name": "huge",
+        "inputs": {"x": tensor([1, 1, 2, 2]), "grid": tensor([1, 999, 999, 2])},
+        "outputs": {"y": tensor([1, 1, 999, 999])},
+    }
+    write([CUBIC_BORDER, VOLUME, huge])
     results = cli.results("cases.json", "-b", "onnx-reference", code=1)
     assert statuses(results) == {"cubic_border": "fail", "volume": "pass", "huge": "unsupported"}
 
 
 def test_the_list_of_backends(cli):
-    ready, _, rest = cli("backends").stdout.partition("Not available")
-    assert all(words in ready for words in ("numpy", "ONNX Runtime", f"reference {onnx.__version__}"))
-    assert "ort:cuda" in ready or "pip install onnxruntime-gpu" in rest
+    available, _, unavailable = cli("backends").stdout.partition("Not available")
+    assert "numpy" in available
+    assert "ONNX Runtime" in available
+    assert f"reference {onnx.__version__}" in available
+    assert "ort:cuda" in available or "pip install onnxruntime-gpu" in unavailable

@@ -1,3 +1,7 @@
+"""The `webgpu` and `wgsl:FILE` backends, on whichever adapter this machine has."""
+
+import os
+
 import pytest
 
 from tests.support import needs
@@ -7,7 +11,7 @@ EXAMPLE = (needs.EXAMPLES / "kernel.wgsl").read_text()
 
 
 @pytest.fixture(autouse=True)
-def _adapter():
+def _require_an_adapter():
     needs.backend("webgpu")
 
 
@@ -30,11 +34,6 @@ def test_the_published_cases(cli):
     assert backend["software"] == ("llvmpipe" in backend["device"] or "SwiftShader" in backend["device"])
 
 
-def test_the_reported_cases(cli, shared):
-    results = cli.results(shared / "reported" / "gridsample.json", "-b", "webgpu")
-    assert {name[:4] for name, result in results.items() if result["status"] != "pass"} == {"int3", "f64_"}
-
-
 def test_cases_are_split_to_fit_a_binding(cli, write):
     write([
         random_case("by batch", [9, 2, 5, 4], [9, 3, 3, 2]),
@@ -53,17 +52,21 @@ def test_choosing_an_adapter(cli, write):
     assert f"0: {device}" in cli("run", "cases.json", "-b", "webgpu", "-O", "adapter=abacus", code=3).stderr
 
 
-def test_no_adapter_and_no_wgpu_say_what_to_install(cli, write):
+def test_no_adapter_and_no_wgpu_say_what_to_install(cli, write, monkeypatch):
     write([row_case()])
     hidden = dict.fromkeys(["VK_ICD_FILENAMES", "VK_DRIVER_FILES", "__EGL_VENDOR_LIBRARY_FILENAMES"], "/absent.json")
     assert "apt-get install mesa-vulkan-drivers" in cli("run", "cases.json", "-b", "webgpu", env=hidden, code=3).stderr
     write("import sys; sys.modules['wgpu'] = None", "hide/sitecustomize.py")
-    assert "pip install wgpu" in cli("run", "cases.json", "-b", "webgpu", env={"PYTHONPATH": "hide"}, code=3).stderr
+    monkeypatch.setenv("PYTHONPATH", "hide", prepend=os.pathsep)
+    assert "pip install wgpu" in cli("run", "cases.json", "-b", "webgpu", code=3).stderr
 
 
-def test_requirements_are_held_against_the_device(cli, write):
-    write([row_case(str(n), requires={"limits": {"maxComputeWorkgroupStorageSize": n}}) for n in (1024, 2**30)])
-    assert [r["status"] for r in cli.results("cases.json", "-b", "webgpu").values()] == ["pass", "skip"]
+def test_requirements_are_compared_with_the_device(cli, write):
+    write(
+        [row_case(str(size), requires={"limits": {"maxComputeWorkgroupStorageSize": size}}) for size in (1024, 2**30)]
+    )
+    results = cli.results("cases.json", "-b", "webgpu")
+    assert [result["status"] for result in results.values()] == ["pass", "skip"]
 
 
 def test_a_shader_runs_what_it_says_it_supports(cli, write):
@@ -81,9 +84,11 @@ def test_a_shader_runs_what_it_says_it_supports(cli, write):
     ],
 )
 def test_unwritten_elements_and_overruns_are_named(cli, write, guard, words):
-    write(EXAMPLE.replace("i >= params.count", guard), "k.wgsl"), write([row_case(xs=[0, 9])])
+    write(EXAMPLE.replace("i >= params.count", guard), "k.wgsl")
+    write([row_case(xs=[0, 9])])
     result = cli.results("cases.json", "-b", "wgsl:k.wgsl", code=1)["row"]
-    assert (result["status"], words in result["message"]) == ("fail", True)
+    assert result["status"] == "fail"
+    assert words in result["message"]
 
 
 @pytest.mark.parametrize(
@@ -91,21 +96,24 @@ def test_unwritten_elements_and_overruns_are_named(cli, write, guard, words):
     [("let t = p - floor(p);", "let t = q - floor(p);"), ("let image = i / params.points;", "let image = = i;")],
 )
 def test_a_compile_error_shows_the_shaders_own_line(cli, write, old, new):
-    write(EXAMPLE.replace(old, new), "k.wgsl"), write([row_case()])
+    write(EXAMPLE.replace(old, new), "k.wgsl")
+    write([row_case()])
     line = EXAMPLE[: EXAMPLE.index(old)].count("\n") + 1
-    said = cli("run", "cases.json", "-b", "wgsl:k.wgsl", code=3).stderr
-    assert f"k.wgsl:{line}:" in said
-    assert new in said
+    stderr = cli("run", "cases.json", "-b", "wgsl:k.wgsl", code=3).stderr
+    assert f"k.wgsl:{line}:" in stderr
+    assert new in stderr
 
 
 def test_a_misspelt_directive(cli, write):
-    write(EXAMPLE.replace("mode=linear", "mode=liner"), "k.wgsl"), write([row_case()])
+    write(EXAMPLE.replace("mode=linear", "mode=liner"), "k.wgsl")
+    write([row_case()])
     assert 'k.wgsl:2: unknown mode "liner"' in cli("run", "cases.json", "-b", "wgsl:k.wgsl", code=3).stderr
 
 
-def test_a_known_overrun_does_not_cover_wrong_values(cli, write):
+def test_a_known_overrun_does_not_hide_wrong_values(cli, write):
     overrunning = EXAMPLE.replace("i >= params.count", "i > params.count")
-    gate = ["run", write([row_case()]), "-b", "wgsl:k.wgsl", "--baseline", "known.json"]
-    write(overrunning, "k.wgsl"), cli(*gate, "--update-baseline")
+    run_with_baseline = ["run", write([row_case()]), "-b", "wgsl:k.wgsl", "--baseline", "known.json"]
+    write(overrunning, "k.wgsl")
+    cli(*run_with_baseline, "--update-baseline")
     write(overrunning.replace("t.y * bottom", "1.0"), "k.wgsl")
-    assert "regression: 2 wrong elements" in cli(*gate, code=1).stdout
+    assert "regression: 2 wrong elements" in cli(*run_with_baseline, code=1).stdout

@@ -1,0 +1,52 @@
+"""Building ONNX models, with and without the onnx package."""
+
+import subprocess
+import sys
+
+import numpy as np
+import onnx
+import pytest
+
+from gscheck.backends.onnx_runtimes.models import serialise
+from gscheck.model.node import Call, Opset
+
+BUILD_A_MODEL = """
+import numpy as np
+from gscheck.backends.onnx_runtimes.models import build_model
+from gscheck.model.node import Call, Opset
+
+zeros = np.zeros((2, 2, 2, 2), np.float32)
+model = build_model(Call.of("GridSample", Opset(20), zeros, zeros, mode="nearest"))
+"""
+CHECK_THE_MODEL = """
+assert isinstance(model, onnx.ModelProto)
+onnx.checker.check_model(model, full_check=True)
+"""
+
+
+def run_in_a_fresh_process(*statements):
+    done = subprocess.run([sys.executable, "-c", "\n".join(statements)], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+@pytest.mark.parametrize("version", [16, 19, 20, 22, onnx.defs.onnx_opset_version()])
+def test_models_are_valid_and_carry_the_lowest_ir_version(version):
+    zeros = np.zeros((2, 2, 2, 2), np.float32)
+    call = Call.of("GridSample", Opset(version), zeros, zeros, mode="nearest", align_corners=1)
+    model = onnx.load_from_string(serialise(call))
+    onnx.checker.check_model(model, full_check=True)
+    assert model.ir_version == onnx.helper.find_min_ir_version_for(model.opset_import)
+
+
+def test_a_model_is_built_without_importing_onnx():
+    printed = run_in_a_fresh_process(BUILD_A_MODEL, "import sys", "print(model.graph.name, 'onnx' in sys.modules)")
+    assert printed == "GridSample False\n"
+
+
+def test_onnx_can_be_imported_after_a_model_is_built():
+    run_in_a_fresh_process(BUILD_A_MODEL, "import onnx", CHECK_THE_MODEL)
+
+
+def test_onnx_can_be_imported_before_a_model_is_built():
+    run_in_a_fresh_process("import onnx", BUILD_A_MODEL, CHECK_THE_MODEL)
