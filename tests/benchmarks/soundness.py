@@ -9,7 +9,7 @@ import numpy as np
 
 from gscheck.backends.registry import parse_backend, start_backend
 from gscheck.model.case import Case
-from gscheck.ops.gridsample.fuzzing import draw
+from gscheck.ops.gridsample.fuzzer import draw
 from tests.support import correct_kernels
 from tests.support.cases import GRID_SAMPLE
 from tests.support.in_process import run_here

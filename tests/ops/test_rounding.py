@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from gscheck.judge.compare import distance
 from gscheck.model.tensor import Tolerance
-from gscheck.ops.gridsample.fuzzing import draw
+from gscheck.ops.gridsample.fuzzer import draw
 from tests.benchmarks.soundness import check
 from tests.support import black_box, correct_kernels, needs
 from tests.support.cases import GRID_SAMPLE, ROW, accepts, expectation_of, line, standard

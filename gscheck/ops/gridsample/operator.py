@@ -10,10 +10,10 @@ from gscheck.model.dtypes import Array
 from gscheck.model.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.model.tensor import Tensor
 from gscheck.model.traits import Traits
-from gscheck.ops.gridsample import fuzzing
-from gscheck.ops.gridsample.describe import GridSampleExplainer
 from gscheck.ops.gridsample.expectation import GridSampleBound
+from gscheck.ops.gridsample.explainer import GridSampleExplainer
 from gscheck.ops.gridsample.faults import GridSampleCatalogue
+from gscheck.ops.gridsample.fuzzer import GridSampleFuzzer, node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, sampler_for
 from gscheck.ops.operator import BuiltInOperator, output_violations, require_valid
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
@@ -54,7 +54,7 @@ class GridSample(BuiltInOperator):
     )
     bound = GridSampleBound()
     catalogue = GridSampleCatalogue()
-    fuzzer = fuzzing.GridSampleFuzzer()
+    fuzzer = GridSampleFuzzer()
     explainer = GridSampleExplainer()
 
     def __init__(self, domain: str = ONNX_DOMAIN) -> None:
@@ -87,7 +87,7 @@ class GridSample(BuiltInOperator):
             name: value for name, value in node.attrs.items() if value in self.versions.newest.attributes[name].choices
         }
         image = np.ones((1, 1, *[2] * axes), dtypes.numpy_dtype(x.dtype))
-        return fuzzing.node_of(image, np.zeros((1, *[1] * axes, axes), dtypes.numpy_dtype(grid_type)), attrs)
+        return node_of(image, np.zeros((1, *[1] * axes, axes), dtypes.numpy_dtype(grid_type)), attrs)
 
     def traits(self, node: Node) -> Traits:
         x, grid, _ = node.tensors
