@@ -7,7 +7,7 @@ from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.tensor import Output
 from gscheck.ops import find_operator, operator_of
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
-from gscheck.ops.gridsample.reference import Sampler
+from gscheck.ops.gridsample.reference import GridSampler
 
 ROW = [10, 20, 40, 80]
 GRID_SAMPLE = find_operator("GridSample")
@@ -38,7 +38,7 @@ def line(pixels, xs, dtype=np.float32):
 
 
 def standard(x, grid, *, tolerance=None, auto=False, pin=None, allow_nan=True, **attrs):
-    sampler = Sampler(x, grid, **attrs)
+    sampler = GridSampler(x, grid, **attrs)
     values = sampler.run()
     build = None if pin is None else lambda: np.array(pin, x.dtype).reshape(values.shape)
     output = Output("y", x.dtype.name, values.shape, build, "", tolerance, allow_nan)

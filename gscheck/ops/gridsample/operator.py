@@ -10,9 +10,9 @@ from gscheck.model.dtypes import Array
 from gscheck.model.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.model.tensor import Tensor
 from gscheck.model.traits import Traits
+from gscheck.ops.gridsample.catalogue import GridSampleCatalogue, path_choices
 from gscheck.ops.gridsample.expectation import GridSampleBound
 from gscheck.ops.gridsample.explainer import GridSampleExplainer
-from gscheck.ops.gridsample.faults import GridSampleCatalogue
 from gscheck.ops.gridsample.fuzzer import GridSampleFuzzer, node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, sampler_for
 from gscheck.ops.operator import BuiltInOperator, output_violations, require_valid
@@ -20,9 +20,10 @@ from gscheck.ops.signature import Attribute, Formal, Signature, Violation
 from gscheck.ops.versions import Versions
 from gscheck.text import plural
 
-#: ONNX sets no upper limit. This one is gscheck's: cubic takes 4^axes taps for each element.
+#: ONNX sets no upper limit on the rank. gscheck does, because cubic takes 4^axes taps for each element.
 ANY_RANK = range(3, 11)
 IMAGE_RANK = range(4, 5)
+#: How the modes were spelled before opset 20.
 OLD_MODES = {"linear": "bilinear", "cubic": "bicubic"}
 
 
@@ -63,7 +64,7 @@ class GridSample(BuiltInOperator):
     def check(self, node: Node) -> Iterator[Violation]:
         x, grid, y = node.tensors
         if x.rank < ANY_RANK.start:
-            return  # the signature has said so, and nothing else follows from such a shape
+            return  # The signature reports this, and the other rules make no sense without a spatial axis.
         where = ("inputs", grid.name, "shape")
         if grid.rank != x.rank:
             yield Violation(where, f"has rank {grid.rank}, but {x.name} has rank {x.rank}", "they must agree")
@@ -82,21 +83,22 @@ class GridSample(BuiltInOperator):
     def valid_counterpart(self, node: Node) -> Node | None:
         x, grid, _ = node.tensors
         axes = max(x.rank - 2, 1)
-        grid_type = grid.dtype if grid.dtype in dtypes.FLOATS else x.dtype if x.dtype in dtypes.FLOATS else "float32"
-        attrs = {
-            name: value for name, value in node.attrs.items() if value in self.versions.newest.attributes[name].choices
-        }
-        image = np.ones((1, 1, *[2] * axes), dtypes.numpy_dtype(x.dtype))
-        return node_of(image, np.zeros((1, *[1] * axes, axes), dtypes.numpy_dtype(grid_type)), attrs)
+        if grid.dtype in dtypes.FLOATS:
+            grid_type = grid.dtype
+        elif x.dtype in dtypes.FLOATS:
+            grid_type = x.dtype
+        else:
+            grid_type = "float32"
+        attributes = self.versions.newest.attributes
+        valid_attrs = {name: value for name, value in node.attrs.items() if value in attributes[name].choices}
+        small_image = np.ones([1, 1] + [2] * axes, dtypes.numpy_dtype(x.dtype))
+        one_point = np.zeros([1] + [1] * axes + [axes], dtypes.numpy_dtype(grid_type))
+        return node_of(small_image, one_point, valid_attrs)
 
     def traits(self, node: Node) -> Traits:
         x, grid, _ = node.tensors
         keywords = self.keywords(node)
-        choices = (
-            ("mode", str(keywords["mode"])),
-            ("padding", str(keywords["padding_mode"])),
-            ("alignment", "aligned" if keywords["align_corners"] else "unaligned"),
-        )
+        choices = path_choices(str(keywords["mode"]), str(keywords["padding_mode"]), keywords["align_corners"])
         other_dtypes = () if grid.dtype == x.dtype else (("grid", grid.dtype),)
         return Traits(x.rank, x.dtype, other_dtypes, choices)
 
@@ -113,6 +115,14 @@ def grid_sample(
     x, grid = np.asarray(x), np.asarray(grid)
     attrs = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
     y = Tensor("y", x.dtype.name, (*x.shape[:2], *grid.shape[1:-1]))
-    call = Call(GridSample.name, Opset(22), attrs, attrs, ("x", "grid"), (x, grid), (y,))
+    call = Call(
+        op=GridSample.name,
+        opset=Opset(22),
+        attrs=attrs,
+        keywords=attrs,
+        input_names=("x", "grid"),
+        inputs=(x, grid),
+        outputs=(y,),
+    )
     require_valid(GridSample(), call)
     return sampler_for(call).run()

@@ -1,8 +1,11 @@
-"""An attribute is misread."""
+"""Faults in which an attribute is ignored or given the wrong value."""
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.gridsample.faults.base import MULTI_AXIS, SMOOTH, FaultRegistry, Faulty
-from gscheck.ops.gridsample.reference import Axis, Sampler
+from gscheck.model.node import Attrs
+from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
+from gscheck.ops.gridsample.reference import unnormalise
+from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, Condition, FaultRegistry
+from gscheck.ops.sampling.taps import Axis
 
 faults = FaultRegistry()
 KIND = "attributes"
@@ -13,18 +16,21 @@ KIND = "attributes"
     KIND,
     "An attribute that is left out gets the wrong default.",
     "Default to mode linear, padding_mode zeros and align_corners 0.",
-    forms=[("align_corners", 1), ("padding_mode", "border"), ("mode", "nearest")],
+    variants=[{"align_corners": 1}, {"padding_mode": "border"}, {"mode": "nearest"}],
     per_path=False,
 )
-class WrongDefault(Faulty):
-    def misread(self) -> None:
-        if self.variant[0] not in self.call.attrs:
-            setattr(self, *self.variant)
+class WrongDefault(GridFaulty):
+    """The variant maps an attribute to the default that the kernel gives it."""
+
+    def wrong_attributes(self, stated: Attrs) -> Attrs:
+        return {name: value for name, value in self.variant.items() if name not in stated}
 
 
-class Substituted(Faulty):
-    def misread(self) -> None:
-        setattr(self, *self.variant)
+class Substituted(GridFaulty):
+    """The variant maps an attribute to the value that the kernel uses, whatever the case says."""
+
+    def wrong_attributes(self, stated: Attrs) -> Attrs:
+        return dict(self.variant)
 
 
 @faults.add(
@@ -33,12 +39,11 @@ class Substituted(Faulty):
     'The mode names before opset 20 are not recognised, so "bicubic" runs as the default, linear.',
     'Accept "bilinear" and "bicubic" as well as "linear" and "cubic".',
     per_path=False,
-    mode="cubic",
+    when=Condition(modes=["cubic"]),
 )
-class OldSpellingUnknown(Faulty):
-    def misread(self) -> None:
-        if self.call.attrs.get("mode") == "bicubic":
-            self.mode = "linear"
+class OldSpellingUnknown(GridFaulty):
+    def wrong_attributes(self, stated: Attrs) -> Attrs:
+        return {"mode": "linear"} if stated.get("mode") == "bicubic" else {}
 
 
 for _asked, _used in [("linear", "nearest"), ("nearest", "linear"), ("cubic", "linear"), ("linear", "cubic")]:
@@ -47,8 +52,8 @@ for _asked, _used in [("linear", "nearest"), ("nearest", "linear"), ("cubic", "l
         KIND,
         f"The mode {_asked} runs as {_used}.",
         f"Implement {_asked}, or refuse it; never fall through to another mode.",
-        forms=[("mode", _used)],
-        mode=_asked,
+        variants=[{"mode": _used}],
+        when=Condition(modes=[_asked]),
     )(Substituted)
 
 
@@ -58,12 +63,11 @@ for _asked, _used in [("linear", "nearest"), ("nearest", "linear"), ("cubic", "l
     'The mode names of opset 20 are not recognised, so "linear" and "cubic" fall through to nearest.',
     'Accept "linear" and "cubic" as well as "bilinear" and "bicubic".',
     per_path=False,
-    mode=SMOOTH,
+    when=Condition(modes=INTERPOLATING),
 )
-class NewSpellingUnknown(Faulty):
-    def misread(self) -> None:
-        if self.call.attrs.get("mode") in SMOOTH:
-            self.mode = "nearest"
+class NewSpellingUnknown(GridFaulty):
+    def wrong_attributes(self, stated: Attrs) -> Attrs:
+        return {"mode": "nearest"} if stated.get("mode") in ("linear", "cubic") else {}
 
 
 for _asked, _used, _fix in [
@@ -78,8 +82,8 @@ for _asked, _used, _fix in [
         KIND,
         f"The padding {_asked} runs as {_used}.",
         _fix,
-        forms=[("padding_mode", _used)],
-        padding=_asked,
+        variants=[{"padding_mode": _used}],
+        when=GridCondition(paddings=[_asked]),
     )(Substituted)
 
 faults.add(
@@ -87,8 +91,8 @@ faults.add(
     KIND,
     "align_corners is taken as 1 whatever it says.",
     "With align_corners 0, the position is ((g + 1) * size - 1) / 2.",
-    forms=[("align_corners", 1)],
-    alignment="unaligned",
+    variants=[{"align_corners": 1}],
+    when=GridCondition(aligned=False),
 )(Substituted)
 
 faults.add(
@@ -96,8 +100,8 @@ faults.add(
     KIND,
     "align_corners is taken as 0 whatever it says.",
     "With align_corners 1, the position is (g + 1) / 2 * (size - 1).",
-    forms=[("align_corners", 0)],
-    alignment="aligned",
+    variants=[{"align_corners": 0}],
+    when=GridCondition(aligned=True),
 )(Substituted)
 
 
@@ -106,10 +110,11 @@ faults.add(
     KIND,
     "align_corners 1 is applied to some axes and not to the others.",
     "Un-normalise every axis with the same formula.",
-    forms=[{0}, {1}, {0, 1}, {1, 2}],
-    alignment="aligned",
-    rank=MULTI_AXIS,
+    variants=[{0}, {1}, {0, 1}, {1, 2}],
+    when=GridCondition(aligned=True, ranks=MULTI_AXIS),
 )
-class AlignedOnSomeAxes(Faulty):
+class AlignedOnSomeAxes(GridFaulty):
+    """The variant holds the numbers of the axes that are aligned."""
+
     def position(self, coordinate: Array, axis: Axis) -> Array:
-        return Sampler(self.x, self.grid, align_corners=int(axis.number in self.variant)).position(coordinate, axis)
+        return unnormalise(coordinate.astype(self.position_type), axis.size, aligned=axis.number in self.variant)

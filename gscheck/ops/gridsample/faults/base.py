@@ -1,136 +1,67 @@
-"""How a variation on the reference becomes an entry of the catalogue."""
+"""What ties the shared fault machinery to GridSample: the base of its faulty samplers, and their conditions."""
 
-import itertools
-from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
+from gscheck.model.node import Attrs, Call
 from gscheck.model.traits import Traits
-from gscheck.ops.fault import Fault, FaultSimulator, Simulate, SimulatedOutput
-from gscheck.ops.gridsample.reference import Sampler
-from gscheck.ops.gridsample.rounding import Rounding
+from gscheck.ops.gridsample.reference import GridSampler, sampler_for
+from gscheck.ops.sampling.faults.base import Faulty
+from gscheck.ops.sampling.faults.registry import Condition
+from gscheck.ops.sampling.faults.simulator import SamplerSimulator
+from gscheck.ops.sampling.taps import Axis
 
-SMOOTH = ("linear", "cubic")
-MULTI_AXIS = range(4, 11)
-
-
-class Faulty(Sampler):
-    """A sampler that knows which form of its fault it is, and how the case was spelled."""
-
-    variant: Any
-
-    def __init__(self, right: Sampler, call: Call, variant: Any) -> None:
-        vars(self).update(vars(right))  # with the table of pixels, which is costly for a large image
-        self.call, self.variant = call, variant
-        self.misread()
-
-    def misread(self) -> None:
-        """Change the attributes or the inputs before anything is computed."""
-
-    def garbage(self, points: Array) -> Array | bool:
-        """Where the result is whatever was in memory. It broadcasts to (points, channels)."""
-        return False
+#: From here on, float32 holds only whole numbers.
+_FAR_POSITION = 1 << 24
 
 
-class Unwritten(Faulty):
-    """Right wherever it writes at all, so nothing needs computing again."""
+class GridFaulty(Faulty, GridSampler):
+    """GridSample with a fault."""
+
+    def __init__(self, correct: GridSampler, call: Call, variant: Any) -> None:
+        self.variant = variant
+        attributes = {**call.keywords, **self.wrong_attributes(call.attrs)}
+        super().__init__(correct.x, correct.grid, **attributes, policy=correct.policy)
+
+    def wrong_attributes(self, stated: Attrs) -> Attrs:
+        """The values that the kernel uses in place of the right ones. `stated` is what the case itself spells out."""
+        return {}
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class SamplerFault(Fault):
-    sampler: type[Faulty] = Faulty
-    forms: Sequence[Any] = (None,)
-    only: Mapping[str, Collection[str | int]] = field(default_factory=dict)
+class KeepsSign(GridFaulty):
+    """The base of faults that depend on a position's sign, which moving it by whole periods could change."""
 
-    def applies(self, traits: Traits) -> bool:
-        actual: dict[str, set[Any]] = {"rank": {traits.rank}, "type": traits.dtypes}
-        actual |= {name: {value} for name, value in traits.choices}
-        return all(not actual[trait].isdisjoint(values) for trait, values in self.only.items())
+    def bring_near(self, position: Array, axis: Axis) -> Array:
+        is_near = abs(position) < _FAR_POSITION
+        return np.where(is_near, position.astype(np.float64), super().bring_near(position, axis))
 
 
-@dataclass
-class SamplerSimulator(FaultSimulator):
-    right: Sampler
-    call: Call
-    reference: Array
+@dataclass(frozen=True, kw_only=True)
+class GridCondition(Condition):
+    """A condition that can ask about GridSample's own attributes too."""
 
-    def at(self, elements: Array) -> Simulate:
-        return _simulate(self.right, self.call, self.reference.flat[elements], elements)
+    paddings: Collection[str] | None = None
+    aligned: bool | None = None
 
-
-def _simulate(right: Sampler, call: Call, expected: Array, elements: Array) -> Simulate:
-    if right.x.size == 0 or elements.size == 0:
-        return lambda fault, variant: SimulatedOutput(expected, np.zeros(len(elements), bool))
-    _ = right.pixels, right.finite  # made once, for every fault
-    point, image = Rounding(right).split(elements)
-    (points, row), channel = np.unique(point, return_inverse=True), image % right.channels
-
-    def imitate(fault: Fault, variant: int) -> SimulatedOutput:
-        assert isinstance(fault, SamplerFault)
-        faulty, garbage = (
-            fault.sampler(right, call, fault.forms[variant]),
-            np.empty((len(points), right.channels), bool),
-        )
-        with np.errstate(all="ignore"):
-            values = expected.copy() if isinstance(faulty, Unwritten) else faulty.sample(points)[row, channel]
-            garbage[...] = faulty.garbage(points)
-        values[garbage[row, channel]] = 0 if isinstance(faulty, Unwritten) else 1
-        return SimulatedOutput(values, garbage[row, channel])
-
-    return imitate
+    def holds(self, traits: Traits) -> bool:
+        if self.paddings is not None and traits.choice("padding") not in self.paddings:
+            return False
+        if self.aligned is not None and self.aligned != (traits.choice("alignment") == "aligned"):
+            return False
+        return super().holds(traits)
 
 
-class FaultRegistry:
-    """The faults of one module, in order."""
+class GridSimulator(SamplerSimulator):
+    correct: GridSampler
 
-    def __init__(self) -> None:
-        self.members: list[Fault] = []
+    def __init__(self, call: Call, reference: Array) -> None:
+        super().__init__(sampler_for(call), reference)
+        self.call = call
 
-    def add(
-        self,
-        name: str,
-        kind: str,
-        wrong: str,
-        fix: str,
-        *,
-        forms: Sequence[Any] = (None,),
-        needs_large: bool = False,
-        per_path: bool = True,
-        changes_type: bool = False,
-        usual_type: str | None = None,
-        noise: float = 0.0,
-        only: Mapping[str, str | Collection[str | int]] | None = None,
-        **traits: str | Collection[str | int],
-    ) -> Callable[[type[Faulty]], type[Faulty]]:
-        """`traits`, or `only`, says what a case must be for the fault to show, such as mode="cubic"."""
-        limits = {trait: (values,) if isinstance(values, str) else values for trait, values in (only or traits).items()}
-
-        def register(sampler: type[Faulty]) -> type[Faulty]:
-            self.members.append(
-                SamplerFault(
-                    name=name,
-                    kind=kind,
-                    description=wrong,
-                    fix=fix,
-                    variant_count=len(forms),
-                    needs_large=needs_large,
-                    per_path=per_path and not needs_large,
-                    changes_type=changes_type,
-                    usual_type=usual_type,
-                    noise=noise,
-                    sampler=sampler,
-                    forms=forms,
-                    only=limits,
-                )
-            )
-            return sampler
-
-        return register
-
-
-def each(*options: Sequence[Any]) -> list[tuple[Any, ...]]:
-    return list(itertools.product(*options))
+    def faulty_sampler(self, sampler_class: type[Faulty], variant: Any) -> Faulty:
+        assert issubclass(sampler_class, GridFaulty)
+        return sampler_class(self.correct, self.call, variant)

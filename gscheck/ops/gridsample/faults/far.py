@@ -1,14 +1,16 @@
-"""Finite coordinates far outside the image overflow something."""
+"""Faults in which a finite coordinate far outside the image overflows something."""
 
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.gridsample.faults.base import SMOOTH, FaultRegistry, Faulty, Unwritten, each
-from gscheck.ops.gridsample.reference import Axis, Taps
+from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
+from gscheck.ops.sampling.faults.base import Unwritten
+from gscheck.ops.sampling.faults.registry import INTERPOLATING, Condition, FaultRegistry, combinations
+from gscheck.ops.sampling.taps import Axis, Taps
 
 faults = FaultRegistry()
 KIND = "far coordinates"
-#: float16 ends at 65504, which overflows nothing.
+#: The types that can hold a far coordinate. float16 ends at 65504, which overflows nothing.
 WIDE = ("bfloat16", "float32", "float64")
 _CLAMP = "Clamp the position to a few pixels outside the image while it is still a float."
 
@@ -18,19 +20,20 @@ _CLAMP = "Clamp the position to a few pixels outside the image while it is still
     KIND,
     "Far outside, floor(p) + 1 is no longer exact, so the two linear weights no longer sum to 1.",
     "Take the weights as t and 1 - t, or clamp the position first.",
-    forms=["from integers", "in floats"],
-    mode="linear",
-    padding=("border", "reflection"),
-    type=WIDE,
+    variants=["from integers", "in floats"],
+    when=GridCondition(modes=["linear"], paddings=["border", "reflection"], dtypes=WIDE),
 )
-class FarWeightsLost(Faulty):
+class FarWeightsLost(GridFaulty):
+    """The variant says where the kernel adds 1 to the floor."""
+
     def padded_taps(self, coordinate: Array, axis: Axis) -> Taps:
         position = np.nan_to_num(self.position(coordinate, axis))
         low = np.floor(position)
         high = low + 1
         if self.variant == "from integers":
-            fits = abs(low) < 2**62  # what becomes of the others is another fault
-            position, low = np.where(fits, position, 0), np.where(fits, low, 0)
+            fits = abs(low) < 2**62  # What becomes of larger positions is another fault.
+            position = np.where(fits, position, 0)
+            low = np.where(fits, low, 0)
             high = (low.astype(np.int64) + 1).astype(low.dtype)
         return Taps(super().padded_taps(coordinate, axis).indices, [high - position, position - low])
 
@@ -40,15 +43,17 @@ class FarWeightsLost(Faulty):
     KIND,
     "A position too large for an integer is replaced by the image's first edge, whichever side it is on.",
     _CLAMP,
-    forms=each([2.0**62, 2.0**31], ["edge", "pixel"]),
-    padding=("zeros", "border"),
-    type=WIDE,
+    variants=combinations([2.0**62, 2.0**31], ["edge", "pixel"]),
+    when=GridCondition(paddings=["zeros", "border"], dtypes=WIDE),
 )
-class FarReplacedByEdge(Faulty):
+class FarReplacedByEdge(GridFaulty):
+    """The variant is the largest position that is kept, and whether others become the first edge or pixel."""
+
     def position(self, coordinate: Array, axis: Axis) -> Array:
         limit, target = self.variant
         position = super().position(coordinate, axis)
-        return np.where(abs(position) <= limit, position, -0.5 if target == "edge" and not self.align_corners else 0)
+        replacement = -0.5 if target == "edge" and not self.align_corners else 0
+        return np.where(abs(position) <= limit, position, replacement)
 
 
 @faults.add(
@@ -56,18 +61,20 @@ class FarReplacedByEdge(Faulty):
     KIND,
     "A far position overflows the cast to an integer, and lands inside the image or on its other side.",
     _CLAMP,
-    forms=["wraps at 32 bits", 32, 64],
-    padding=("zeros", "border"),
-    type=WIDE,
+    variants=["wraps at 32 bits", 32, 64],
+    when=GridCondition(paddings=["zeros", "border"], dtypes=WIDE),
 )
-class FarCastOverflows(Faulty):
+class FarCastOverflows(GridFaulty):
+    """The cast either wraps, or gives the lowest integer of the variant's number of bits, as x86 does."""
+
     def position(self, coordinate: Array, axis: Axis) -> Array:
         position = super().position(coordinate, axis).astype(np.float64)
         if self.variant == "wraps at 32 bits":
             low_bits = np.fmod(position, 2.0**32)
-            return np.where(abs(position) < 2**31, position, (low_bits + 2**31) % 2**32 - 2**31)
+            wrapped = (low_bits + 2**31) % 2**32 - 2**31
+            return np.where(abs(position) < 2**31, position, wrapped)
         limit = 2.0 ** (self.variant - 1)
-        return np.where(abs(position) < limit, position, -limit)  # what x86 gives
+        return np.where(abs(position) < limit, position, -limit)
 
 
 @faults.add(
@@ -75,17 +82,16 @@ class FarCastOverflows(Faulty):
     KIND,
     "Far outside, the number of reflections overflows a 32-bit integer, and the fold misses the image.",
     "Reduce the position with fmod by the period before any cast.",
-    padding="reflection",
-    type=WIDE,
+    when=GridCondition(paddings=["reflection"], dtypes=WIDE),
 )
-class FoldCountOverflows(Unwritten):
-    def _overflows(self, coordinate: Array, axis: Axis) -> Array:
-        return np.asarray(np.isfinite(coordinate) & (abs(self.position(coordinate, axis)) >= 2**30 * self.period(axis)))
-
+class FoldCountOverflows(Unwritten, GridFaulty):
     def garbage(self, points: Array) -> Array:
-        return np.asarray(np.any([self._overflows(self.coordinates[points, a.number], a) for a in self.axes], axis=0))[
-            :, None
-        ]
+        overflows = np.zeros(len(points), bool)
+        for axis in self.axes:
+            coordinate = self.coordinates[points, axis.number]
+            limit = 2**30 * self.period(axis)  # A period holds two reflections.
+            overflows |= np.isfinite(coordinate) & (abs(self.position(coordinate, axis)) >= limit)
+        return overflows[:, None]
 
 
 @faults.add(
@@ -93,15 +99,15 @@ class FoldCountOverflows(Unwritten):
     KIND,
     "For a coordinate near the type's limit, the position overflows to infinity and the weights become NaN.",
     "Clamp the coordinate before un-normalising it.",
-    forms=["(g + 1) * size / 2", "(g + 1) / 2 * size"],
-    mode=SMOOTH,
-    type=("bfloat16", "float32"),
+    variants=["(g + 1) * size / 2", "(g + 1) / 2 * size"],
+    when=Condition(modes=INTERPOLATING, dtypes=["bfloat16", "float32"]),
 )
-class PositionOverflows(Faulty):
+class PositionOverflows(GridFaulty):
     def sample(self, points: Array) -> Array:
         g = self.coordinates[points].astype(self.position_type)
         scales = np.array([axis.size - self.align_corners for axis in self.axes], g.dtype)
         scaled = g * scales if self.variant == "(g + 1) * size / 2" else g / 2 * scales
         values = super().sample(points)
-        values[(np.isinf(scaled) & np.isfinite(g)).any(axis=1)] = self.cast(np.array([np.nan]))
+        overflows = (np.isinf(scaled) & np.isfinite(g)).any(axis=1)
+        values[overflows] = self.cast(np.array([np.nan]))
         return values

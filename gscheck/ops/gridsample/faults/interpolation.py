@@ -1,13 +1,13 @@
-"""Nearest picks the wrong pixel, or cubic weighs the wrong way."""
+"""Faults in which nearest picks the wrong pixel, or cubic takes the wrong weights."""
 
 from collections.abc import Callable
 
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.gridsample.faults.base import MULTI_AXIS, FaultRegistry, Faulty, each
-from gscheck.ops.gridsample.reference import Axis, Taps, keys_inner, keys_outer
-from gscheck.ops.gridsample.rounding import Rounding
+from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty, KeepsSign
+from gscheck.ops.sampling.faults.registry import MULTI_AXIS, Condition, FaultRegistry, combinations
+from gscheck.ops.sampling.taps import Axis, Taps, cubic_weights
 
 faults = FaultRegistry()
 
@@ -22,40 +22,43 @@ _RULES: dict[str, Callable[[Array], Array]] = {
 _TO_EVEN = "Round half to even, as nearbyint and WGSL's round do."
 
 
-class OtherRounding(Faulty):
-    """The form is a rule, and whether a position outside is folded before it is rounded."""
+class OtherRounding(KeepsSign):
+    """The variant is the name of a rule, and whether a position outside is folded before it is rounded."""
 
     def bring_near(self, position: Array, axis: Axis) -> Array:
         rule, fold_first = self.variant
-        near = np.where(abs(position) < 1 << 24, position.astype(np.float64), super().bring_near(position, axis))
+        near = super().bring_near(position, axis)
         if fold_first and self.padding_mode != "zeros":
-            near = Rounding(self).fold(near, axis)
+            near = self.fold(near, axis)
         return np.asarray(_RULES[rule](near))
 
 
-def _rounding(name: str, rules: list[str], wrong: str, fix: str = _TO_EVEN, **only: str | range) -> None:
-    register = faults.add(
-        name, "nearest", wrong, fix, forms=each(rules, [False, True]), only=only | {"mode": "nearest"}
-    )
-    register(OtherRounding)
+def _add_rounding(
+    name: str, rules: list[str], description: str, *, fix: str = _TO_EVEN, ranks: range | None = None
+) -> None:
+    variants = combinations(rules, [False, True])
+    condition = Condition(modes=["nearest"], ranks=ranks)
+    faults.add(name, "nearest", description, fix, variants=variants, when=condition)(OtherRounding)
 
 
-_rounding(
+_add_rounding(
     "ties_differ_by_rank",
     ["away"],
     "Nearest rounds ties to even in an image, but away from zero in a volume.",
-    "Use one rounding function, half to even, for every rank.",
-    rank=MULTI_AXIS[1:],
+    fix="Use one rounding function, half to even, for every rank.",
+    ranks=MULTI_AXIS[1:],
 )
-_rounding("ties_up", ["up"], "Nearest rounds a tie up, as floor(position + 0.5) does.")
-_rounding("ties_away_from_zero", ["away"], "Nearest rounds a tie away from zero, as C's round does.")
-_rounding("ties_down", ["down"], "Nearest rounds a tie down.")
-_rounding(
+_add_rounding("ties_up", ["up"], "Nearest rounds a tie up, as floor(position + 0.5) does.")
+_add_rounding("ties_away_from_zero", ["away"], "Nearest rounds a tie away from zero, as C's round does.")
+_add_rounding("ties_down", ["down"], "Nearest rounds a tie down.")
+_add_rounding(
     "nearest_low_edge",
     ["truncate after adding"],
     "Nearest adds 0.5 and truncates, so that the pixel before the first reads the first, and ties go up.",
 )
-_rounding("nearest_floors", ["floor", "truncate"], "Nearest drops the fraction of the position instead of rounding.")
+_add_rounding(
+    "nearest_floors", ["floor", "truncate"], "Nearest drops the fraction of the position instead of rounding."
+)
 
 
 @faults.add(
@@ -63,27 +66,29 @@ _rounding("nearest_floors", ["floor", "truncate"], "Nearest drops the fraction o
     "cubic",
     "Cubic uses another coefficient than -0.75, such as Catmull-Rom's -0.5.",
     "Use Keys' kernel with a = -0.75.",
-    forms=[-0.5, -1.0],
-    mode="cubic",
+    variants=[-0.5, -1.0],
+    when=Condition(modes=["cubic"]),
 )
-class CubicCoefficient(Faulty):
+class CubicCoefficient(GridFaulty):
     def weights(self, t: Array) -> list[Array]:
-        a = self.variant
-        return [keys_outer(1 + t, a), keys_inner(t, a), keys_inner(1 - t, a), keys_outer(2 - t, a)]
+        return cubic_weights(t, a=self.variant)
 
 
-class PositionPadded(Faulty):
-    """The form says which positions are moved: all, or only those that lie off the image."""
+class PositionPadded(GridFaulty):
+    """Applies the padding to the position, and not only to its taps. The variant says to which positions."""
 
     def all_taps(self, points: Array) -> list[Taps]:
-        positions = [self.bring_near(self.position(self.coordinates[points, a.number], a), a) for a in self.axes]
+        positions = [self.near_position(self.coordinates[points, axis.number], axis) for axis in self.axes]
         edge = 0 if self.align_corners else 0.5
-        off = [(p < -edge) | (p > axis.size - 1 + edge) for p, axis in zip(positions, self.axes, strict=True)]
+        outside = [(p < -edge) | (p > axis.size - 1 + edge) for p, axis in zip(positions, self.axes, strict=True)]
         taps = []
         for position, axis in zip(positions, self.axes, strict=True):
-            moved = {"all": True, "off this axis": off[axis.number], "off any axis": np.any(off, axis=0)}[self.variant]
-            indices, weights = self.taps(np.where(moved, Rounding(self).fold(position, axis), position))
-            taps.append(Taps([self.pad(index, axis) for index in indices], weights))
+            folded = self.fold(position, axis)
+            if self.variant == "off this axis":
+                folded = np.where(outside[axis.number], folded, position)
+            elif self.variant == "off any axis":
+                folded = np.where(np.any(outside, axis=0), folded, position)
+            taps.append(self.taps_at(folded, axis))
         return taps
 
 
@@ -92,9 +97,8 @@ faults.add(
     "cubic",
     "Cubic with border clamps the position to the image before it chooses the taps.",
     "Leave the position alone, and clamp each of the four taps.",
-    forms=["all", "off this axis", "off any axis"],
-    mode="cubic",
-    padding="border",
+    variants=["all", "off this axis", "off any axis"],
+    when=GridCondition(modes=["cubic"], paddings=["border"]),
 )(PositionPadded)
 
 faults.add(
@@ -102,10 +106,8 @@ faults.add(
     "cubic",
     "Cubic with reflection folds the position and clamps it, which loses the fraction in the outer half pixel.",
     "Leave the position alone, and mirror each of the four taps.",
-    forms=["all"],
-    mode="cubic",
-    padding="reflection",
-    alignment="unaligned",
+    variants=["all"],
+    when=GridCondition(modes=["cubic"], paddings=["reflection"], aligned=False),
 )(PositionPadded)
 
 
@@ -114,13 +116,17 @@ faults.add(
     "cubic",
     "Cubic's result is clipped to the range of the pixels.",
     "Do not clip: cubic overshoots at a step, and that is right.",
-    forms=["channel", "tensor"],
-    mode="cubic",
+    variants=["channel", "tensor"],
+    when=Condition(modes=["cubic"]),
 )
-class CubicResultClipped(Faulty):
+class CubicResultClipped(GridFaulty):
+    """The variant says whose range that is."""
+
     def sample(self, points: Array) -> Array:
-        planes = self.x.reshape(self.batch, self.channels, -1)
-        low, high = planes.min(axis=2)[points // self.points], planes.max(axis=2)[points // self.points]
         if self.variant == "tensor":
-            low, high = planes.min(), planes.max()
+            low, high = self.x.min(), self.x.max()
+        else:
+            images = self.x.reshape(self.batch, self.channels, -1)
+            item = points // self.points_per_item
+            low, high = images.min(axis=2)[item], images.max(axis=2)[item]
         return np.asarray(np.minimum(np.maximum(super().sample(points), low), high))

@@ -1,12 +1,16 @@
-"""Taps at or beyond the edge of the image are mishandled."""
+"""Faults in the handling of taps at or beyond the edge of the image."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 
 from gscheck.model.dtypes import FLOATS, Array
-from gscheck.ops.gridsample.faults.base import SMOOTH, FaultRegistry, Faulty, Unwritten
-from gscheck.ops.gridsample.reference import NOWHERE, Axis, Sampler, Taps
+from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
+from gscheck.ops.gridsample.reference import GridSampler
+from gscheck.ops.sampling.faults.base import Unwritten
+from gscheck.ops.sampling.faults.registry import INTERPOLATING, FaultRegistry
+from gscheck.ops.sampling.taps import NOWHERE, Axis, Taps, combine_axes
 
 faults = FaultRegistry()
 
@@ -16,19 +20,21 @@ faults = FaultRegistry()
     "zeros",
     "A point that lies partly outside gives 0, where it should fade towards 0.",
     "Test each tap against the image, not the point as a whole.",
-    forms=["any tap outside", "position outside", "coordinate outside"],
-    mode=SMOOTH,
-    padding="zeros",
+    variants=["any tap outside", "position outside", "coordinate outside"],
+    when=GridCondition(modes=INTERPOLATING, paddings=["zeros"]),
 )
-class WholeSampleMasked(Faulty):
+class WholeSampleMasked(GridFaulty):
+    """The variant is the test by which the kernel takes a point to be outside."""
+
     def padded_taps(self, coordinate: Array, axis: Axis) -> Taps:
         offsets, weights = super().padded_taps(coordinate, axis)
-        position = self.position(coordinate, axis)
-        masked = {
-            "any tap outside": np.max(offsets, axis=0) >= NOWHERE,
-            "position outside": (position < 0) | (position > axis.size - 1),
-            "coordinate outside": abs(coordinate) > 1,
-        }[self.variant]
+        if self.variant == "any tap outside":
+            masked = np.max(offsets, axis=0) >= NOWHERE
+        elif self.variant == "position outside":
+            position = self.position(coordinate, axis)
+            masked = (position < 0) | (position > axis.size - 1)
+        else:
+            masked = abs(coordinate) > 1
         return Taps([np.where(masked, NOWHERE, offset) for offset in offsets], weights)
 
 
@@ -37,10 +43,9 @@ class WholeSampleMasked(Faulty):
     "zeros",
     "The weights of the taps inside the image are scaled to sum to 1.",
     "A tap outside counts as a pixel of value 0, and keeps its weight.",
-    mode=SMOOTH,
-    padding="zeros",
+    when=GridCondition(modes=INTERPOLATING, paddings=["zeros"]),
 )
-class WeightsRenormalised(Faulty):
+class WeightsRenormalised(GridFaulty):
     def padded_taps(self, coordinate: Array, axis: Axis) -> Taps:
         offsets, weights = super().padded_taps(coordinate, axis)
         inside = np.sum(np.where(np.array(offsets) < NOWHERE, weights, 0), axis=0)
@@ -52,30 +57,38 @@ class WeightsRenormalised(Faulty):
     "zeros",
     "A tap outside reads a stand-in pixel and multiplies it by zero, which gives NaN if that pixel is Inf or NaN.",
     "Select 0 for the tap, or skip it; do not multiply by a mask.",
-    forms=["the nearest edge pixel", "the first pixel", "index 0 on that axis"],
-    padding="zeros",
-    type=FLOATS,
+    variants=["the nearest edge pixel", "the first pixel", "index 0 on that axis"],
+    when=GridCondition(paddings=["zeros"], dtypes=FLOATS),
 )
-class StandInTimesZero(Faulty):
+class StandInTimesZero(GridFaulty):
+    """The variant is the pixel that a tap outside reads."""
+
     def sample(self, points: Array) -> Array:
         values = super().sample(points)
-        if self.finite:
+        if self.table.finite:
             return values
-        offsets, outside = np.zeros((1, len(points)), np.int64), np.zeros((1, len(points)), bool)
-        for axis in self.axes:
-            position = self.bring_near(self.position(self.coordinates[points, axis.number], axis), axis)
-            index = np.array(self.taps(position).indices)
-            off = (index < 0) | (index >= axis.size)
-            index = (
-                index.clip(0, axis.size - 1) if self.variant == "the nearest edge pixel" else np.where(off, 0, index)
-            )
-            offsets = (offsets[:, None] + index * axis.stride).reshape(-1, len(points))
-            outside = (outside[:, None] | off).reshape(-1, len(points))
-        if self.variant == "the first pixel":
-            offsets = np.zeros_like(offsets)
-        spoilt = ~np.isfinite(self.pixels[self.image_start(points) + offsets]) & outside[..., None]
-        values[spoilt.any(axis=0)] = math.nan
+        offsets, outside = self._stand_ins(points)
+        pixels = self.read((self.image_start(points) + offsets).ravel()).reshape(*offsets.shape, self.channels)
+        gives_nan = ~np.isfinite(pixels) & outside[..., None]
+        values[gives_nan.any(axis=0)] = math.nan
         return values
+
+    def _stand_ins(self, points: Array) -> tuple[Array, Array]:
+        """For every combination of the axes' taps, the offset that the kernel reads, and whether it is outside."""
+        axis_offsets, axis_outside = [], []
+        for axis in self.axes:
+            position = self.near_position(self.coordinates[points, axis.number], axis)
+            index = np.array(self.taps(position).indices)
+            outside = (index < 0) | (index >= axis.size)
+            if self.variant == "the nearest edge pixel":
+                index = index.clip(0, axis.size - 1)
+            elif self.variant == "the first pixel":
+                index = np.zeros_like(index)
+            else:
+                index = np.where(outside, 0, index)
+            axis_offsets.append(index * axis.stride)
+            axis_outside.append(outside)
+        return combine_axes(axis_offsets), combine_axes(axis_outside, np.logical_or)
 
 
 @faults.add(
@@ -83,11 +96,12 @@ class StandInTimesZero(Faulty):
     "edges",
     "The last pixel of an axis is treated as outside the image.",
     "An index is inside if 0 <= index < size, and the largest is size - 1.",
-    padding=("zeros", "border"),
+    when=GridCondition(paddings=["zeros", "border"]),
 )
-class LastPixelExcluded(Faulty):
+class LastPixelExcluded(GridFaulty):
     def pad(self, index: Array, axis: Axis) -> Array:
-        return super().pad(index, axis._replace(size=max(axis.size - 1, self.padding_mode != "zeros")))
+        smallest_size = 0 if self.padding_mode == "zeros" else 1  # Clamping needs a pixel to clamp to.
+        return super().pad(index, axis._replace(size=max(axis.size - 1, smallest_size)))
 
 
 @faults.add(
@@ -95,19 +109,19 @@ class LastPixelExcluded(Faulty):
     "edges",
     "An index equal to the size counts as inside, and reads the start of the next row or channel.",
     "An index is inside if 0 <= index < size, and the largest is size - 1.",
-    padding=("zeros", "border"),
+    when=GridCondition(paddings=["zeros", "border"]),
 )
-class OnePastTheEnd(Faulty):
+class OnePastTheEnd(GridFaulty):
     def pad(self, index: Array, axis: Axis) -> Array:
         return super().pad(index, axis._replace(size=axis.size + 1))
 
-    def _offsets(self, points: Array) -> Array:
-        """The furthest pixel inside that each point reads."""
-        rows = (np.array(offsets) for offsets, _ in self.all_taps(points))
-        return np.asarray(sum(np.where(row < NOWHERE, row, -NOWHERE).max(axis=0) for row in rows))
-
     def garbage(self, points: Array) -> Array:
-        return self._offsets(points)[:, None] >= self.plane
+        """The points that read past the end of their image."""
+        furthest_offset = np.zeros(len(points), np.int64)
+        for taps in self.all_taps(points):
+            offsets = np.array(taps.indices)
+            furthest_offset += np.where(offsets < NOWHERE, offsets, -NOWHERE).max(axis=0)
+        return furthest_offset[:, None] >= self.plane
 
 
 @faults.add(
@@ -115,18 +129,22 @@ class OnePastTheEnd(Faulty):
     "reflection",
     "Reflection mirrors once, so it is wrong more than one image's width outside.",
     "Reduce the index modulo the period, twice the size, before mirroring it.",
-    forms=["either side", "low side, then high"],
-    padding="reflection",
+    variants=["either side", "low side, then high"],
+    when=GridCondition(paddings=["reflection"]),
 )
-class OneFoldOnly(Faulty):
+class OneFoldOnly(GridFaulty):
+    """The variant says whether an index that was mirrored at the low end can be mirrored at the high end too."""
+
     def bring_near(self, position: Array, axis: Axis) -> Array:
-        return np.nan_to_num(position.astype(np.float64)).clip(-(1 << 30), 1 << 30)
+        limit = 1 << 30  # Far enough outside any image, and small enough for an integer.
+        return np.nan_to_num(position.astype(np.float64)).clip(-limit, limit)
 
     def pad(self, index: Array, axis: Axis) -> Array:
         edge = 1 - self.align_corners
-        low = np.where(index < 0, -index - edge, index)
-        high = (index if self.variant == "either side" else low) >= axis.size
-        return np.asarray(np.where(high, self.period(axis) - edge - low, low).clip(0, axis.size - 1) * axis.stride)
+        mirrored = np.where(index < 0, -index - edge, index)
+        tested = index if self.variant == "either side" else mirrored
+        mirrored = np.where(tested >= axis.size, self.period(axis) - edge - mirrored, mirrored)
+        return np.asarray(mirrored.clip(0, axis.size - 1) * axis.stride)
 
 
 @faults.add(
@@ -134,17 +152,18 @@ class OneFoldOnly(Faulty):
     "reflection",
     "Reflection uses the mirror of the other alignment.",
     "Mirror about the end pixels' centres with align_corners 1, and about their outer edges with 0.",
-    padding="reflection",
+    when=GridCondition(paddings=["reflection"]),
 )
-class OtherMirror(Faulty):
-    def misread(self) -> None:
-        self.other = Sampler(self.x, self.grid, self.mode, self.padding_mode, 1 - self.align_corners)
+class OtherMirror(GridFaulty):
+    @cached_property
+    def _other_alignment(self) -> GridSampler:
+        return GridSampler(self.x, self.grid, padding_mode=self.padding_mode, align_corners=1 - self.align_corners)
 
     def period(self, axis: Axis) -> int:
-        return self.other.period(axis)
+        return self._other_alignment.period(axis)
 
     def pad(self, index: Array, axis: Axis) -> Array:
-        return self.other.pad(index, axis)
+        return self._other_alignment.pad(index, axis)
 
 
 @faults.add(
@@ -152,9 +171,9 @@ class OtherMirror(Faulty):
     "reflection",
     "Reflection repeats the image without mirroring it.",
     "Run every second copy of the image backwards.",
-    padding="reflection",
+    when=GridCondition(paddings=["reflection"]),
 )
-class ReflectionWraps(Faulty):
+class ReflectionWraps(GridFaulty):
     def period(self, axis: Axis) -> int:
         return 2 * axis.size
 
@@ -167,9 +186,8 @@ class ReflectionWraps(Faulty):
     "reflection",
     "On an aligned axis of size 1, reflection divides by a fold interval of length zero.",
     "Return index 0 at once where the size is 1.",
-    padding="reflection",
-    alignment="aligned",
+    when=GridCondition(paddings=["reflection"], aligned=True),
 )
-class ZeroLengthFold(Unwritten):
+class ZeroLengthFold(Unwritten, GridFaulty):
     def garbage(self, points: Array) -> bool:
         return any(axis.size == 1 for axis in self.axes)

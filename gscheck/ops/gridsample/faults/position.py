@@ -1,10 +1,11 @@
-"""A coordinate becomes the wrong position."""
+"""Faults in which a coordinate becomes the wrong position."""
 
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.gridsample.faults.base import MULTI_AXIS, SMOOTH, FaultRegistry, Faulty
-from gscheck.ops.gridsample.reference import Axis, Taps
+from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty, KeepsSign
+from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, Condition, FaultRegistry
+from gscheck.ops.sampling.taps import Axis, Taps
 
 faults = FaultRegistry()
 KIND = "position"
@@ -15,9 +16,9 @@ KIND = "position"
     KIND,
     "Every position is off by half a pixel.",
     "Pixel centres lie on whole numbers: with align_corners 0, g = -1 is position -0.5.",
-    forms=[0.5, -0.5],
+    variants=[0.5, -0.5],
 )
-class HalfPixelShift(Faulty):
+class HalfPixelShift(GridFaulty):
     def position(self, coordinate: Array, axis: Axis) -> Array:
         return np.asarray(super().position(coordinate, axis) + self.variant)
 
@@ -27,9 +28,9 @@ class HalfPixelShift(Faulty):
     KIND,
     "With align_corners 1, the grid is scaled by the axis's size and not by its size less one.",
     "Multiply (g + 1) / 2 by size - 1.",
-    alignment="aligned",
+    when=GridCondition(aligned=True),
 )
-class AlignedScaleTooLarge(Faulty):
+class AlignedScaleTooLarge(GridFaulty):
     def position(self, coordinate: Array, axis: Axis) -> Array:
         return super().position(coordinate, axis._replace(size=axis.size + 1))
 
@@ -39,17 +40,20 @@ class AlignedScaleTooLarge(Faulty):
     KIND,
     "The grid's coordinates are applied to the wrong axes.",
     "The grid lists the innermost axis first: x, then y, then z.",
-    forms=["reversed", (0, 1), (1, 2)],
-    rank=MULTI_AXIS,
+    variants=["reversed", (0, 1), (1, 2)],
+    when=Condition(ranks=MULTI_AXIS),
 )
-class AxesSwapped(Faulty):
+class AxesSwapped(GridFaulty):
+    """Either all axes are reversed, or the variant holds the numbers of the two that are swapped."""
+
     def all_taps(self, points: Array) -> list[Taps]:
-        order = list(range(len(self.axes)))
+        columns = list(range(len(self.axes)))
         if self.variant == "reversed":
-            order.reverse()
-        elif max(self.variant) < len(order):
-            order[self.variant[0]], order[self.variant[1]] = self.variant[::-1]
-        return [self.padded_taps(self.coordinates[points, order[axis.number]], axis) for axis in self.axes]
+            columns.reverse()
+        elif max(self.variant) < len(columns):
+            first, second = self.variant
+            columns[first], columns[second] = second, first
+        return [self.padded_taps(self.coordinates[points, columns[axis.number]], axis) for axis in self.axes]
 
 
 @faults.add(
@@ -57,11 +61,12 @@ class AxesSwapped(Faulty):
     KIND,
     "A coordinate is scaled by the size of another axis.",
     "Scale x by the width, y by the height and z by the depth.",
-    # For each of x, y and z, the axis whose size it takes.
-    forms=[(0, 0, 0), (1, 0, 2), (2, 1, 0), (1, 1, 2), (0, 0, 2), (0, 1, 1)],
-    rank=MULTI_AXIS,
+    variants=[(0, 0, 0), (1, 0, 2), (2, 1, 0), (1, 1, 2), (0, 0, 2), (0, 1, 1)],
+    when=Condition(ranks=MULTI_AXIS),
 )
-class SizeOfAnotherAxis(Faulty):
+class SizeOfAnotherAxis(GridFaulty):
+    """The variant gives, for each of x, y and z, the number of the axis whose size it takes."""
+
     def position(self, coordinate: Array, axis: Axis) -> Array:
         other = self.variant[axis.number] if axis.number < len(self.variant) else axis.number
         return super().position(coordinate, self.axes[min(other, len(self.axes) - 1)])
@@ -72,20 +77,18 @@ class SizeOfAnotherAxis(Faulty):
     KIND,
     "A negative position is truncated towards zero where it should be rounded down.",
     "Take floor(position) before the cast to an integer.",
-    forms=["taps only", "taps and fraction"],
-    mode=SMOOTH,
+    variants=["taps only", "taps and fraction"],
+    when=Condition(modes=INTERPOLATING),
 )
-class TruncationForFloor(Faulty):
-    def bring_near(self, position: Array, axis: Axis) -> Array:
-        # Moving a position by whole periods could change its sign, on which this fault turns.
-        return np.where(abs(position) < 1 << 24, position.astype(np.float64), super().bring_near(position, axis))
+class TruncationForFloor(KeepsSign):
+    """The variant says what is worked out from the truncated position."""
 
     def taps(self, position: Array) -> Taps:
         indices, weights = super().taps(position)
-        moved = (np.trunc(position) - np.floor(position)).astype(np.int64)
+        shift = (np.trunc(position) - np.floor(position)).astype(np.int64)
         if self.variant == "taps and fraction":
             weights = self.weights(position - np.trunc(position))
-        return Taps([index + moved for index in indices], weights)
+        return Taps([index + shift for index in indices], weights)
 
 
 @faults.add(
@@ -93,10 +96,14 @@ class TruncationForFloor(Faulty):
     KIND,
     "Each tap gets the weight that is meant for the tap opposite.",
     "With t = position - floor(position), the lower pixel weighs 1 - t and the upper one t.",
-    forms=[None, 0, 1],
-    mode=SMOOTH,
+    variants=["every axis", 0, 1],
+    when=Condition(modes=INTERPOLATING),
 )
-class WeightsSwapped(Faulty):
+class WeightsSwapped(GridFaulty):
+    """The weights are swapped on every axis, or on the one whose number is the variant."""
+
     def padded_taps(self, coordinate: Array, axis: Axis) -> Taps:
         offsets, weights = super().padded_taps(coordinate, axis)
-        return Taps(offsets, weights[::-1] if self.variant in (None, axis.number) else weights)
+        if self.variant in ("every axis", axis.number):
+            weights = weights[::-1]
+        return Taps(offsets, weights)

@@ -1,0 +1,39 @@
+"""GridSample's fault catalogue. The faults are imported on first use, because a run with no failure needs none."""
+
+import itertools
+from collections.abc import Sequence
+
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
+from gscheck.model.traits import Traits
+from gscheck.ops.fault import Fault, FaultSimulator
+from gscheck.ops.gridsample.reference import MODES, PADDINGS
+from gscheck.ops.parts import FaultCatalogue
+
+_PATH_RANKS = (3, 4, 5)
+_PATH_DTYPES = ("float32", "float16", "float64")
+
+
+def path_choices(mode: str, padding_mode: str, align_corners: int) -> tuple[tuple[str, str], ...]:
+    """The attributes, as `Traits.choices` holds them."""
+    return (("mode", mode), ("padding", padding_mode), ("alignment", "aligned" if align_corners else "unaligned"))
+
+
+class GridSampleCatalogue(FaultCatalogue):
+    @property
+    def faults(self) -> Sequence[Fault]:
+        from gscheck.ops.gridsample.faults import CATALOGUE
+
+        return CATALOGUE
+
+    def paths(self) -> list[Traits]:
+        combinations = itertools.product(_PATH_RANKS, _PATH_DTYPES, MODES, PADDINGS, (0, 1))
+        return [
+            Traits(rank, dtype, choices=path_choices(mode, padding_mode, align_corners))
+            for rank, dtype, mode, padding_mode, align_corners in combinations
+        ]
+
+    def simulator(self, call: Call, reference: Array) -> FaultSimulator:
+        from gscheck.ops.gridsample.faults.base import GridSimulator
+
+        return GridSimulator(call, reference)

@@ -1,0 +1,103 @@
+"""The accepted ranges and open questions that all sampling operators have."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
+from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of
+from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
+from gscheck.ops.sampling.rounding import Rounding, cast_interval
+
+
+class SamplerExpectation(Expectation):
+    """An operator adds open questions of its own in `position_questions`, and their answers in `block_range`."""
+
+    def __init__(self, rounding: Rounding, values: Array) -> None:
+        super().__init__(values)
+        self.rounding = rounding
+        self.sampler = rounding.sampler
+        self.interpolates = self.sampler.mode != "nearest"
+        if self.interpolates and is_float(values.dtype):
+            # The sum of absolute terms is at least |value|, and the reference has itself been rounded.
+            least = rounding.roundings * rounding.precision.unit
+            self.sure_relative_error = max(least - 2 * PRECISION[name_of(values.dtype)].unit, 0.0)
+
+    # Open questions
+
+    def find_questions(self) -> Iterator[OpenQuestion]:
+        if self.values.size == 0 or self.sampler.x.size == 0:
+            return
+        yield from self.position_questions()
+        if self.interpolates and not self.sampler.table.finite:
+            yield OpenQuestion("an Inf or NaN pixel with no weight", self._maybe_nonfinite())
+        if self.interpolates and not is_float(self.values.dtype):
+            yield from self._integer_cast_questions()
+
+    def position_questions(self) -> Iterator[OpenQuestion]:
+        """What the operator's specification leaves open about where a point samples the image."""
+        return iter(())
+
+    def _maybe_nonfinite(self) -> Array:
+        def block_mask(block: slice) -> Array:
+            return self.rounding.bound(np.arange(block.start, block.stop)).maybe_nonfinite
+
+        masks = map_blocks(block_mask, self._blocks(self.values.size))
+        return np.concatenate(masks).reshape(self.values.shape)
+
+    def _integer_cast_questions(self) -> Iterator[OpenQuestion]:
+        exact = self.sampler.run_without_cast()
+        if self.values.dtype == bool:
+            out_of_range = (exact != 0) & (exact != 1)
+        else:
+            low, high = integer_range(name_of(self.values.dtype))
+            out_of_range = (np.rint(exact) < low) | (np.rint(exact) > high)
+        yield OpenQuestion("a value that its integer type cannot hold", out_of_range, any_value=True)
+        yield OpenQuestion("the cast to an integer", abs(exact - np.trunc(exact)) >= 0.5)
+
+    # Accepted ranges
+
+    def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
+        if self.sampler.x.size == 0 or elements.size == 0:
+            return super().accepted_range(elements, open_answers=open_answers)
+        parts = map_blocks(
+            lambda block: self.block_range(elements[block], open_answers=open_answers), self._blocks(len(elements))
+        )
+        low = np.hstack([part.low for part in parts])
+        high = np.hstack([part.high for part in parts])
+        return AcceptedRange(low, high, is_range=self.interpolates)
+
+    def block_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
+        """The accepted range of few enough elements that their windows fit in the processor's cache."""
+        if not self.interpolates:
+            return AcceptedRange.among(self.rounding.nearest_pixels(elements, open_answers=open_answers))
+        reference = self.values.flat[elements]
+        bound = self.rounding.bound(elements)
+        low, high = cast_interval(bound.value, bound.total, reference.dtype, may_truncate=open_answers)
+        accepted = interval_where(~bound.surely_nonfinite, low, high, otherwise=reference)
+        if is_float(reference.dtype):
+            any_nonfinite = np.isinf(bound.total) | (bound.maybe_nonfinite & open_answers)
+            for value in (np.nan, np.inf, -np.inf):
+                accepted |= interval_where(any_nonfinite, value, value, otherwise=reference)
+        return accepted
+
+    def widest_error(self) -> float:
+        if not (self.interpolates and is_float(self.values.dtype)):
+            return np.inf
+        if self.sampler.x.size == 0 or not self.sampler.table.finite:
+            return np.inf
+        largest = max(float(abs(end).max()) for end in self.rounding.hulls)
+        output = PRECISION[name_of(self.values.dtype)]
+        final_cast = 4 * (output.unit * largest + output.tiny)
+        return self.rounding.ceiling(largest) + final_cast
+
+    def _blocks(self, count: int) -> list[slice]:
+        window_pixels = (2 * self.rounding.support + 1) ** len(self.sampler.axes)
+        return slices(count, BLOCK_ELEMENTS // window_pixels)
+
+
+def interval_where(mask: Array, low: Array | float, high: Array | float, *, otherwise: Array) -> AcceptedRange:
+    """One interval for each element: from `low` to `high` under the mask, and elsewhere the one value `otherwise`."""
+    lows = np.where(mask, np.asarray(low).astype(otherwise.dtype), otherwise)
+    highs = np.where(mask, np.asarray(high).astype(otherwise.dtype), otherwise)
+    return AcceptedRange(lows[None], highs[None])

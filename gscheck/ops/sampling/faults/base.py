@@ -1,0 +1,25 @@
+"""The base classes of faulty samplers. A fault is the reference with one stage overridden."""
+
+from typing import Any
+
+from gscheck.model.dtypes import Array
+from gscheck.ops.sampling.sampler import Sampler
+
+
+class Faulty(Sampler):
+    """A sampler with a fault.
+
+    Each operator has one class that derives from both this and its own sampler. The faults in this package derive
+    from this class alone: they are mix-ins, which `FaultRegistry.include` joins to that operator's class.
+    """
+
+    #: One of the `variants` with which the fault was registered.
+    variant: Any
+
+    def garbage(self, points: Array) -> Array | bool:
+        """Where the result is whatever was in memory. The mask broadcasts to (points, channels)."""
+        return False
+
+
+class Unwritten(Faulty):
+    """A fault that gives the correct value wherever it gives no garbage, so no value needs computing again."""

@@ -1,0 +1,255 @@
+"""How far a correct kernel can be from the reference, whatever its order of operations.
+
+docs/rounding.md derives the formulas and defines the terms. The *drift* of a position is how far rounding can move
+it, and u is the unit roundoff of the type that the kernel works in.
+"""
+
+import itertools
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gscheck.model.dtypes import PRECISION, Array, DType, is_float, round_outward, round_to
+from gscheck.ops.sampling.sampler import Sampler
+from gscheck.ops.sampling.taps import NOWHERE, Axis, keys_inner, keys_outer
+
+# The absolute error of one weight, in units of u: for linear, and for cubic's inner and outer taps.
+LINEAR_WEIGHT_ERROR = 2
+INNER_WEIGHT_ERROR = 8
+OUTER_WEIGHT_ERROR = 48
+#: The largest second derivative of Keys' kernel.
+CUBIC_CURVATURE = 4.5
+#: The largest sum of the absolute values of cubic's four weights.
+CUBIC_GAIN = 1.375
+#: `Rounding.ceiling` holds up to this drift, and for pixels that are this many times too small to overflow.
+_CEILING_DRIFT = 0.01
+_CEILING_HEADROOM = 2**12
+
+
+class Placement(NamedTuple):
+    """Along one axis, the reference's position of each of n points, and how far a correct kernel's may drift."""
+
+    position: Array
+    drift: Array
+
+
+class Window(NamedTuple):
+    """Along one axis, every tap that a correct kernel may use. Each array is (taps, n)."""
+
+    offset: Array
+    weight: Array
+    shift: Array  # How much the weight can change as the position drifts.
+    error: Array  # How much the weight's own arithmetic can change it. It is 0 for a tap that no drift reaches.
+
+
+class Bound(NamedTuple):
+    """The rounding bound of n elements."""
+
+    value: Array  # The value before the final cast, with Inf and NaN pixels taken as 0.
+    position: Array  # The error that comes from the drift.
+    arithmetic: Array  # The error that comes from the weights and sums.
+    surely_nonfinite: Array  # An Inf or NaN pixel has weight.
+    maybe_nonfinite: Array  # An Inf or NaN pixel has a weight within rounding of zero.
+
+    @property
+    def total(self) -> Array:
+        return np.asarray(self.position + self.arithmetic)
+
+
+class Rounding(ABC):
+    """The rounding bound of one call. An operator says how its positions drift, and the rest follows from that."""
+
+    def __init__(self, sampler: Sampler) -> None:
+        self.sampler = sampler
+        self.in_float64 = sampler.precision.kernel == "float64"
+        self.precision = PRECISION[sampler.precision.kernel]
+        #: The number of taps on each side of a position.
+        self.support = 2 if sampler.mode == "cubic" else 1
+        tap_count = (2 * self.support) ** len(sampler.axes)
+        #: A pixel is rounded when it is converted, in one product for each axis, and in the additions.
+        self.roundings: int = 1 + len(sampler.axes) + tap_count
+
+    # What each operator supplies
+
+    @abstractmethod
+    def interpolation_placement(self, points: Array, axis: Axis) -> Placement:
+        """Where linear or cubic takes the points. The drift must be less than half a pixel."""
+
+    @abstractmethod
+    def nearest_placement(self, points: Array, axis: Axis, *, open_answers: bool) -> Placement:
+        """Where nearest takes the points. Either end of the drift may be the one that is rounded to a pixel."""
+
+    @abstractmethod
+    def largest_drift(self) -> float:
+        """A limit on the sum of the axes' drifts that holds for every point."""
+
+    # Nearest
+
+    def nearest_pixels(self, elements: Array, *, open_answers: bool) -> list[Array]:
+        """The pixels that nearest may return: those on both sides of each tie that rounding can tip."""
+        points, image = self.sampler.split(elements)
+        choices = []
+        for axis in self.sampler.axes:
+            position, drift = self.nearest_placement(points, axis, open_answers=open_answers)
+            ends = (position - drift, position + drift)
+            choices.append([self.sampler.pad(np.rint(end).astype(np.int64), axis) for end in ends])
+        return [self._read(image, np.sum(offsets, axis=0)) for offsets in itertools.product(*choices)]
+
+    # Linear and cubic
+
+    def window(self, points: Array, axis: Axis) -> Window:
+        """A drift may cross into the next cell, so a window has one tap more than the kernel reads."""
+        position, drift = self.interpolation_placement(points, axis)
+        index = np.ceil(position - drift) + np.arange(-self.support, self.support + 1)[:, None]
+        distance = abs(index - position)
+        in_reach = distance <= self.support + drift
+        if self.sampler.mode == "linear":
+            weight = np.maximum(1 - distance, 0)
+            shift = np.clip(1 + drift - distance, 0, drift)
+            error = np.full_like(weight, LINEAR_WEIGHT_ERROR)
+        else:
+            distance = np.minimum(distance, 2)
+            weight = np.where(distance <= 1, keys_inner(distance), keys_outer(distance))
+            shift = (abs(_keys_slope(distance)) + CUBIC_CURVATURE * drift / 2) * drift * in_reach
+            error = np.where(distance < 1 - drift, INNER_WEIGHT_ERROR, OUTER_WEIGHT_ERROR)
+        offset = self.sampler.pad(index.astype(np.int64), axis)
+        return Window(offset, weight, shift, error * self.precision.unit * in_reach)
+
+    def bound(self, elements: Array) -> Bound:
+        points, image = self.sampler.split(elements)
+        windows = [self.window(points, axis) for axis in self.sampler.axes]
+        pixels = self._window_pixels(image, windows)
+        surely_nonfinite = maybe_nonfinite = np.zeros(len(elements), bool)
+        if not self.sampler.table.finite:
+            nonfinite = ~np.isfinite(pixels)
+            pixels[nonfinite] = 0
+            surely_nonfinite, maybe_nonfinite = _nonfinite_masks(nonfinite, windows)
+        drifted_weights = [abs(window.weight) + window.shift for window in windows]
+        return Bound(
+            value=_contract(pixels, [window.weight for window in windows]),
+            position=self._position_error(pixels, windows, drifted_weights),
+            arithmetic=self._arithmetic_error(pixels, windows, drifted_weights),
+            surely_nonfinite=surely_nonfinite,
+            maybe_nonfinite=maybe_nonfinite,
+        )
+
+    def _window_pixels(self, image: Array, windows: Sequence[Window]) -> Array:
+        """The pixel of every combination of the windows' taps, as (taps, ..., taps, n) in float64."""
+        offsets = np.zeros(len(image), np.int64)
+        for window in reversed(windows):
+            offsets = np.expand_dims(window.offset, tuple(range(1, offsets.ndim))) + offsets
+        return self._read(image, offsets).astype(np.float64)
+
+    def _position_error(self, pixels: Array, windows: Sequence[Window], drifted_weights: Sequence[Array]) -> Array:
+        """The weights sum to 1 wherever the position is, so a drift acts only on differences between pixels."""
+        error = np.zeros(pixels.shape[-1])
+        for number, window in enumerate(windows):
+            differences = abs(pixels - pixels.take([self.support], axis=number))
+            error += _contract(differences, _replaced(drifted_weights, number, window.shift))
+        return error
+
+    def _arithmetic_error(self, pixels: Array, windows: Sequence[Window], drifted_weights: Sequence[Array]) -> Array:
+        sizes = abs(pixels)
+        largest_weights = [weight + window.error for weight, window in zip(drifted_weights, windows, strict=True)]
+        magnitude = _contract(sizes, largest_weights)
+        error: Array = self.roundings * (self.precision.unit * magnitude + self.precision.tiny * (magnitude > 0))
+        for number, window in enumerate(windows):
+            error += _contract(sizes, _replaced(largest_weights, number, window.error))
+        if self.in_float64:
+            error *= 2  # The reference's own error is then as large as the kernel's.
+        may_overflow = ~(magnitude < self.precision.largest / 2)
+        error[may_overflow] = np.inf
+        return error
+
+    def _read(self, image: Array, offset: Array) -> Array:
+        inside = offset < NOWHERE
+        values = self.sampler.x.reshape(-1).take(np.where(inside, image * self.sampler.plane + offset, 0))
+        values[~inside] = 0
+        return np.asarray(values)
+
+    # Limits that hold for many elements at once
+
+    def ceiling(self, largest_pixel: float) -> float:
+        """A limit on the bound of every element, if no pixel's absolute value is above `largest_pixel`."""
+        drift = self.largest_drift()
+        if drift > _CEILING_DRIFT or largest_pixel > self.precision.largest / _CEILING_HEADROOM:
+            return math.inf
+        # With so small a drift, an axis's absolute weights sum to under 1.5, and their slopes to under 4.
+        gain = math.pow(1.5, len(self.sampler.axes))
+        underflow = 2 * self.roundings * self.precision.tiny
+        return gain * largest_pixel * (8 * drift + 4 * self.relative_error) + underflow
+
+    @cached_property
+    def hulls(self) -> tuple[Array, Array]:
+        """For each image, the lowest and the highest value that it can give at any position."""
+        sampler = self.sampler
+        images = sampler.x.reshape(-1, sampler.plane)
+        low = images.min(axis=1).astype(np.float64)
+        high = images.max(axis=1).astype(np.float64)
+        if sampler.pads_with_zeros:
+            low, high = np.minimum(low, 0), np.maximum(high, 0)
+        if sampler.mode == "nearest":
+            return low, high
+        gain = math.pow(CUBIC_GAIN if sampler.mode == "cubic" else 1, len(sampler.axes))
+        overshoot = (high - low) * (gain - 1) / 2
+        margin = overshoot + self.relative_error * gain * np.maximum(abs(low), abs(high))
+        margin += self.roundings * self.precision.tiny
+        return low - margin, high + margin
+
+    @property
+    def relative_error(self) -> float:
+        """The arithmetic part of the bound on a constant image, as a fraction of its value."""
+        if self.sampler.mode == "cubic":
+            weight_errors = 2 * (INNER_WEIGHT_ERROR + OUTER_WEIGHT_ERROR)
+        else:
+            weight_errors = 2 * LINEAR_WEIGHT_ERROR
+        return (self.roundings + weight_errors * len(self.sampler.axes)) * self.precision.unit
+
+
+def cast_interval(value: Array, radius: Array | float, dtype: DType, *, may_truncate: bool) -> tuple[Array, Array]:
+    """The ends of `value ± radius` after a correct kernel's final cast.
+
+    A cast to an integer rounds to nearest. It may truncate too, where that gives the same for `value` itself, or
+    everywhere with `may_truncate`.
+    """
+    low, high = value - radius, value + radius
+    if is_float(dtype):
+        bounded = np.isfinite(radius)
+        return round_outward(np.where(bounded, low, -np.inf), np.where(bounded, high, np.inf), dtype)
+    truncates = may_truncate | (np.trunc(value) == np.rint(value))
+    low = np.minimum(np.ceil(low - 0.5), np.where(truncates, np.trunc(low), np.inf))
+    high = np.maximum(np.floor(high + 0.5), np.where(truncates, np.trunc(high), -np.inf))
+    return round_to(low, dtype), round_to(high, dtype)
+
+
+def _keys_slope(distance: Array) -> Array:
+    """The derivative of Keys' kernel with a = -0.75, for distances up to 2."""
+    inner = distance * (3.75 * distance - 4.5)
+    outer = -0.75 * (distance - 2) * (3 * distance - 4)
+    return np.where(distance <= 1, inner, outer)
+
+
+def _nonfinite_masks(nonfinite: Array, windows: Sequence[Window]) -> tuple[Array, Array]:
+    """Which elements surely give weight to an Inf or NaN pixel, and which reach one that may have no weight."""
+
+    def count(among: Sequence[Array]) -> Array:
+        return _contract(nonfinite.astype(np.float64), [taps.astype(np.float64) for taps in among])
+
+    with_weight = count([abs(window.weight) > window.shift + window.error for window in windows])
+    in_reach = count([window.error > 0 for window in windows])
+    return with_weight > 0, in_reach > with_weight
+
+
+def _contract(values: Array, weights: Sequence[Array]) -> Array:
+    """Sum a (taps, ..., taps, n) array against one (taps, n) array of weights for each leading axis."""
+    for weight in weights:
+        values = np.einsum("k...n,kn->...n", values, weight)
+    return values
+
+
+def _replaced(arrays: Sequence[Array], number: int, replacement: Array) -> list[Array]:
+    return [*arrays[:number], replacement, *arrays[number + 1 :]]
