@@ -32,16 +32,22 @@ _BUILT_IN_BY_NAME = {operator.qualified_name.lower(): operator for operator in B
 @cache
 def find_operator(name: str) -> Operator:
     """Look up "DOMAIN.NAME", or a bare name in ONNX's own domain. Letter case does not matter."""
-    domain, _, bare = name.rpartition(".")
+    domain, _, bare_name = name.rpartition(".")
     domain = domain.lower() or ONNX_DOMAIN
-    if own := _BUILT_IN_BY_NAME.get(f"{domain}.{bare.lower()}"):
-        return own
-    known = schemas(domain)
-    if exact := next((candidate for candidate in known if candidate.lower() == bare.lower()), None):
-        return SchemaOperator(domain, exact)
-    meant = closest(bare, known or schemas(ONNX_DOMAIN), cutoff=0.75)
-    hint = f'did you mean "{domain if known else ONNX_DOMAIN}.{meant}"?' if meant else ""
-    raise GscheckError(f'unknown operator "{name}"', hint)
+    built_in = _BUILT_IN_BY_NAME.get(f"{domain}.{bare_name.lower()}")
+    if built_in:
+        return built_in
+    for known_name in schemas(domain):
+        if known_name.lower() == bare_name.lower():
+            return SchemaOperator(domain, known_name)
+    raise GscheckError(f'unknown operator "{name}"', _spelling_hint(domain, bare_name))
+
+
+def _spelling_hint(domain: str, bare_name: str) -> str:
+    if not schemas(domain):
+        domain = ONNX_DOMAIN
+    meant = closest(bare_name, schemas(domain), cutoff=0.75)
+    return f'did you mean "{domain}.{meant}"?' if meant else ""
 
 
 def is_built_in(name: str) -> bool:

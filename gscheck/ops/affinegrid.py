@@ -1,6 +1,5 @@
 """AffineGrid: the sampling grid of an affine map."""
 
-import itertools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,13 +18,15 @@ from gscheck.ops.parts import RoundingBound
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
 from gscheck.ops.versions import Versions
 
-#: Where runtimes put the one pixel of an aligned axis of size 1: PyTorch, the onnx package, ONNX Runtime.
-LONE_PIXEL = (0.0, -1.0, 1.0)
+#: The one pixel of an aligned axis of size 1 has no defined coordinate. The reference takes this one, as PyTorch does.
+LONE_PIXEL = 0.0
+#: The coordinates that the onnx package and ONNX Runtime give that pixel.
+OTHER_LONE_PIXELS = (-1.0, 1.0)
 #: The absolute error of a pixel centre's coordinate, in units of roundoff: a division, a product and a sum or two.
 _CENTRE_ERROR = 8
 
 
-def centres(index: Array, size: int, aligned: int, lone_pixel: float = LONE_PIXEL[0]) -> Array:
+def centres(index: Array, size: int, aligned: int, lone_pixel: float = LONE_PIXEL) -> Array:
     """The coordinates, from -1 to 1, of some pixels of an axis."""
     if aligned and size == 1:
         return np.full(index.shape, lone_pixel)
@@ -36,30 +37,46 @@ class AffineGridExpectation(Expectation):
     def __init__(self, theta: Array, aligned: int, values: Array, policy: Policy) -> None:
         super().__init__(values)
         self.precision = PRECISION[policy.working_precision(name_of(theta.dtype)).kernel]
-        self.theta, self.aligned = theta.astype(np.float64), aligned
-        self.sizes = values.shape[-2:0:-1]  # innermost first, as theta's columns are
-        self.lone = [column for column, size in enumerate(self.sizes) if aligned and size == 1]
+        self.theta = theta.astype(np.float64)
+        self.aligned = aligned
+        #: The spatial sizes, innermost first, which is the order of theta's columns.
+        self.sizes = values.shape[1:-1][::-1]
+        #: The columns of theta that belong to an aligned axis of size 1.
+        self.lone_columns = [column for column, size in enumerate(self.sizes) if aligned and size == 1]
 
     def find_questions(self) -> Iterator[OpenQuestion]:
-        moved = (self.theta[:, :, self.lone] != 0).any(axis=2)
-        mask = np.expand_dims(moved, tuple(range(1, self.values.ndim - 1)))
+        uses_lone_pixel = (self.theta[:, :, self.lone_columns] != 0).any(axis=2)
+        spatial_axes = tuple(range(1, self.values.ndim - 1))
+        mask = np.expand_dims(uses_lone_pixel, spatial_axes)
         yield OpenQuestion("an aligned axis of size 1", np.broadcast_to(mask, self.values.shape))
 
     def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
+        lone_pixels = [LONE_PIXEL]
+        if open_answers and self.lone_columns:
+            lone_pixels.extend(OTHER_LONE_PIXELS)
+        intervals = [self._interval(elements, lone_pixel) for lone_pixel in lone_pixels]
+        lows = np.stack([low for low, _ in intervals])
+        highs = np.stack([high for _, high in intervals])
+        return AcceptedRange(lows, highs, is_range=True)
+
+    def _interval(self, elements: Array, lone_pixel: float) -> tuple[Array, Array]:
+        """Each element is the dot product of a row of theta with its pixel's coordinates and a 1."""
         item, *pixel, row = np.unravel_index(elements, self.values.shape)
-        theta, reference = self.theta[item, row], self.values.flat[elements]
-        precision = self.precision
-        lows, highs = [], []
-        for lone_pixel in LONE_PIXEL if open_answers and self.lone else LONE_PIXEL[:1]:
-            base = [centres(i, size, self.aligned, lone_pixel) for i, size in zip(pixel[::-1], self.sizes, strict=True)]
-            with np.errstate(all="ignore"):
-                terms = theta * np.stack([*base, np.ones(len(elements))], axis=1)
-                steps = _CENTRE_ERROR * abs(theta[:, :-1]).sum(axis=1) + 2 * terms.shape[1] * abs(terms).sum(axis=1)
-                value, radius = terms.sum(axis=1), steps * precision.unit + terms.shape[1] * precision.tiny
-                low, high = round_outward(value - radius, value + radius, self.values.dtype)
-            lows.append(np.where(np.isfinite(radius), low, reference))
-            highs.append(np.where(np.isfinite(radius), high, reference))
-        return AcceptedRange(np.stack(lows), np.stack(highs), is_range=True)
+        theta = self.theta[item, row]
+        coordinates = [
+            centres(index, size, self.aligned, lone_pixel) for index, size in zip(pixel[::-1], self.sizes, strict=True)
+        ]
+        with np.errstate(all="ignore"):
+            terms = theta * np.stack([*coordinates, np.ones(len(elements))], axis=1)
+            term_count = terms.shape[1]
+            centre_error = _CENTRE_ERROR * abs(theta[:, :-1]).sum(axis=1)
+            sum_error = 2 * term_count * abs(terms).sum(axis=1)
+            radius = (centre_error + sum_error) * self.precision.unit + term_count * self.precision.tiny
+            value = terms.sum(axis=1)
+            low, high = round_outward(value - radius, value + radius, self.values.dtype)
+        bounded = np.isfinite(radius)
+        reference = self.values.flat[elements]
+        return np.where(bounded, low, reference), np.where(bounded, high, reference)
 
 
 class AffineGridBound(RoundingBound):
@@ -83,7 +100,7 @@ class AffineGrid(BuiltInOperator):
 
     def implied_inputs(self, output_shapes: Sequence[Shape], attrs: Attrs, given: Collection[str]) -> Mapping[str, Any]:
         shape = output_shapes[0] if output_shapes else ()
-        return {"size": [*shape[:1], 1, *shape[1:-1]]}  # the number of channels has no effect
+        return {"size": [*shape[:1], 1, *shape[1:-1]]}  # The number of channels has no effect.
 
     def check(self, node: Node) -> Iterator[Violation]:
         theta, size, grid = node.tensors
@@ -96,12 +113,15 @@ class AffineGrid(BuiltInOperator):
 
     def reference(self, call: Call) -> tuple[Array, ...]:
         theta, size = call.arrays
-        sizes, aligned = size.tolist()[2:], call.keywords["align_corners"]
+        sizes = size.tolist()[2:]
+        aligned = call.keywords["align_corners"]
         matrix = np.expand_dims(theta.astype(np.float64), tuple(range(1, len(sizes) + 1)))
         with np.errstate(all="ignore"):
-            base = np.meshgrid(*(centres(np.arange(n), n, aligned) for n in sizes), indexing="ij", sparse=True)
-            terms = (matrix[..., column] * axis[..., None] for column, axis in enumerate(reversed(base)))
-            return (round_to(np.asarray(sum(itertools.chain(terms, [matrix[..., -1]]))), theta.dtype),)
+            axis_centres = [centres(np.arange(count), count, aligned) for count in sizes]
+            coordinates = np.meshgrid(*axis_centres, indexing="ij", sparse=True)
+            terms = [matrix[..., column] * axis[..., None] for column, axis in enumerate(reversed(coordinates))]
+            translation = matrix[..., -1]
+            return (round_to(np.asarray(sum(terms) + translation), theta.dtype),)
 
     def traits(self, node: Node) -> Traits:
         (grid,) = node.outputs

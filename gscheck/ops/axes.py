@@ -1,12 +1,17 @@
 """Inputs that hold a few whole numbers, such as axes and sizes, and that an operator's rules must read."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
+from gscheck.model.dtypes import INTEGERS
 from gscheck.model.tensor import Tensor
 from gscheck.ops.signature import Violation
 from gscheck.text import plural
 
-_MOST = 64
+Input = TypeVar("Input")
+
+#: The longest list that the rules will read. Reading one builds the tensor, so a huge one must be refused first.
+_LONGEST_LIST = 64
 
 
 class RuleError(Exception):
@@ -18,17 +23,18 @@ class RuleError(Exception):
 
 
 def numbers(tensor: Tensor, count: int | None = None) -> list[int]:
-    if tensor.rank != 1 or tensor.size > _MOST or "int" not in tensor.dtype or tensor.build is None:
+    """The values of a short list of integers. If `count` is given, there must be that many."""
+    if tensor.rank != 1 or tensor.size > _LONGEST_LIST or tensor.dtype not in INTEGERS or tensor.build is None:
         raise RuleError(tensor, f"must be a short list of integers, not {tensor.dtype} {list(tensor.shape)}")
-    if count not in (None, tensor.size):
+    if count is not None and tensor.size != count:
         raise RuleError(tensor, f"has {plural(tensor.size, 'value')}, but needs {count}")
     return [int(number) for number in tensor.array()]
 
 
-def chosen_axes(axes: Tensor | None, rank: int, default: int) -> list[int]:
-    """The axes that an optional input names, counted from the front. Without it, the first `default`."""
+def chosen_axes(axes: Tensor | None, rank: int, *, default_count: int) -> list[int]:
+    """The axes that an optional input names, counted from the front. Without it, the first `default_count`."""
     if axes is None:
-        return list(range(default))
+        return list(range(default_count))
     named = numbers(axes)
     if any(not -rank <= axis < rank for axis in named):
         raise RuleError(axes, f"{named} names an axis that a tensor of rank {rank} does not have")
@@ -37,6 +43,6 @@ def chosen_axes(axes: Tensor | None, rank: int, default: int) -> list[int]:
     return [axis % rank for axis in named]
 
 
-def padded(inputs: Sequence[Tensor | None], count: int) -> list[Tensor | None]:
-    """With None for each optional input that is left off the end."""
-    return [*inputs, *[None] * count][:count]
+def with_omitted(inputs: Sequence[Input | None], count: int) -> list[Input | None]:
+    """The first `count` inputs, with None for each optional one that is left off the end."""
+    return [inputs[position] if position < len(inputs) else None for position in range(count)]

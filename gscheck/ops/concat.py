@@ -7,6 +7,7 @@ import numpy as np
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node, Opset
+from gscheck.model.tensor import Shape
 from gscheck.ops.exact import ExactCopy
 from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation
@@ -14,8 +15,18 @@ from gscheck.ops.versions import Versions
 
 
 def _signature(types: frozenset[str]) -> Signature:
-    attributes = {"axis": Attribute("int", required=True)}
-    return Signature((Formal("inputs", "T", variadic=True),), (Formal("concat_result", "T"),), {"T": types}, attributes)
+    return Signature(
+        inputs=(Formal("inputs", "T", variadic=True),),
+        outputs=(Formal("concat_result", "T"),),
+        types={"T": types},
+        attributes={"axis": Attribute("int", required=True)},
+    )
+
+
+def _other_sizes(shape: Shape, axis: int) -> list[int]:
+    sizes = list(shape)
+    del sizes[axis]
+    return sizes
 
 
 class Concat(BuiltInOperator):
@@ -25,12 +36,13 @@ class Concat(BuiltInOperator):
 
     def check(self, node: Node) -> Iterator[Violation]:
         first, *others, output = node.tensors
-        if not -first.rank <= (axis := node.attrs["axis"]) < first.rank:
+        axis = node.attrs["axis"]
+        if not -first.rank <= axis < first.rank:
             yield Violation(("attrs", "axis"), f"{first.name} has rank {first.rank}, so there is no axis {axis}")
             return
         shape = list(first.shape)
         for tensor in others:
-            if tensor.rank != first.rank or np.delete(tensor.shape, axis).tolist() != np.delete(shape, axis).tolist():
+            if tensor.rank != first.rank or _other_sizes(tensor.shape, axis) != _other_sizes(first.shape, axis):
                 cause = f"is {list(tensor.shape)}, but must be like {list(first.shape)} on every axis but {axis}"
                 yield Violation(("inputs", tensor.name, "shape"), cause)
                 return

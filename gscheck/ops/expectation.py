@@ -19,10 +19,12 @@ class AcceptedRange:
 
     low: Array
     high: Array
-    is_range: bool = False  # a spread around one value, rather than a choice among several
+    #: True for a spread around one value, and False for a choice among several exact values.
+    is_range: bool = False
 
     @staticmethod
     def among(answers: Sequence[Array]) -> "AcceptedRange":
+        """Accept exactly these values. Each answer has one for every element."""
         stacked = np.stack(answers)
         return AcceptedRange(stacked, stacked)
 
@@ -32,7 +34,8 @@ class AcceptedRange:
     def admits(self, values: Array) -> Array:
         with np.errstate(invalid="ignore"):
             inside = (self.low <= values) & (values <= self.high)
-            return np.asarray((inside | (np.isnan(self.low) & np.isnan(values))).any(axis=0))
+            both_nan = np.isnan(self.low) & np.isnan(values)
+            return np.asarray((inside | both_nan).any(axis=0))
 
     def spread(self, centre: Array) -> Array:
         """How far the finite ends of a range lie from `centre`, at most. A choice has no spread."""
@@ -49,8 +52,8 @@ class OpenQuestion:
     """Something that the specification leaves open, and the elements that it touches."""
 
     text: str
-    mask: Array  # broadcasts to the output's shape
-    any_value: bool = False  # no answer is wrong, so these elements are not judged at all
+    mask: Array  # It broadcasts to the output's shape.
+    any_value: bool = False  # No answer is wrong, so these elements are not judged at all.
 
 
 class Expectation:
@@ -59,9 +62,9 @@ class Expectation:
     Elements are named by their flat, row-major indices.
     """
 
-    #: Whether `accepted` covers all rounding. If not, the type's default tolerance stands in for it.
+    #: Whether `accepted_range` covers all rounding. If not, the type's default tolerance stands in for it.
     bounds_rounding = True
-    #: `accepted` surely admits a relative error this small, so the judge need not ask about it.
+    #: A relative error this small is always within `accepted_range`, so the judge need not compute the range.
     sure_relative_error = 0.0
 
     def __init__(self, values: Array, answers: Sequence[Array] = (), question: str = "") -> None:
@@ -75,21 +78,24 @@ class Expectation:
             if answer.shape != self.values.shape:
                 yield OpenQuestion(self._question, np.ones((), bool))
             else:
-                yield OpenQuestion(
-                    self._question, (answer != self.values) & ~(np.isnan(answer) & np.isnan(self.values))
-                )
+                both_nan = np.isnan(answer) & np.isnan(self.values)
+                yield OpenQuestion(self._question, (answer != self.values) & ~both_nan)
 
     def reshaped(self, shape: tuple[int, ...]) -> "Expectation | None":
-        """The expectation under an open answer that has another shape."""
-        others = (answer for answer in self._answers if answer.shape == shape != self.values.shape)
-        return next((Expectation(answer, [self.values], self._question) for answer in others), None)
+        """If one of the other answers has this shape and `values` does not, the expectation of that answer."""
+        if shape == self.values.shape:
+            return None
+        for answer in self._answers:
+            if answer.shape == shape:
+                return Expectation(answer, [self.values], self._question)
+        return None
 
     @cached_property
     def questions(self) -> tuple[OpenQuestion, ...]:
         return tuple(question for question in self.find_questions() if question.mask.any())
 
     def open_mask(self, *, any_value: bool = False) -> Array:
-        """Which elements are open, or with `any_value` which are wholly so. It has the output's shape."""
+        """A mask of the elements that an open question touches. With `any_value`, only where no answer is wrong."""
         mask: Array = np.zeros((), bool)
         for question in self.questions:
             if question.any_value or not any_value:
@@ -97,12 +103,14 @@ class Expectation:
         return np.broadcast_to(mask, self.values.shape)
 
     def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
-        """The values that rounding explains, and with `open_answers` those that the text allows too."""
-        answers = [self.values, *(a for a in self._answers if open_answers and a.shape == self.values.shape)]
+        """The values that rounding explains, and with `open_answers` those that an open question allows too."""
+        answers = [self.values]
+        if open_answers:
+            answers.extend(answer for answer in self._answers if answer.shape == self.values.shape)
         return AcceptedRange.among([answer.flat[elements] for answer in answers])
 
     def widest_error(self) -> float:
-        """No element that is not open has more accepted than this."""
+        """A limit on the error that `accepted_range` admits for any element that no open question touches."""
         return np.inf
 
 

@@ -1,4 +1,4 @@
-"""Any other operator, known only by its schema and judged by the onnx package's reference."""
+"""Operators that gscheck knows only by their schemas. The onnx package's reference is their oracle."""
 
 import os
 import re
@@ -11,7 +11,7 @@ import numpy as np
 
 from gscheck.model import dtypes
 from gscheck.model.backend import BackendId
-from gscheck.model.dtypes import Array, is_float, name_of
+from gscheck.model.dtypes import is_float, name_of
 from gscheck.model.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
 from gscheck.model.tensor import Shape
 from gscheck.ops.operator import Operator
@@ -20,10 +20,13 @@ from gscheck.ops.versions import Versions
 
 #: Inputs that are lists even where a fixture gives one bare number.
 _VECTORS = {"K", "axes", "pads", "shape", "split", "sizes", "scales", "roi", "repeats"}
+#: Operators whose outputs are random.
 _RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial")
+#: Operators that compare values, and so have no defined result for NaN.
 _ORDERING = re.compile(r"(Arg|Reduce)?(Max|Min)|(Global)?MaxPool|TopK|Hardmax|Unique")
 #: The onnx package runs an operator that changed before this opset as if it were the later version.
 _ORACLE_OPSET = 15
+#: The types that a schema names differently from NumPy.
 _TYPE_NAMES = {"float": "float32", "double": "float64"}
 
 
@@ -33,48 +36,94 @@ def schemas(domain: str) -> dict[str, list[Any]]:
     if domain.startswith(ONNX_DOMAIN):
         from onnx import defs
 
-        every = defs.get_all_schemas_with_history()
+        all_schemas = defs.get_all_schemas_with_history()
     else:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"
         from onnxruntime.capi import _pybind_state
 
-        every = _pybind_state.get_all_operator_schema()
+        all_schemas = _pybind_state.get_all_operator_schema()
     found: dict[str, list[Any]] = {}
-    for schema in sorted(every, key=lambda schema: schema.since_version):
+    for schema in sorted(all_schemas, key=lambda schema: schema.since_version):
         if (schema.domain or ONNX_DOMAIN) == domain:
             found.setdefault(schema.name, []).append(schema)
     return found
 
 
 def signature_of(schema: Any) -> Signature:
-    types: dict[str, frozenset[str]] = {}
-
-    def formal(parameter: Any) -> Formal:
-        variable = getattr(parameter, "type_str", None) or parameter.typeStr
-        names = (match[1] for text in parameter.types if (match := re.fullmatch(r"tensor\((\w+)\)", text)))
-        types[variable] = frozenset(_TYPE_NAMES.get(name, name) for name in names) & dtypes.ALL
-        option = parameter.option.name
-        return Formal(parameter.name, variable, option == "Optional", option == "Variadic", parameter.name in _VECTORS)
-
-    def attribute(described: Any) -> Attribute:
-        kind = described.type.name.lower()
-        kind = cast(AttributeKind, kind if kind in get_args(AttributeKind) else "unsupported")
-        return Attribute(kind, _default(kind, getattr(described, "default_value", None)), described.required)
-
-    inputs, outputs = tuple(map(formal, schema.inputs)), tuple(map(formal, schema.outputs))
-    return Signature(inputs, outputs, types, {name: attribute(a) for name, a in schema.attributes.items()})
+    parameters = (*schema.inputs, *schema.outputs)
+    return Signature(
+        inputs=tuple(_formal(parameter) for parameter in schema.inputs),
+        outputs=tuple(_formal(parameter) for parameter in schema.outputs),
+        types={_type_variable(parameter): _allowed_types(parameter) for parameter in parameters},
+        attributes={name: _attribute(described) for name, described in schema.attributes.items()},
+    )
 
 
-def _default(kind: str, proto: Any) -> Any:
+def _formal(parameter: Any) -> Formal:
+    return Formal(
+        parameter.name,
+        _type_variable(parameter),
+        optional=parameter.option.name == "Optional",
+        variadic=parameter.option.name == "Variadic",
+        vector=parameter.name in _VECTORS,
+    )
+
+
+def _type_variable(parameter: Any) -> str:
+    """The schemas of onnx and of ONNX Runtime spell this field differently."""
+    return str(getattr(parameter, "type_str", None) or parameter.typeStr)
+
+
+def _allowed_types(parameter: Any) -> frozenset[str]:
+    """Those of a parameter's types that are tensors of numbers which gscheck supports."""
+    names = set()
+    for text in parameter.types:
+        match = re.fullmatch(r"tensor\((\w+)\)", text)
+        if match:
+            names.add(_TYPE_NAMES.get(match[1], match[1]))
+    return dtypes.ALL & names
+
+
+def _attribute(described: Any) -> Attribute:
+    name = described.type.name.lower()
+    kind = cast(AttributeKind, name if name in get_args(AttributeKind) else "unsupported")
+    default = _default(kind, getattr(described, "default_value", None))
+    return Attribute(kind, default, required=described.required)
+
+
+def _default(kind: AttributeKind, proto: Any) -> Any:
+    """The value of an AttributeProto, or None if there is none."""
     if proto is None or not proto.type:
         return None
-    strings = tuple(item.decode() for item in proto.strings)
-    values = {"int": proto.i, "float": proto.f, "string": proto.s.decode(), "strings": strings}
-    return (values | {"ints": tuple(proto.ints), "floats": tuple(proto.floats)}).get(kind)
+    values_by_kind = {
+        "int": proto.i,
+        "float": proto.f,
+        "string": proto.s.decode(),
+        "ints": tuple(proto.ints),
+        "floats": tuple(proto.floats),
+        "strings": tuple(item.decode() for item in proto.strings),
+    }
+    return values_by_kind.get(kind)
 
 
-def _interface(signature: Signature) -> object:
-    return [formal.name for formal in (*signature.inputs, *signature.outputs)], signature.attributes
+def _same_interface(one: Signature, other: Signature) -> bool:
+    """Whether two versions differ in nothing but their types."""
+
+    def names(signature: Signature) -> list[str]:
+        return [formal.name for formal in (*signature.inputs, *signature.outputs)]
+
+    return names(one) == names(other) and one.attributes == other.attributes
+
+
+def _with_floats_as(dtype: str, call: Call, signature: Signature) -> Call:
+    """The call with each float input narrower than float64 converted, wherever the signature allows that type."""
+    inputs = []
+    for position, array in enumerate(call.inputs):
+        allowed = signature.types[signature.input_at(position).type_variable]
+        if array is not None and is_float(array.dtype) and name_of(array.dtype) != "float64" and dtype in allowed:
+            array = array.astype(dtype)
+        inputs.append(array)
+    return replace(call, inputs=tuple(inputs))
 
 
 class NoOracleError(Exception):
@@ -85,7 +134,8 @@ class SchemaOperator(Operator):
     oracle = BackendId("onnx-reference")
 
     def __init__(self, domain: str, name: str) -> None:
-        self.domain, self.name = domain, name
+        self.domain = domain
+        self.name = name
         signatures = {Opset(schema.since_version, domain): signature_of(schema) for schema in schemas(domain)[name]}
         # A schema does not say what changed between two versions.
         self.versions = Versions(name, signatures, meaning_may_change=True)
@@ -94,38 +144,41 @@ class SchemaOperator(Operator):
         return self.versions.at_or_newest(node.opset).defaults() | dict(node.attrs)
 
     def implied_inputs(self, output_shapes: Sequence[Shape], attrs: Attrs, given: Collection[str]) -> Mapping[str, Any]:
-        shapes = output_shapes
         try:
             if self.name == "Resize" and "scales" not in given:
-                return {"sizes": [shapes[0][axis] for axis in attrs.get("axes", range(len(shapes[0])))]}
+                shape = output_shapes[0]
+                return {"sizes": [shape[axis] for axis in attrs.get("axes", range(len(shape)))]}
             if self.name == "Split" and "num_outputs" not in given:
-                return {"split": [shape[attrs.get("axis", 0)] for shape in shapes]}
-            return {"shape": list(shapes[0])} if self.name in ("Reshape", "Expand") else {}
-        except (IndexError, TypeError):  # the attribute is wrong, and is reported as such
-            return {}
+                return {"split": [shape[attrs.get("axis", 0)] for shape in output_shapes]}
+            if self.name in ("Reshape", "Expand"):
+                return {"shape": list(output_shapes[0])}
+        except (IndexError, TypeError):
+            pass  # An attribute is wrong, and the check of the attributes reports that.
+        return {}
 
     def output_dtype(self, attrs: Attrs) -> str | None:
         code = attrs.get("to", attrs.get("dtype"))
         return dtypes.NAMES_BY_CODE.get(code) if isinstance(code, int) else None
 
     def oracle_calls(self, call: Call) -> list[Call]:
-        """In float64 where the operator allows it: in a narrow type, the oracle would blame correct kernels."""
+        """The calls to try on the oracle, in order. Raises NoOracleError if its answer could not be trusted.
+
+        The first is in float64 where the operator allows it, because an oracle that rounds in a narrow type would
+        blame correct kernels.
+        """
+        self._require_defined_result(call)
+        signature = self.versions.at_or_newest(call.opset)
+        oracle_opset = Opset(max(call.opset.version, _ORACLE_OPSET), self.domain)
+        oracle_signature = self.versions.at(oracle_opset) or signature
+        if self.domain == ONNX_DOMAIN and not _same_interface(signature, oracle_signature):
+            raise NoOracleError(f"{self.oracle} may give {self.name} a later meaning than it has at {call.opset}")
+        return [_with_floats_as(dtype, call, signature) for dtype in ("float64", "float32")]
+
+    def _require_defined_result(self, call: Call) -> None:
+        # Dropout's only boolean input is training_mode.
         training = self.name == "Dropout" and any(array.any() for array in call.arrays if array.dtype == bool)
         if _RANDOM.fullmatch(self.name) or training:
             raise NoOracleError(f"{self.name} is random")
-        if _ORDERING.fullmatch(self.name) and any(is_float(a.dtype) and np.isnan(a).any() for a in call.arrays):
+        floats = [array for array in call.arrays if is_float(array.dtype)]
+        if _ORDERING.fullmatch(self.name) and any(np.isnan(array).any() for array in floats):
             raise NoOracleError(f"the specification does not say how {self.name} orders NaN")
-        signature = self.versions.at_or_newest(call.opset)
-        trusted = self.versions.at(Opset(max(call.opset.version, _ORACLE_OPSET), self.domain)) or signature
-        if self.domain == ONNX_DOMAIN and _interface(signature) != _interface(trusted):
-            raise NoOracleError(f"{self.oracle} may give {self.name} a later meaning than it has at {call.opset}")
-
-        def widened(dtype: str) -> Call:
-            def wide(position: int, array: Array | None) -> Array | None:
-                allowed = dtype in signature.types[signature.input_at(position).type_variable]
-                narrow = array is not None and is_float(array.dtype) and name_of(array.dtype) != "float64"
-                return array.astype(dtype) if array is not None and narrow and allowed else array
-
-            return replace(call, inputs=tuple(wide(position, array) for position, array in enumerate(call.inputs)))
-
-        return [widened("float64"), widened("float32")]

@@ -17,7 +17,7 @@ class Formal:
     type_variable: str
     optional: bool = False
     variadic: bool = False
-    vector: bool = False  # a bare number in a fixture stands for a list of one
+    vector: bool = False  # A bare number in a fixture stands for a list of one.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,8 @@ class Attribute:
     default: Any = None
     required: bool = False
     choices: tuple[Any, ...] = ()
-    renamed: Mapping[str, str] = field(default_factory=dict)  # the newest spelling -> this version's
+    #: For each value that this version spells differently, the newest spelling and this version's.
+    renamed: Mapping[str, str] = field(default_factory=dict)
 
     def spell(self, value: Any) -> Any:
         return self.renamed.get(value, value) if self.renamed else value
@@ -38,22 +39,24 @@ class Signature:
     outputs: tuple[Formal, ...]
     types: Mapping[str, frozenset[str]]
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
-    ranks: range | None = None  # of the first input
+    ranks: range | None = None  # The ranks that the first input may have, if they are limited.
 
     def input_at(self, position: int) -> Formal:
+        """Positions past the end belong to the last formal, which may be variadic."""
         return self.inputs[min(position, len(self.inputs) - 1)]
 
     def output_at(self, position: int) -> Formal:
         return self.outputs[min(position, len(self.outputs) - 1)]
 
     def defaults(self) -> dict[str, Any]:
-        return {name: a.default for name, a in self.attributes.items() if a.default is not None}
+        return {name: attribute.default for name, attribute in self.attributes.items() if attribute.default is not None}
 
     def spell(self, attrs: Attrs) -> dict[str, Any]:
         return {name: self.attributes[name].spell(value) for name, value in attrs.items()}
 
 
 def rank_refusal(ranks: range, rank: int) -> str:
+    """The end of a sentence such as "GridSample takes rank 4, got 5"."""
     span = str(ranks[0]) if len(ranks) == 1 else f"{ranks[0]} to {ranks[-1]}"
     return f"takes rank {span}, got {rank}"
 

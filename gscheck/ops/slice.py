@@ -8,52 +8,85 @@ from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node, Opset
 from gscheck.model.tensor import Shape, Tensor
-from gscheck.ops.axes import RuleError, chosen_axes, numbers, padded
+from gscheck.ops.axes import RuleError, chosen_axes, numbers, with_omitted
 from gscheck.ops.exact import ExactCopy
 from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.signature import Formal, Signature, Violation
 from gscheck.ops.versions import Versions
 
-INT_MAX = (2**31 - 1, 2**63 - 1)
+INT32_MAX = 2**31 - 1
+#: An end with one of these values, the largest of each index type, means "to the end of the axis".
+INT_MAX = (INT32_MAX, 2**63 - 1)
 QUESTION = "a negative step with an end of INT_MAX"
 
 
 def _signature(types: frozenset[str]) -> Signature:
-    bounds = (
-        Formal(name, "Tind", name in ("axes", "steps"), vector=True) for name in ("starts", "ends", "axes", "steps")
+    return Signature(
+        inputs=(
+            Formal("data", "T"),
+            Formal("starts", "Tind", vector=True),
+            Formal("ends", "Tind", vector=True),
+            Formal("axes", "Tind", optional=True, vector=True),
+            Formal("steps", "Tind", optional=True, vector=True),
+        ),
+        outputs=(Formal("output", "T"),),
+        types={"T": types, "Tind": dtypes.INDICES},
     )
-    return Signature((Formal("data", "T"), *bounds), (Formal("output", "T"),), {"T": types, "Tind": dtypes.INDICES})
 
 
 def _ranges(inputs: Sequence[Tensor | None], *, to_the_first: bool) -> list[range]:
     """The indices kept along every axis. `to_the_first` reads INT_MAX as "all the way" when going backwards."""
-    data, starts, ends, axes, steps = padded(inputs, 5)
-    assert data and starts and ends  # noqa: PT018
-    count = len(numbers(starts))
+    data, starts, ends, axes, steps = with_omitted(inputs, 5)
+    assert data is not None
+    assert starts is not None
+    assert ends is not None
+    start_values = numbers(starts)
+    count = len(start_values)
     if count > data.rank:
         raise RuleError(starts, f"has {count} values, but {data.name} has rank {data.rank}")
     if axes:
-        numbers(axes, count)
-    strides = numbers(steps, count) if steps else [1] * count
-    if steps and 0 in strides:
+        numbers(axes, count)  # This raises unless there is one axis for each start.
+    step_values = numbers(steps, count) if steps else [1] * count
+    if steps and 0 in step_values:
         raise RuleError(steps, "a step cannot be 0")
+    sliced_axes = chosen_axes(axes, data.rank, default_count=count)
+    end_values = numbers(ends, count)
+
     kept = [range(size) for size in data.shape]
-    bounds = zip(chosen_axes(axes, data.rank, count), numbers(starts), numbers(ends, count), strides, strict=True)
-    for axis, start, end, step in bounds:
-        size = data.shape[axis]
-        start, stop = (bound + size if bound < 0 else bound for bound in (start, end))
-        if step > 0:
-            kept[axis] = range(min(max(start, 0), size), min(max(stop, 0), size), step)
-        else:
-            stop = -1 if to_the_first and end in INT_MAX else stop
-            kept[axis] = range(min(max(start, 0), size - 1), min(max(stop, -1), size - 1), step)
+    for axis, start, end, step in zip(sliced_axes, start_values, end_values, step_values, strict=True):
+        kept[axis] = _axis_range(data.shape[axis], start, end, step, to_the_first=to_the_first)
     return kept
 
 
+def _axis_range(size: int, start: int, end: int, step: int, *, to_the_first: bool) -> range:
+    first = start + size if start < 0 else start
+    stop = end + size if end < 0 else end
+    if step > 0:
+        return range(_clamp(first, 0, size), _clamp(stop, 0, size), step)
+    if to_the_first and end in INT_MAX:
+        stop = -1
+    return range(_clamp(first, 0, size - 1), _clamp(stop, -1, size - 1), step)
+
+
+def _clamp(value: int, low: int, high: int) -> int:
+    return min(max(value, low), high)
+
+
 def _readings(inputs: Sequence[Tensor | None]) -> dict[Shape, list[range]]:
-    """By the output's shape: as the text has it, and as ONNX Runtime does if that differs."""
-    readings = (_ranges(inputs, to_the_first=to_the_first) for to_the_first in (False, True))
-    return {tuple(map(len, ranges)): ranges for ranges in readings}
+    """The kept indices, by output shape: first as the specification has them, then ONNX Runtime's if they differ."""
+    readings = {}
+    for to_the_first in (False, True):
+        ranges = _ranges(inputs, to_the_first=to_the_first)
+        readings[tuple(len(kept) for kept in ranges)] = ranges
+    return readings
+
+
+def _chosen_reading(inputs: Sequence[Tensor | None], declared_shape: Shape) -> list[range]:
+    """The reading that gives the shape that the case declares, or else the specification's."""
+    readings = _readings(inputs)
+    if declared_shape in readings:
+        return readings[declared_shape]
+    return next(iter(readings.values()))
 
 
 def _take(data: Array, ranges: Sequence[range]) -> Array:
@@ -73,10 +106,9 @@ class Slice(BuiltInOperator):
     bound = ExactCopy(QUESTION, _other_answers)
 
     def check(self, node: Node) -> Iterator[Violation]:
-        (output,), shapes = node.outputs, list(_readings(node.inputs))
-        yield from output_violations(output, node.tensors[0], output.shape if output.shape in shapes else shapes[0])
+        (output,) = node.outputs
+        ranges = _chosen_reading(node.inputs, output.shape)
+        yield from output_violations(output, node.tensors[0], [len(kept) for kept in ranges])
 
     def reference(self, call: Call) -> tuple[Array, ...]:
-        """Where the two readings differ, the one whose shape the case declares."""
-        readings = _readings(call.tensors)
-        return (_take(call.arrays[0], readings.get(call.outputs[0].shape) or next(iter(readings.values()))),)
+        return (_take(call.arrays[0], _chosen_reading(call.tensors, call.outputs[0].shape)),)

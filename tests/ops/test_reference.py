@@ -1,3 +1,5 @@
+"""GridSample's reference, checked against exact arithmetic, ONNX Runtime and small known cases."""
+
 import itertools
 import tracemalloc
 
@@ -29,7 +31,8 @@ def test_agrees_with_exact_fractions(attrs, sizes, seed):
     """Sixteenths make every position exact, ties included, so the results must be equal to the last bit."""
     rng = np.random.default_rng(seed)
     x = rng.integers(-99, 100, (2, 2, *sizes)).astype(np.float32)
-    grid = (rng.integers(-80, 81, (2, 3, *[1] * (len(sizes) - 1), len(sizes))) / 16).astype(np.float32)
+    output_sizes = [3] + [1] * (len(sizes) - 1)
+    grid = (rng.integers(-80, 81, (2, *output_sizes, len(sizes))) / 16).astype(np.float32)
     expected = exact_grid_sample(x, grid, **attrs).astype(np.float64).astype(np.float32)
     np.testing.assert_array_equal(gscheck.grid_sample(x, grid, **attrs), expected)
 
@@ -37,7 +40,8 @@ def test_agrees_with_exact_fractions(attrs, sizes, seed):
 @each_path
 def test_float64_with_four_axes_agrees_with_exact_fractions(attrs):
     rng = np.random.default_rng(4)
-    x, grid = rng.normal(size=(1, 1, 2, 3, 4, 5)), rng.uniform(-1.3, 1.3, (1, 1, 2, 1, 2, 4))
+    x = rng.normal(size=(1, 1, 2, 3, 4, 5))
+    grid = rng.uniform(-1.3, 1.3, (1, 1, 2, 1, 2, 4))
     expected = exact_grid_sample(x, grid, **attrs).astype(np.float64)
     np.testing.assert_allclose(gscheck.grid_sample(x, grid, **attrs), expected, rtol=0, atol=1e-13)
 
@@ -46,12 +50,20 @@ def test_float64_with_four_axes_agrees_with_exact_fractions(attrs):
 @pytest.mark.parametrize("sizes", [(5, 7), (3, 4, 5)])
 def test_agrees_with_onnx_runtime(attrs, sizes):
     if attrs["mode"] == "cubic" and len(sizes) == 3:
-        sizes = (9, 4)  # ONNX Runtime has no 5-D cubic
+        sizes = (9, 4)  # ONNX Runtime has no 5-D cubic.
     rng = np.random.default_rng(1)
     x = rng.normal(size=(2, 17, *sizes)).astype(np.float32)
     grid = rng.uniform(-3, 3, (2, *[6] * len(sizes), len(sizes))).astype(np.float32)
     y = gscheck.grid_sample(x, grid, **attrs)
-    call = Call("GridSample", Opset(20), attrs, attrs, ("x", "g"), (x, grid), (Tensor("y", "float32", y.shape),))
+    call = Call(
+        op="GridSample",
+        opset=Opset(20),
+        attrs=attrs,
+        keywords=attrs,
+        input_names=("x", "g"),
+        inputs=(x, grid),
+        outputs=(Tensor("y", "float32", y.shape),),
+    )
     np.testing.assert_allclose(y, OrtBackend("", {}).run(call)[0], atol=2e-5)
 
 
@@ -82,7 +94,8 @@ def test_a_tap_outside_or_without_weight_ignores_infinite_pixels(mode):
 def test_output_has_the_type_of_x(x_type, grid_type):
     x, grid = line(ROW, [-0.125, 0.375], x_type)
     y = gscheck.grid_sample(x, grid.astype(grid_type))
-    assert (y.dtype, y.ravel().tolist()) == (x.dtype, [25, 50])
+    assert y.dtype == x.dtype
+    assert y.ravel().tolist() == [25, 50]
 
 
 def test_nearest_keeps_64_bit_integers_exact():
@@ -96,7 +109,7 @@ def test_cubic_overshoot_saturates_an_integer():
 
 
 @pytest.mark.parametrize(
-    ("x", "grid", "y"),
+    ("x_shape", "grid_shape", "y_shape"),
     [
         ((0, 1, 2, 2), (0, 2, 2, 2), (0, 1, 2, 2)),
         ((1, 0, 2, 2), (1, 2, 2, 2), (1, 0, 2, 2)),
@@ -105,13 +118,13 @@ def test_cubic_overshoot_saturates_an_integer():
     ],
 )
 @pytest.mark.parametrize("padding", PADDINGS)
-def test_empty_tensors(x, grid, y, padding):
-    result = gscheck.grid_sample(np.ones(x, "f4"), np.zeros(grid, "f4"), padding_mode=padding)
-    np.testing.assert_array_equal(result, np.zeros(y, "f4"), strict=True)
+def test_empty_tensors(x_shape, grid_shape, y_shape, padding):
+    result = gscheck.grid_sample(np.ones(x_shape, "f4"), np.zeros(grid_shape, "f4"), padding_mode=padding)
+    np.testing.assert_array_equal(result, np.zeros(y_shape, "f4"), strict=True)
 
 
 @pytest.mark.parametrize(("batch", "channels", "points"), [(3, 5, 40_000), (9_000, 3, 7), (2, 70, 3_000)])
-def test_blocks_do_not_show(batch, channels, points):
+def test_outputs_of_many_blocks_agree_with_numpy_interp(batch, channels, points):
     rng = np.random.default_rng(2)
     x = rng.normal(size=(batch, channels, 6))
     grid = rng.uniform(-1, 1, (batch, points, 1))
@@ -120,23 +133,23 @@ def test_blocks_do_not_show(batch, channels, points):
         np.testing.assert_allclose(y[n, c], np.interp(grid[n, :, 0], np.linspace(-1, 1, 6), x[n, c]), atol=1e-12)
 
 
-def test_allocations_follow_the_output_and_not_the_taps():
+def test_memory_use_does_not_grow_with_the_number_of_taps():
     x, grid = np.ones((1, 8, 4, 4, 4), "f4"), np.zeros((1, 50, 50, 50, 3), "f4")
     tracemalloc.start()
     y = gscheck.grid_sample(x, grid, mode="cubic")
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 64 * y.nbytes / 4  # a quarter of what the 64 taps would take
+    assert peak < 64 * y.nbytes / 4  # That is a quarter of what the 64 taps would take.
 
 
 @pytest.mark.parametrize(
-    ("grid", "attrs", "words"),
+    ("grid", "attrs", "message"),
     [
         (np.zeros((1, 1, 1, 3), "f4"), {}, "3 coordinates"),
         (np.zeros((1, 1, 1, 2), "i4"), {}, "does not take int32"),
         (np.zeros((1, 1, 1, 2), "f4"), {"mode": "lanczos"}, "lanczos"),
     ],
 )
-def test_invalid_inputs_are_refused(grid, attrs, words):
-    with pytest.raises(ValueError, match=words):
+def test_invalid_inputs_are_refused(grid, attrs, message):
+    with pytest.raises(ValueError, match=message):
         gscheck.grid_sample(np.zeros((1, 1, 2, 2), "f4"), grid, **attrs)

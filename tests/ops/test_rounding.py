@@ -1,3 +1,5 @@
+"""The rounding bound admits every correct kernel, and is tight enough to reject sloppy ones."""
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -14,11 +16,14 @@ from tests.support.exact import exact_grid_sample
 
 @pytest.mark.parametrize("name", [*correct_kernels.KERNELS, "ort", "torch", "webgpu"])
 def test_no_correct_kernel_is_blamed(name):
-    run = check(needs.backend(name) if name in ("torch", "webgpu") else name, 200)
-    assert ([(r.case, r.message) for r in run.failing], run.counts()["pass"] > 90) == ([], True)
+    backend = needs.backend(name) if name in ("torch", "webgpu") else name
+    run = check(backend, 200)
+    assert [(result.case, result.message) for result in run.failing] == []
+    assert run.counts()["pass"] > 90
 
 
 def drawn(seed, **options):
+    """A random call, its expectation, and all the elements of its output."""
     call = GRID_SAMPLE.call(draw(np.random.default_rng(seed), **options))
     expectation = expectation_of(call)
     return call, expectation, np.arange(expectation.values.size)
@@ -29,7 +34,9 @@ def drawn(seed, **options):
 def test_the_exact_value_lies_inside_the_bound(seed):
     call, expectation, elements = drawn(seed, ordinary=True)
     x, grid = call.arrays
-    first_points = grid[(slice(1), *[slice(1)] * (grid.ndim - 3), slice(3))]
+    # Exact arithmetic is slow, so only the first three points of the first row and channel are checked.
+    first_row = (slice(1),) * (grid.ndim - 2)
+    first_points = grid[(*first_row, slice(3))]
     exact = exact_grid_sample(x[:1, :1], first_points, **call.keywords).astype(np.float64).ravel()
     accepted = expectation.accepted_range(elements[: len(exact)], open_answers=True)
     with np.errstate(over="ignore"):
@@ -40,10 +47,12 @@ def test_the_exact_value_lies_inside_the_bound(seed):
 def test_the_cheap_tests_agree_with_the_bound(seed):
     _, expectation, elements = drawn(seed)
     elements = elements[~expectation.open_mask().ravel() & np.isfinite(expectation.values.ravel())]
-    values, accepted = expectation.values.flat[elements], expectation.accepted_range(elements, open_answers=True)
+    values = expectation.values.flat[elements]
+    accepted = expectation.accepted_range(elements, open_answers=True)
     assert (accepted.spread(values) <= expectation.widest_error()).all()
     sure = expectation.sure_relative_error * abs(values.astype(np.float64))
-    assert (np.minimum(distance(accepted.low[0], values), distance(accepted.high[0], values)) >= sure).all()
+    assert (distance(accepted.low[0], values) >= sure).all()
+    assert (distance(accepted.high[0], values) >= sure).all()
 
 
 def ordinary_inputs():
@@ -52,30 +61,33 @@ def ordinary_inputs():
 
 
 @pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
-@pytest.mark.parametrize(("mode", "most"), [("linear", 2e-5), ("cubic", 5e-5)])
-def test_the_bound_is_tight(mode, padding, most):
+@pytest.mark.parametrize(("mode", "largest_median"), [("linear", 2e-5), ("cubic", 5e-5)])
+def test_the_bound_is_tight(mode, padding, largest_median):
     x, grid = ordinary_inputs()
     attrs = {"mode": mode, "padding_mode": padding, "align_corners": 0}
-    held = standard(x, grid, auto=True, **attrs)
-    assert np.median(held.expectation.accepted_range(np.arange(4096), open_answers=False).spread(held.expected)) < most
+    criterion = standard(x, grid, auto=True, **attrs)
+    accepted = criterion.expectation.accepted_range(np.arange(criterion.expected.size), open_answers=False)
+    assert np.median(accepted.spread(criterion.expected)) < largest_median
     for sloppy in (black_box.fixed_point_weights, black_box.float16_positions):
-        assert held.compare(sloppy(x, grid, **attrs)).wrong_count > 3000
-    assert held.compare(black_box.correct(x, grid, **attrs)).wrong_count == 0
+        assert criterion.compare(sloppy(x, grid, **attrs)).wrong_count > 3000
+    assert criterion.compare(black_box.correct(x, grid, **attrs)).wrong_count == 0
 
 
 def test_a_tie_must_go_to_even_only_where_it_is_exact():
     assert accepts(standard(*line(ROW, [-0.5, -0.5]), mode="nearest"), [10, 20]) == [True, False]
-    third = standard(*line([10, 20, 40], [-1 / 3] * 3), mode="nearest")  # 0.5, but only after rounding
-    assert accepts(third, [10, 20, 40]) == [True, True, False]
+    # This position is 0.5 too, but only after rounding.
+    inexact_tie = standard(*line([10, 20, 40], [-1 / 3] * 3), mode="nearest")
+    assert accepts(inexact_tie, [10, 20, 40]) == [True, True, False]
 
 
 def test_a_miss_inside_the_bound_fails_and_is_explained():
-    held = standard(*line(ROW, [0.1]), tolerance=Tolerance(0))
-    for actual, explained in ((np.nextafter(held.expected, 99), True), (held.expected + 0.01, False)):
-        comparison = held.compare(actual)
-        assert (comparison.wrong_count, held.rounding_explains(actual, comparison)) == (1, explained)
+    criterion = standard(*line(ROW, [0.1]), tolerance=Tolerance(0))
+    for actual, explained in ((np.nextafter(criterion.expected, 99), True), (criterion.expected + 0.01, False)):
+        comparison = criterion.compare(actual)
+        assert comparison.wrong_count == 1
+        assert criterion.rounding_explains(actual, comparison) == explained
 
 
 def test_auto_moves_the_bound_to_a_pin_that_lies_elsewhere():
-    held = standard(*line(ROW, [-0.125] * 3), pin=[26, 26, 25], tolerance=Tolerance(5), auto=True)
-    assert accepts(held, [25, 26.000002, 25.000002]) == [False, True, True]
+    criterion = standard(*line(ROW, [-0.125] * 3), pin=[26, 26, 25], tolerance=Tolerance(5), auto=True)
+    assert accepts(criterion, [25, 26.000002, 25.000002]) == [False, True, True]

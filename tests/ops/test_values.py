@@ -1,3 +1,5 @@
+"""Numbers keep their exact values through JSON, and are rounded only once into a tensor's type."""
+
 import json
 from fractions import Fraction
 
@@ -19,9 +21,9 @@ def test_values_survive_json_bit_for_bit(name, raw):
     array = np.frombuffer(raw, dtypes.numpy_dtype(name))
     again = to_array(json.loads(json.dumps(spell(array), allow_nan=False)), name)
     with np.errstate(invalid="ignore"):
-        numbers = array == array
-    assert again[numbers].tobytes() == array[numbers].tobytes()
-    assert np.isnan(again[~numbers]).all()
+        is_nan = np.isnan(array)
+    assert again[~is_nan].tobytes() == array[~is_nan].tobytes()
+    assert np.isnan(again[is_nan]).all()
 
 
 def test_spellings():

@@ -1,0 +1,99 @@
+"""The shared sampling code serves an operator that has no grid."""
+
+import numpy as np
+import pytest
+
+from gscheck.model.policy import DEFAULT_POLICY
+from gscheck.ops.sampling.expectation import SamplerExpectation
+from gscheck.ops.sampling.faults import memory, precision
+from gscheck.ops.sampling.faults.base import Faulty
+from gscheck.ops.sampling.faults.registry import FaultRegistry
+from gscheck.ops.sampling.faults.simulator import SamplerSimulator
+from gscheck.ops.sampling.rounding import Placement, Rounding
+from gscheck.ops.sampling.sampler import Sampler
+
+SHIFT = 0.3
+X = np.random.default_rng(0).normal(size=(2, 5, 4, 6)).astype(np.float32)
+ELEMENTS = np.arange(X.size)
+
+
+class Shift(Sampler):
+    """A toy operator, which moves the image by a fraction of a pixel along every axis and clamps at the edges."""
+
+    pads_with_zeros = False
+
+    def __init__(self, x):
+        super().__init__(x, x.shape[2:], "linear", DEFAULT_POLICY.working_precision("float32"))
+
+    def position(self, points, axis):
+        return points // axis.stride % axis.size + SHIFT
+
+    def pad(self, index, axis):
+        return index.clip(0, axis.size - 1) * axis.stride
+
+    def all_taps(self, points):
+        return [self.taps_at(self.position(points, axis), axis) for axis in self.axes]
+
+
+class ShiftRounding(Rounding):
+    DRIFT = 1e-6
+
+    def interpolation_placement(self, points, axis):
+        return Placement(self.sampler.position(points, axis), np.full(len(points), self.DRIFT))
+
+    def nearest_placement(self, points, axis, *, open_answers):
+        return self.interpolation_placement(points, axis)
+
+    def largest_drift(self):
+        return self.DRIFT * len(self.sampler.axes)
+
+
+class FaultyShift(Faulty, Shift):
+    def __init__(self, x, variant):
+        super().__init__(x)
+        self.variant = variant
+
+
+class ShiftSimulator(SamplerSimulator):
+    def faulty_sampler(self, sampler_class, variant):
+        return sampler_class(self.correct.x, variant)
+
+
+def shifted_in_float32(x):
+    for axis in (2, 3):
+        size = x.shape[axis]
+        following = x.take(np.minimum(np.arange(size) + 1, size - 1), axis)
+        x = x + np.float32(SHIFT) * (following - x)
+    return x
+
+
+def test_the_bound_admits_a_correct_kernel_and_little_more():
+    sampler = Shift(X)
+    expectation = SamplerExpectation(ShiftRounding(sampler), sampler.run())
+    accepted = expectation.accepted_range(ELEMENTS, open_answers=False)
+    actual = shifted_in_float32(X).ravel()
+    assert accepted.admits(actual).all()
+    assert not accepted.admits(actual + np.float32(1e-4)).any()
+    assert accepted.spread(expectation.values.ravel()).max() <= expectation.widest_error()
+
+
+@pytest.mark.parametrize(
+    ("shared", "invisible"),
+    [
+        (memory.faults, {"offset_in_16_bits", "offset_in_float32", "past_dispatch_limit"}),
+        (precision.faults, {"float32_result", "subnormals_flushed", "wrong_output_type"}),
+    ],
+)
+def test_shared_faults_run_as_mix_ins(shared, invisible):
+    """`invisible` names the faults that change no value of a small, ordinary float32 image."""
+    registry = FaultRegistry()
+    registry.include(shared, list(shared.members), base=FaultyShift)
+    sampler = Shift(X)
+    reference = sampler.run()
+    simulate = ShiftSimulator(sampler, reference).at(ELEMENTS)
+    unchanged = set()
+    for name, fault in registry.members.items():
+        outputs = [simulate(fault, variant).values for variant in range(fault.variant_count)]
+        if all(np.array_equal(output, reference.ravel()) for output in outputs):
+            unchanged.add(name)
+    assert unchanged == invisible
