@@ -1,15 +1,25 @@
-"""Errors that are meant for the user. The command line renders them in one place."""
+"""Exit codes, and the errors that are meant for the user. The command line prints those in one place."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 from gscheck.text import printable
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    FAILED = 1
+    BAD_INPUT = 2
+    BACKEND_UNAVAILABLE = 3
+    NOTHING_JUDGED = 5
+    INTERRUPTED = 130
 
 
 class GscheckError(Exception):
     """Bad usage or bad input. `cause` says what is wrong, and `hint` how to fix it, if that is known."""
 
-    exit_code = 2
+    exit_code: int = ExitCode.BAD_INPUT
 
     def __init__(self, cause: str, hint: str = "") -> None:
         super().__init__(cause, hint)
@@ -23,7 +33,7 @@ class GscheckError(Exception):
 class BackendUnavailableError(GscheckError):
     """A backend cannot start here."""
 
-    exit_code = 3
+    exit_code = ExitCode.BACKEND_UNAVAILABLE
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,8 @@
 """Name files in messages, and write them atomically: a reader sees the old file or the new one, never a part."""
 
 import os
-import secrets
 import shutil
+import tempfile
 from pathlib import Path
 
 from gscheck.errors import GscheckError
@@ -30,15 +30,13 @@ def write_file(path: Path, content: str | bytes) -> None:
 def _replace_file(target: Path, data: bytes) -> None:
     """Write a temporary file beside the target and then rename it, which is atomic."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    # The `tempfile` module would make a file that only its owner can read, whatever the umask says.
-    temporary = target.with_name(f".gscheck-{secrets.token_hex(6)}.tmp")
-    try:
-        with temporary.open("xb") as stream:
+    # A file from `tempfile` could be read by its owner alone. An ordinary file in a temporary folder obeys the umask.
+    with tempfile.TemporaryDirectory(prefix=".gscheck-", dir=target.parent) as folder:
+        draft = Path(folder, "draft")
+        with draft.open("wb") as stream:
             stream.write(data)
             stream.flush()
             os.fsync(stream.fileno())
         if target.exists():
-            shutil.copymode(target, temporary)
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+            shutil.copymode(target, draft)
+        draft.replace(target)

@@ -5,62 +5,129 @@ Usage: python -m scripts.make_findings
 Each minimal case is pinned by exact fractions, not by the reference, and is listed only if a runtime gets it wrong.
 """
 
-import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 import gscheck
 from gscheck import bundled
+from gscheck.backends.registry import parse_backends
 from gscheck.files import write_file
 from gscheck.fixture.writing import write_fixture
-from gscheck.model.result import Result, Run, Status
-from gscheck.model.spelling import spell
+from gscheck.model.case import Case
+from gscheck.model.result import Result, Status
+from gscheck.model.spelling import show, spell
+from gscheck.ops import find_operator
+from gscheck.report.formatting import describe_backend
+from gscheck.runner.check import Checked, check_case
+from gscheck.runner.lane import Lane
 from scripts.suites.parts import tensor
 from tests.support.exact import exact_grid_sample
 
 DOCS = Path(__file__).parents[1] / "docs"
 CASES = DOCS / "examples" / "bugs.json"
 BACKENDS = ("ort", "ort:webgpu", "torch", "openvino", "onnx-reference", "webgpu")
-FEATURES = {
-    "1 spatial axis": {"rank": "3-D"},
-    "2 axes, linear and nearest": {"rank": "4-D", "mode": "linear nearest", "type": "float32"},
-    "2 axes, cubic": {"rank": "4-D", "mode": "cubic", "type": "float32"},
-    "3 axes, linear and nearest": {"rank": "5-D", "mode": "linear nearest", "type": "float32"},
-    "3 axes, cubic": {"rank": "5-D", "mode": "cubic", "type": "float32"},
-    "4 axes": {"rank": "6-D"},
-    **{name: {"rank": "4-D", "type": name} for name in ("float16", "bfloat16", "float64")},
-}
+#: The support table counts only outputs up to this size, as the onnx package's reference is slow.
+MAX_OUTPUT_SIZE = 512
 
-ROW, BORDER = [10, 20, 40, 80], {"padding_mode": "border"}
-CORNER = {"mode": "nearest", "align_corners": 1}
-#: The name, the image's type, size and pixels, the one point, the attributes, and the image in words.
+
+class Feature(NamedTuple):
+    """A row of the support table. A field that is empty allows any value."""
+
+    title: str
+    rank: int
+    dtype: str = ""
+    modes: tuple[str, ...] = ()
+
+    def covers(self, case: Case) -> bool:
+        traits = find_operator(case.op).traits(case.node)
+        if self.dtype and traits.dtypes != {self.dtype}:
+            return False
+        return traits.rank == self.rank and (not self.modes or traits.choice("mode") in self.modes)
+
+
+FEATURES = [
+    Feature("1 spatial axis", 3),
+    Feature("2 axes, linear and nearest", 4, "float32", ("linear", "nearest")),
+    Feature("2 axes, cubic", 4, "float32", ("cubic",)),
+    Feature("3 axes, linear and nearest", 5, "float32", ("linear", "nearest")),
+    Feature("3 axes, cubic", 5, "float32", ("cubic",)),
+    Feature("4 axes", 6),
+    *(Feature(dtype, 4, dtype) for dtype in ("float16", "bfloat16", "float64")),
+]
+
+
+class Bug(NamedTuple):
+    """One point of one image."""
+
+    name: str
+    image_in_words: str
+    pixels: Any  # A list of values, or a generator.
+    size: tuple[int, int]
+    point: list[float]
+    attrs: dict[str, Any]
+    dtype: str = "float32"
+
+
+ROW = ("`[10, 20, 40, 80]`", [10, 20, 40, 80], (1, 4))
+PAIR = ("`[10, 20]`", [10, 20], (1, 2))
+BORDER = {"padding_mode": "border"}
+REFLECTION = {"padding_mode": "reflection"}
+ALIGNED = {"align_corners": 1}
 BUGS = [
-    ("far_weights", "float32", (1, 4), ROW, [1e7, 0], BORDER, "`[10, 20, 40, 80]`"),
-    ("far_side", "float32", (1, 2), [10, 20], [1e20, 0], {}, "`[10, 20]`"),
-    ("far_reflection", "float32", (1, 2), [5, 5], [1e10, 0], {"padding_mode": "reflection"}, "`[5, 5]`"),
-    ("far_overflow", "float32", (1, 4), ROW, [3e38, 0], {}, "`[10, 20, 40, 80]`"),
-    ("cubic_border", "float32", (1, 2), [10, 20], [-1.25, 0], {"mode": "cubic", **BORDER}, "`[10, 20]`"),
-    ("flat_reflection", "float32", (1, 1), [10], [0, 3], {"padding_mode": "reflection", "align_corners": 1}, "`[10]`"),
-    ("empty_image", "float32", (0, 2), [], [0, 0], {"padding_mode": "reflection"}, "0 by 2"),
-    ("integer_weights", "int32", (1, 2), [10, 20], [0, 0], {}, "int32 `[10, 20]`"),
-    ("float64_position", "float64", (1, 2), [0, 2**31], [2**-30, 0], {"align_corners": 1}, "float64 `[0, 2^31]`"),
-    ("float16_position", "float16", (1, 1000), {"kind": "cycle", "values": [0, 64]}, [0.75, 0], {"align_corners": 1},
-     "float16, 1,000 wide, 0 and 64 in turn"),
-    ("offset_16_bits", "float16", (257, 256), {"kind": "linspace", "start": 0, "end": 1}, [1, 1], CORNER,
-     "float16, a 257 by 256 ramp up to 1"),
-    ("offset_float32", "float32", (4097, 4097), {"kind": "linspace", "start": -16785408, "end": 0}, [1 - 2**-11, 1],
-     CORNER, "a 4,097 by 4,097 ramp up to 0"),
-]  # fmt: skip
+    Bug("far_weights", *ROW, [1e7, 0], BORDER),
+    Bug("far_side", *PAIR, [1e20, 0], {}),
+    Bug("far_reflection", "`[5, 5]`", [5, 5], (1, 2), [1e10, 0], REFLECTION),
+    Bug("far_overflow", *ROW, [3e38, 0], {}),
+    Bug("cubic_border", *PAIR, [-1.25, 0], {"mode": "cubic", **BORDER}),
+    Bug("flat_reflection", "`[10]`", [10], (1, 1), [0, 3], REFLECTION | ALIGNED),
+    Bug("empty_image", "0 by 2", [], (0, 2), [0, 0], REFLECTION),
+    Bug("integer_weights", "int32 `[10, 20]`", [10, 20], (1, 2), [0, 0], {}, "int32"),
+    Bug("float64_position", "float64 `[0, 2^31]`", [0, 2**31], (1, 2), [2**-30, 0], ALIGNED, "float64"),
+    Bug(
+        "float16_position",
+        "float16, 1,000 wide, 0 and 64 in turn",
+        pixels={"kind": "cycle", "values": [0, 64]},
+        size=(1, 1000),
+        point=[0.75, 0],
+        attrs=ALIGNED,
+        dtype="float16",
+    ),
+    Bug(
+        "offset_16_bits",
+        "float16, a 257 by 256 ramp up to 1",
+        pixels={"kind": "linspace", "start": 0, "end": 1},
+        size=(257, 256),
+        point=[1, 1],
+        attrs={"mode": "nearest", **ALIGNED},
+        dtype="float16",
+    ),
+    Bug(
+        "offset_float32",
+        "a 4,097 by 4,097 ramp up to 0",
+        pixels={"kind": "linspace", "start": -16785408, "end": 0},
+        size=(4097, 4097),
+        point=[1 - 2**-11, 1],
+        attrs={"mode": "nearest", **ALIGNED},
+    ),
+]
 
 
 def write_cases() -> None:
     entries = []
-    for name, dtype, sizes, pixels, point, attrs, _ in BUGS:
-        grid = tensor(dtype if "float" in dtype else "float32", (1, 1, 1, 2), point)
-        inputs = {"x": tensor(dtype, (1, 1, *sizes), pixels), "grid": grid}
-        entries.append({"name": name, "attrs": attrs, "inputs": inputs, "outputs": {"y": tensor(dtype, (1, 1, 1, 1))}})
+    for bug in BUGS:
+        grid_dtype = "float32" if bug.dtype == "int32" else bug.dtype
+        inputs = {
+            "x": tensor(bug.dtype, (1, 1, *bug.size), bug.pixels),
+            "grid": tensor(grid_dtype, (1, 1, 1, 2), bug.point),
+        }
+        outputs = {"y": tensor(bug.dtype, (1, 1, 1, 1))}
+        entries.append({"name": bug.name, "attrs": bug.attrs, "inputs": inputs, "outputs": outputs})
     document = {"op": "ai.onnx.GridSample", "cases": entries}
+
+    # The pins need the generated inputs, so the file is first written and read without them.
     write_fixture(CASES, document)
     for case, entry in zip(gscheck.load(CASES), entries, strict=True):
         x, grid = case.node.arrays()
@@ -69,57 +136,77 @@ def write_cases() -> None:
     write_fixture(CASES, document)
 
 
-def table(headings, rows) -> list[str]:
+def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> list[str]:
     return [f"| {' | '.join(cells)} |" for cells in (headings, ["---"] * len(headings), *rows)]
 
 
-def support(run: Run, backend: str, traits: dict[str, str]) -> str:
-    results = [r for r in run.on(backend) if all(r.traits[key] in values.split() for key, values in traits.items())]
+def support_cell(results: Sequence[Result]) -> str:
     ran = [result for result in results if result.judged or result.broken]
     wrong = sum(result.broken for result in ran)
-    return "declined" if not ran else f"**{wrong} of {len(ran)} wrong**" if wrong else f"{len(ran)} right"
+    if not ran:
+        return "declined"
+    return f"**{wrong} of {len(ran)} wrong**" if wrong else f"{len(ran)} right"
 
 
-def answer(result: Result) -> str:
+def support_rows(lane: Lane) -> list[list[str]]:
+    cases = [case for suite in bundled.DEFAULT_SUITES for case in gscheck.load(suite=suite)]
+    small = [case for case in cases if case.node.outputs[0].size <= MAX_OUTPUT_SIZE]
+    rows = []
+    for feature in FEATURES:
+        by_case = [check_case(case, lane.workers) for case in small if feature.covers(case)]
+        by_backend = zip(*by_case, strict=True)
+        rows.append([feature.title, *(support_cell([each.result for each in column]) for column in by_backend)])
+    return rows
+
+
+def bug_cell(checked: Checked) -> str:
+    result = checked.result
     if not result.broken:
         return "right" if result.status is Status.PASS else "declined"
-    value = re.search(r"got (\S+),", result.message)
-    return f"**{value[1] if value and result.status is Status.FAIL else result.status}**"
+    if result.worst is None:
+        return f"**{result.status}**"
+    return f"**{show(checked.observation.outputs[0].flat[result.worst.flat_index])}**"
+
+
+def bug_rows(lane: Lane) -> list[list[str]]:
+    rows = []
+    for case, bug in zip(gscheck.load(CASES), BUGS, strict=True):
+        checked = check_case(case, lane.workers)
+        if any(each.result.broken for each in checked):
+            settings = ["aligned" if name == "align_corners" else value for name, value in bug.attrs.items()]
+            inputs = ", ".join([f"{bug.image_in_words} at ({bug.point[0]:.10g}, {bug.point[1]:g})", *settings])
+            right = str(spell(case.node.outputs[0].array())[0])
+            rows.append([f"`{bug.name}`", inputs, right, *map(bug_cell, checked)])
+    return rows
 
 
 def main() -> None:
     write_cases()
-    minimal = gscheck.load(CASES)
-    bugs = gscheck.run(minimal, *BACKENDS)
-    cases = [case for suite in bundled.DEFAULT_SUITES for case in gscheck.load(suite=suite)]
-    suites = gscheck.run([case for case in cases if case.node.outputs[0].size <= 512], *BACKENDS)
-    rows = []
-    for case, (name, *_, point, attrs, image) in zip(minimal, BUGS, strict=True):
-        results = [result for result in bugs.results if result.case == name]
-        if any(result.broken for result in results):
-            words = ["aligned" if key == "align_corners" else value for key, value in attrs.items()]
-            inputs = f"{image} at ({point[0]:.10g}, {point[1]:g})" + "".join(f", {word}" for word in words)
-            rows.append([f"`{name}`", inputs, str(spell(case.node.outputs[0].array())[0]), *map(answer, results)])
+    with Lane(parse_backends(BACKENDS)) as lane:
+        versions = [[f"`{record.label}`", describe_backend(record.info)] for record in lane.wait_for_backends()]
+        support, bugs = support_rows(lane), bug_rows(lane)
     labels = [f"`{backend}`" for backend in BACKENDS]
     lines = [
         "# Findings",
         "",
         "What real runtimes support and get wrong in GridSample. `make findings` writes this page from real runs.",
         "",
-        *table(["Backend", "Version and device"], [[f"`{r.label}`", r.description] for r in suites.backends]),
+        *table(["Backend", "Version and device"], versions),
         "",
         "## Support",
         "",
-        "The default suites' cases of up to 512 elements. Rows for 2 and 3 axes are float32; those for a type, 4-D.",
+        f"The counts are of the default suites' cases whose output has up to {MAX_OUTPUT_SIZE} elements. The rows for 2",
+        "and 3 axes count float32 cases, and the rows for a type count cases with 2 axes.",
         "",
-        *table(["", *labels], [[name, *(support(suites, b, t) for b in BACKENDS)] for name, t in FEATURES.items()]),
+        *table(["", *labels], support),
         "",
         "## Bugs",
         "",
-        "Each is one point of one image, and its right value comes from exact fractions. Attributes that are not named",
-        "have their defaults. `gscheck run docs/examples/bugs.json -b BACKEND` replays them.",
+        "Each case samples one point of one image, and its right value comes from exact fractions. A bold value is what",
+        "the runtime returned instead. Attributes that are not named have their defaults.",
+        "`gscheck run docs/examples/bugs.json -b BACKEND` replays the cases.",
         "",
-        *table(["Case", "Image and grid point", "Right", *labels], rows),
+        *table(["Case", "Image and grid point", "Right", *labels], bugs),
     ]
     write_file(DOCS / "findings.md", "\n".join(lines) + "\n")
 

@@ -9,7 +9,7 @@ import pytest
 
 import gscheck
 from gscheck import bundled
-from gscheck.commands.audit.mutants import audit
+from gscheck.commands.audit.scoring import audit_cases
 from gscheck.ops import find_operator
 from tests.support import confined_kernels, correct_kernels, needs
 from tests.support.exact import exact_grid_sample
@@ -33,11 +33,11 @@ def test_they_total_under_3_mb():
 
 
 def test_they_catch_every_fault_on_every_path():
-    (found,) = audit(default_cases())
+    (found,) = audit_cases(default_cases())
     assert [(m.fault.name, m.variant, m.path) for m in found.alive if not m.fault.needs_large] == []
-    assert list(found.weak) == ["a constant input, which hides a wrong index"]  # one report's case needs that
+    assert list(found.weak_cases) == ["a constant input, which hides a wrong index"]  # one report's case needs that
     for case in gscheck.load(suite="large")[:1] + gscheck.load(suite="large")[4:5]:
-        found.add(case, case.node)
+        found.add(case)
     assert not found.alive
 
 

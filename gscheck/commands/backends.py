@@ -1,28 +1,35 @@
+"""`gscheck backends`."""
+
 import click
 
-from gscheck.commands import common
+from gscheck.commands.output import say
+from gscheck.errors import ExitCode
 
 
 @click.command("backends", short_help="List the backends that work here, and how to get the rest.")
 def command() -> int:
     """Start each backend to see whether it works here, and with which version and device."""
     from gscheck.backends.registry import BUILT_IN_KINDS
-    from gscheck.execute.probe import candidates, probe
+    from gscheck.execute.probe import probe_all
     from gscheck.model.backend import Info
+    from gscheck.report.formatting import describe_backend
 
-    probes = list(probe(candidates()))
-    width = max(len(spec.label) for spec, _ in probes) + 2
-    common.say("Ready")
-    for spec, info in probes:
-        if isinstance(info, Info):
-            device = f", {info.device}" * bool(info.device) + " (software adapter)" * info.software
-            common.say(f"  {spec.label:{width}}{info.name} {info.version}{device}")
-            common.say(*(f"  {'':{width}}also {other}" for other in info.other_devices))
-    if missing := [(spec, error) for spec, error in probes if not isinstance(error, Info)]:
-        common.say("", "Not available")
-        for spec, error in missing:
-            cause = error.cause.removeprefix(f"{spec.label} cannot start: ").partition("\n")[0]
-            common.say(f"  {spec.label:{width}}{cause}" + f"; {error.hint}" * bool(error.hint))
-    common.say("", "For your own kernel")
-    common.say(*(f"  {name}:{kind.argument}" for name, kind in BUILT_IN_KINDS.items() if kind.argument_required))
-    return 0
+    probes = probe_all()
+    width = max(map(len, probes)) + 2
+    ready, missing = [], []
+    for name, found in probes.items():
+        if isinstance(found, Info):
+            ready.append(f"  {name:{width}}{describe_backend(found)}")
+            ready += [f"  {'':{width}}also {device}" for device in found.other_devices]
+        else:
+            reason = found.reason.partition("\n")[0]
+            if found.hint:
+                reason += f"; {found.hint}"
+            missing.append(f"  {name:{width}}{reason}")
+
+    say("Ready", *ready)
+    if missing:
+        say("", "Not available", *missing)
+    say("", "For your own kernel")
+    say(*(f"  {name}:{kind.argument}" for name, kind in BUILT_IN_KINDS.items() if kind.argument_required))
+    return ExitCode.OK

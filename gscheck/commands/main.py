@@ -1,4 +1,4 @@
-"""The command line. Each command's module imports the heavy parts only once it runs."""
+"""The entry point. It runs a command, and turns every way that the command can end into a message and an exit code."""
 
 import errno
 import gc
@@ -18,49 +18,62 @@ from gscheck.commands.explain import command as explain
 from gscheck.commands.fuzz import command as fuzz
 from gscheck.commands.gen import command as gen
 from gscheck.commands.merge import command as merge
-from gscheck.errors import FixtureError, GscheckError
-from gscheck.text import printable
+from gscheck.commands.output import warn
+from gscheck.errors import ExitCode, FixtureError, GscheckError
 
-INTERRUPTED = 130
+#: List a new command here.
+_COMMANDS = [
+    run.command,
+    validate.command,
+    gen.command,
+    backends.command,
+    explain.command,
+    audit.command,
+    fuzz.command,
+    merge.command,
+    convert.import_command,
+    convert.export_command,
+]
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(gscheck.__version__, prog_name="gscheck")
 def commands() -> None:
     """Check ONNX kernels against fixtures and a reference, and say what is wrong with them."""
 
 
-for _module in (run, gen, validate, backends, explain, audit, fuzz, merge):
-    commands.add_command(_module.command)
-commands.add_command(convert.import_command)
-commands.add_command(convert.export_command)
-
-
 def main() -> NoReturn:
-    """Run a command, and turn every way that it can end into a message and an exit code."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
-    for number in (signal.SIGINT, signal.SIGTERM):  # a cancelled CI job still gets its reports
-        signal.signal(number, signal.default_int_handler)
-    gc.set_threshold(100_000)  # a fixture is a great many small objects, none of them garbage
+    _prepare_process()
     try:
-        code = commands.main(prog_name="gscheck", standalone_mode=False) or 0
+        code = commands.main(prog_name="gscheck", standalone_mode=False) or ExitCode.OK
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
         code = error.exit_code
     except (click.Abort, KeyboardInterrupt):
-        code = INTERRUPTED
+        code = ExitCode.INTERRUPTED
+    except FixtureError as error:
+        warn(error.problems)
+        code = error.exit_code
     except GscheckError as error:
-        lines = str(error).split("\n")
-        if not isinstance(error, FixtureError):
-            lines = [f"error: {lines[0]}", *(f"  {line}" for line in lines[1:])]
-        click.echo("\n".join(map(printable, lines)), err=True)
+        first, *rest = str(error).split("\n")
+        warn([f"error: {first}", *(f"  {line}" for line in rest)])
         code = error.exit_code
     except (MemoryError, OSError) as error:
-        click.echo(printable(f"error: {str(error) or os.strerror(errno.ENOMEM)}"), err=True)
-        os._exit(GscheckError.exit_code)  # a normal exit would try to flush to the full disk again
-    if code == INTERRUPTED:
-        os._exit(code)  # without waiting for threads that are still deep in a large case
+        warn([f"error: {str(error) or os.strerror(errno.ENOMEM)}"])
+        os._exit(ExitCode.BAD_INPUT)  # If the disk is full, a normal exit would fail again as it flushes the output.
+    if code == ExitCode.INTERRUPTED:
+        os._exit(code)  # A normal exit would wait for threads that are still in the middle of a large case.
     sys.exit(code)
+
+
+def _prepare_process() -> None:
+    # A name that the terminal's encoding cannot show is printed as an escape, and is no error.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    # SIGTERM acts as Ctrl-C does, so that a cancelled CI job still gets its reports.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    # Reading a fixture makes a great many small objects and no garbage, so frequent collections only cost time.
+    gc.set_threshold(100_000)

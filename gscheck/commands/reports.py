@@ -1,63 +1,67 @@
-"""The options that ask for reports, and the writing of them."""
+"""The report options of `run` and `merge`, and the writing of those reports."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping
-from importlib import import_module
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING
 
-import click
+import cloup
 
-from gscheck.commands import common
-from gscheck.errors import GscheckError
+from gscheck.commands.options import FILE
+from gscheck.commands.output import ignoring_closed_pipe, warn
+from gscheck.errors import ExitCode, GscheckError
+from gscheck.files import write_file
+from gscheck.report.formats import FORMATS
 
 if TYPE_CHECKING:
-    from gscheck.model.result import Run
+    from gscheck.model.run import Run
 
-Command = TypeVar("Command", bound=Callable[..., Any])
+#: For each format's name, the file that the user asked for, if any.
+ReportFiles = Mapping[str, Path | None]
 
-#: The option's name, the module that renders it, and its help.
-_FORMATS = {
-    "junit": ("junit", "Write a JUnit XML report."),
-    "json": ("json_report", "Write a JSON report."),
-    "html": ("html", "Write an HTML report with heat maps."),
-    "markdown": ("markdown", "Write a Markdown summary."),
-}
-
-
-def options(command: Command) -> Command:
-    command = click.option("-v", "--verbose", is_flag=True, help="List every case and every failure.")(command)
-    for name, (_, words) in reversed(_FORMATS.items()):
-        command = click.option(f"--{name}", metavar="FILE", type=common.FILE, help=words)(command)
-    return command
+report_options = cloup.option_group(
+    "Reports",
+    *(cloup.option(f"--{name}", metavar="FILE", type=FILE, help=entry.help) for name, entry in FORMATS.items()),
+    cloup.option("-v", "--verbose", is_flag=True, help="List every case and every failure."),
+)
 
 
-def check_targets(files: Mapping[str, Path | None], inputs: Iterable[Path | None] = ()) -> None:
-    """A report must not take the place of a fixture, a baseline, a model or another report."""
+def check_report_files(files: ReportFiles, other_files: Iterable[Path | None] = ()) -> None:
+    """Refuse a report that would replace a fixture, a baseline, another report or one of `other_files`."""
     from gscheck.fixture.loading import holds_cases_or_baseline
 
-    taken = {os.path.realpath(path) for path in inputs if path}
+    in_use = {os.path.realpath(path) for path in other_files if path}
     for name, path in files.items():
-        if path is None or (os.path.exists(path) and not os.path.isfile(path)):  # noqa: PTH110, PTH113 - never raise
+        if path is None or _is_pipe_or_device(path):
             continue
-        if os.path.realpath(path) in taken or holds_cases_or_baseline(path):
+        if os.path.realpath(path) in in_use or holds_cases_or_baseline(path):
             raise GscheckError(f"--{name} would overwrite {path}, which is in other use", "name another file")
-        taken.add(os.path.realpath(path))
+        in_use.add(os.path.realpath(path))
 
 
-def deliver(run: "Run", files: Mapping[str, Path | None], verbose: bool) -> int:
-    """Write the files first, as the terminal may be gone. One that fails does not cost the others."""
-    from gscheck.files import write_file
+def _is_pipe_or_device(path: Path) -> bool:
+    # Path's own methods raise on some bad paths. Those are reported when the report is written.
+    return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113
+
+
+def write_reports(run: "Run", files: ReportFiles, *, verbose: bool) -> int:
+    """Write the files and print the terminal report. Returns the command's exit code.
+
+    The files come first, as the terminal may be gone. A file that cannot be written does not stop the others.
+    """
     from gscheck.report.terminal import print_run
 
-    failures = []
+    errors = []
     for name, path in files.items():
+        if path is None:
+            continue
         try:
-            if path:
-                write_file(path, import_module(f"gscheck.report.{_FORMATS[name][0]}").render(run))
+            write_file(path, FORMATS[name].render(run))
         except GscheckError as error:
-            failures.append(error)
-    with common.reader_may_leave():
+            errors.append(error)
+    with ignoring_closed_pipe():
         print_run(run, verbose=verbose)
-    common.warn(f"error: {error}" for error in failures)
-    return GscheckError.exit_code if failures and not run.interrupted else run.exit_code
+    warn(f"error: {error}" for error in errors)
+    if errors and not run.interrupted:
+        return ExitCode.BAD_INPUT
+    return run.exit_code

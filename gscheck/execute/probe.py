@@ -1,33 +1,30 @@
-"""Which backends work on this machine. Each is really started, in a worker."""
+"""Find out which backends work on this machine, by starting each one in a worker."""
 
-from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from gscheck.backends.registry import all_kinds, parse_backend
-from gscheck.errors import BackendUnavailableError
-from gscheck.execute.worker import DEFAULT_TIMEOUT, Worker
+from gscheck.execute.connection import StartError
+from gscheck.execute.worker import Worker
 from gscheck.model.backend import BackendSpec, Info
 
-Probe = tuple[BackendSpec, Info | BackendUnavailableError]
+_PARALLEL_STARTS = 4
 
 
-def candidates() -> list[BackendSpec]:
-    """Every backend that needs no file or command from the user."""
-    texts = [
-        text for name, kind in all_kinds().items() if not kind.argument_required for text in (name, *kind.examples)
-    ]
-    return [parse_backend(text) for text in texts]
+def probe(spec: BackendSpec) -> Info | StartError:
+    worker = Worker(spec)
+    try:
+        return worker.backend.info
+    except StartError as error:
+        return error
+    finally:
+        worker.close()
 
 
-def probe(specs: Sequence[BackendSpec]) -> Iterator[Probe]:
-    def start(spec: BackendSpec) -> Probe:
-        worker = Worker(spec, DEFAULT_TIMEOUT)
-        try:
-            return spec, worker.info
-        except BackendUnavailableError as error:
-            return spec, error
-        finally:
-            worker.close()
-
-    with ThreadPoolExecutor(4) as pool:
-        yield from pool.map(start, specs)
+def probe_all() -> dict[str, Info | StartError]:
+    """Probe every backend that needs no file or command from the user. The keys are as `-b` takes them."""
+    names = []
+    for name, kind in all_kinds().items():
+        if not kind.argument_required:
+            names += [name, *kind.examples]
+    with ThreadPoolExecutor(_PARALLEL_STARTS) as pool:
+        return dict(zip(names, pool.map(probe, map(parse_backend, names)), strict=True))

@@ -1,52 +1,51 @@
-"""Messages between gscheck and a worker. Arrays travel as raw bytes, straight from and into their memory."""
+"""The messages between gscheck and a worker.
+
+gscheck sends a BackendSpec, and the worker replies with a BackendRecord or a BackendUnavailableError. After that,
+each Call gets a Reply. A message is a pickle whose arrays follow it as raw bytes, so that they are never copied.
+"""
 
 import pickle
 import socket
 import struct
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-
 
 @dataclass(frozen=True)
-class Outcome:
-    """How a backend answered one call."""
+class PreloadType:
+    """Asks the worker to import the support for an element type now. It gets no reply."""
 
-    kind: Literal["returned", "declined", "no kernel", "raised", "misbehaved", "crashed"]
-    outputs: tuple[Array, ...] = ()
-    message: str = ""
-    details: tuple[str, ...] = ()
-    seconds: float = 0.0
-
-    @property
-    def declined(self) -> bool:
-        return self.kind in ("declined", "no kernel")
+    dtype: str
 
 
 def send(channel: socket.socket, message: object) -> None:
+    """Write the number of parts, the size of each, and then the parts: the pickle, and one for each array."""
     buffers: list[pickle.PickleBuffer] = []
-    head = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
-    parts = [memoryview(head), *(buffer.raw() for buffer in buffers)]
-    channel.sendall(struct.pack(f"<Q{len(parts)}Q", len(parts), *map(len, parts)) + head)
-    for part in parts[1:]:
-        if len(part):
-            channel.sendall(part)
+    pickled = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
+    arrays = [buffer.raw() for buffer in buffers]
+    sizes = [len(pickled), *(len(array) for array in arrays)]
+    channel.sendall(struct.pack(f"<Q{len(sizes)}Q", len(sizes), *sizes) + pickled)
+    for array in arrays:
+        if len(array):
+            channel.sendall(array)
 
 
 def receive(channel: socket.socket) -> Any:
     """Raises EOFError if the other side has gone."""
     (count,) = struct.unpack("<Q", _read(channel, 8))
-    head, *buffers = (_read(channel, size) for size in struct.unpack(f"<{count}Q", _read(channel, 8 * count)))
-    return pickle.loads(head, buffers=buffers)
+    sizes = struct.unpack(f"<{count}Q", _read(channel, 8 * count))
+    pickled, *arrays = [_read(channel, size) for size in sizes]
+    return pickle.loads(pickled, buffers=arrays)
 
 
 def _read(channel: socket.socket, size: int) -> memoryview:
-    view, done = np.empty(size, np.uint8).data, 0
-    while done < size:
-        if not (got := channel.recv_into(view[done:])):
+    buffer = np.empty(size, np.uint8).data  # Unlike a bytearray, this is not filled with zeros first.
+    filled = 0
+    while filled < size:
+        received = channel.recv_into(buffer[filled:])
+        if not received:
             raise EOFError
-        done += got
-    return view
+        filled += received
+    return buffer

@@ -1,1 +1,1 @@
-"""Pure functions from a backend's outputs to a verdict."""
+"""From what a backend did to a verdict, and from many verdicts to findings. Nothing here runs a backend."""

@@ -1,93 +1,129 @@
-"""Results that are known not to pass. A baseline changes whether a result fails the run, never its status."""
+"""A baseline: the results that are known not to pass. It decides whether a result fails the run, never its status."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from gscheck.model.result import BackendRecord, Result, Run, Status
+from gscheck import bundled
+from gscheck.errors import GscheckError
+from gscheck.files import write_file
+from gscheck.fixture.documents import read_document
+from gscheck.fixture.layout import with_rows
+from gscheck.model.backend import BackendRecord
+from gscheck.model.result import Result, Standing, Status
+from gscheck.model.run import RunLog
 
-Key = tuple[str, str, int | None]
+SCHEMA_VERSION = 1
+#: The value of `--baseline` that selects the baseline of the bundled suites.
+BUNDLED = "bundled"
+
+
+class EntryKey(NamedTuple):
+    id: str
+    backend: str
+    opset: int | None
 
 
 @dataclass(frozen=True)
 class Entry:
     status: Status
     reason: str
-    wrong: int = 0
+    wrong: int = 0  # For a `fail`, the most wrong elements that the entry covers.
 
 
 @dataclass(frozen=True)
 class Baseline:
-    entries: Mapping[Key, Entry] = field(default_factory=dict)
-    versions: Mapping[str, str] = field(default_factory=dict)  # of each backend, by label
+    entries: Mapping[EntryKey, Entry] = field(default_factory=dict)
+    versions: Mapping[str, str] = field(default_factory=dict)  # The version that each backend was recorded with.
+    #: A user's baseline names backends by their labels. The bundled one cannot know those, and uses their ids.
+    names_backends_by_id: bool = False
 
-    @staticmethod
-    def from_json(document: Mapping[str, Any]) -> "Baseline":
-        entries = {
-            (e["id"], e["backend"], e["opset"]): Entry(Status(e["status"]), e["reason"], e.get("wrong", 0))
-            for e in document["entries"]
-        }
-        return Baseline(entries, {label: backend["version"] for label, backend in document["backends"].items()})
+    def _name_of(self, backend: BackendRecord) -> str:
+        return str(backend.spec.id) if self.names_backends_by_id else backend.label
 
-    def to_json(self) -> dict[str, Any]:
-        keys = sorted(self.entries, key=lambda key: (key[1], key[0], key[2] or 0))
-        entries = [
-            {"id": key[0], "backend": key[1], "opset": key[2], "status": entry.status.value}
-            | ({"wrong": entry.wrong} if entry.wrong else {})
-            | {"reason": entry.reason}
-            for key in keys
-            for entry in [self.entries[key]]
-        ]
-        backends = {label: {"version": version} for label, version in sorted(self.versions.items())}
-        return {"schemaVersion": 1, "backends": backends, "entries": entries}
+    def _key(self, result: Result, backend: BackendRecord) -> EntryKey:
+        return EntryKey(result.id, self._name_of(backend), result.opset)
 
-    def for_specs(self, backends: Sequence[BackendRecord]) -> "Baseline":
-        """The bundled baseline is keyed by backend. Key it by the labels that this run gives them."""
-        entries = {
-            (case, record.label, opset): entry
-            for (case, spec, opset), entry in self.entries.items()
-            for record in backends
-            if record.spec == spec
-        }
-        return Baseline(entries, {r.label: self.versions[r.spec] for r in backends if r.spec in self.versions})
-
-    def apply(self, run: Run) -> Run:
-        return replace(run, results=tuple(self._stand(result, run) for result in run.results))
-
-    def _stand(self, result: Result, run: Run) -> Result:
-        entry = self.entries.get(result.key)
+    def apply(self, result: Result, backend: BackendRecord) -> Result:
+        """Give the result its standing, and a note that explains it."""
+        entry = self.entries.get(self._key(result, backend))
         if entry is None or result.status is Status.SKIP:
             return result
-        made_with = self.versions.get(result.backend)
-        since = f" on {made_with}" if made_with not in (None, run.backend(result.backend).version) else ""
+        recorded_version = self.versions.get(self._name_of(backend), backend.info.version)
+        on_version = "" if recorded_version == backend.info.version else f" on {recorded_version}"
+
         if result.status is Status.PASS:
-            return replace(result, standing="fixed", note=f"passes now; the baseline has {entry.status}{since}")
-        if result.status is not entry.status:
-            return replace(result, standing="changed", note=f"regression: the baseline has {entry.status}{since}")
-        if result.wrong > entry.wrong:
-            note = f"regression: {result.wrong:,} wrong elements, and the baseline has {entry.wrong:,}{since}"
-            return replace(result, standing="changed", note=note)
-        return replace(result, standing="known", note=f"known: {entry.reason}")
+            standing, note = Standing.FIXED, f"passes now; the baseline has {entry.status}{on_version}"
+        elif result.status is not entry.status:
+            standing, note = Standing.CHANGED, f"regression: the baseline has {entry.status}{on_version}"
+        elif result.wrong > entry.wrong:
+            standing = Standing.CHANGED
+            note = f"regression: {result.wrong:,} wrong elements, and the baseline has {entry.wrong:,}{on_version}"
+        else:
+            standing, note = Standing.KNOWN, f"known: {entry.reason}"
+        return replace(result, standing=standing, note=note)
 
-    def describe(self, run: Run) -> Run:
-        """Say which failures are known bugs, and leave them failures."""
+    def note_known_bug(self, result: Result, backend: BackendRecord) -> Result:
+        """If this baseline lists a failure, say so in the result's note, and leave it a failure."""
+        if result.standing or not result.broken or not self.apply(result, backend).known:
+            return result
+        runtime = f"{backend.info.name} {self.versions.get(self._name_of(backend), '')}".strip()
+        note = f"a known bug of {runtime}"
+        if not result.diagnosis:
+            note += f": {self.entries[self._key(result, backend)].reason}"
+        return replace(result, note=note)
 
-        def described(result: Result) -> Result:
-            if result.standing or not result.broken or not self._stand(result, run).known:
-                return result
-            runtime = f"{run.backend(result.backend).name} {self.versions.get(result.backend, '')}".strip()
-            return replace(result, note=f"a known bug of {runtime}: {self.entries[result.key].reason}")
-
-        return replace(run, results=tuple(map(described, run.results)))
-
-    def updated(self, run: Run) -> "Baseline":
-        """Record this run. Entries for what it did not run stay, and so does a reason that still applies."""
+    def updated(self, log: RunLog) -> "Baseline":
+        """Record a run. The entries of cases that it did not run stay, and so does a reason that still applies."""
         entries = dict(self.entries)
-        for result in run.results:
-            old = entries.get(result.key)
+        for result in log.results:
+            key = self._key(result, log.backend(result.backend))
+            old = entries.get(key)
             if result.status is Status.PASS:
-                entries.pop(result.key, None)
+                entries.pop(key, None)
             elif result.status is not Status.SKIP:
                 reason = old.reason if old and old.status is result.status else result.message
-                entries[result.key] = Entry(result.status, reason, result.wrong)
-        return Baseline(entries, {**self.versions, **{r.label: r.version for r in run.backends}})
+                entries[key] = Entry(result.status, reason, result.wrong)
+        versions = {self._name_of(backend): backend.info.version for backend in log.backends}
+        return replace(self, entries=entries, versions={**self.versions, **versions})
+
+
+def load_baseline(name: str, *, may_be_new: bool = False) -> Baseline:
+    """Read the baseline that `--baseline` names."""
+    if name == BUNDLED:
+        return bundled_baseline()
+    path = Path(name)
+    if path.exists():
+        return _from_json(read_document(path, "baseline"))
+    if not may_be_new:
+        raise GscheckError(f"there is no baseline {path}", "--update-baseline creates it")
+    return Baseline()
+
+
+@cache
+def bundled_baseline() -> Baseline:
+    return replace(_from_json(json.loads(bundled.BASELINE.read_bytes())), names_backends_by_id=True)
+
+
+def _from_json(document: Mapping[str, Any]) -> Baseline:
+    entries = {}
+    for row in document["entries"]:
+        key = EntryKey(row["id"], row["backend"], row["opset"])
+        entries[key] = Entry(Status(row["status"]), row["reason"], row.get("wrong", 0))
+    return Baseline(entries, {name: backend["version"] for name, backend in document["backends"].items()})
+
+
+def save_baseline(path: Path, baseline: Baseline) -> None:
+    rows = []
+    for key in sorted(baseline.entries, key=lambda key: (key.backend, key.id, key.opset or 0)):
+        entry = baseline.entries[key]
+        row: dict[str, Any] = {"id": key.id, "backend": key.backend, "opset": key.opset, "status": entry.status.value}
+        if entry.wrong:
+            row["wrong"] = entry.wrong
+        row["reason"] = entry.reason
+        rows.append(row)
+    backends = {name: {"version": version} for name, version in sorted(baseline.versions.items())}
+    write_file(path, with_rows({"schemaVersion": SCHEMA_VERSION, "backends": backends}, entries=rows))

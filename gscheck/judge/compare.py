@@ -1,163 +1,220 @@
-"""Which elements of one output are wrong.
+"""Decide which elements of one output are wrong. `Criterion.rejects` is the only place that does."""
 
-A cheap test settles most elements. Only the rest are put to the operator, whose answer costs far more.
-"""
-
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
 from gscheck.model.dtypes import Array, is_float
+from gscheck.model.policy import ToleranceMode
 from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops.expectation import Expectation
 
-#: Where a fixture states none. Integers have none.
+#: These apply where a fixture states no tolerance. Integers must be exact.
 DEFAULT_TOLERANCES = {
     "bfloat16": Tolerance(8e-3, 8e-3),
     "float16": Tolerance(1e-3, 1e-3),
     "float32": Tolerance(1e-5, 1e-5),
     "float64": Tolerance(1e-12, 1e-12),
 }
-#: With more doubtful elements than this, it pays to rule out first those that no rounding could explain.
-_MANY = 4096
-
-
-class Comparison(NamedTuple):
-    wrong: Array  # a flat mask
-    wrong_count: int
-    judged: int
-    open: int
-    worst: int  # the flat index of the wrong element that is furthest off
+#: If more elements than this miss the tolerance, it pays to compute one ceiling on the rounding bound for them all.
+_MANY_MISSES = 4096
+#: The rounding bound takes much memory, so it is computed for at most this many elements at a time.
+_BOUND_BLOCK = 1 << 20
 
 
 def distance(actual: Array, expected: Array) -> Array:
-    """|actual - expected| in float64: 0 for the same infinity or two NaNs, and infinite for one alone."""
+    """|actual - expected| in float64. It is 0 for two NaNs or two equal infinities, and infinite for one alone."""
     if not is_float(expected.dtype):
-        # The difference of two 64-bit integers always fits an unsigned one.
-        high, low = (pick(actual, expected).astype(np.uint64) for pick in (np.maximum, np.minimum))
+        # The difference of two 64-bit integers always fits an unsigned 64-bit integer.
+        high = np.maximum(actual, expected).astype(np.uint64)
+        low = np.minimum(actual, expected).astype(np.uint64)
         return np.asarray(high - low, np.float64)
     with np.errstate(all="ignore"):
         gap: Array = np.abs(actual.astype(np.float64) - expected.astype(np.float64))
-        if (unordered := np.isnan(gap)).any():
+        undefined = np.isnan(gap)
+        if undefined.any():
             same = (actual == expected) | (np.isnan(actual) & np.isnan(expected))
-            gap[unordered] = np.where(same[unordered], 0.0, np.inf)
+            gap[undefined] = np.where(same[undefined], 0.0, np.inf)
     return gap
 
 
-def spread(mask: Array, most: int) -> Array:
-    """The indices of up to `most` of a flat mask's true elements, from its first to its last."""
-    found = np.flatnonzero(mask)
-    return found if len(found) <= most else found[np.linspace(0, len(found) - 1, most).astype(int)]
-
-
 def allowance(expected: Array, tolerance: Tolerance) -> Array | float:
+    """How far a tolerance lets each element be from its expected value."""
     if not tolerance.relative:
         return tolerance.absolute
     with np.errstate(all="ignore"):
         size = np.abs(expected.astype(np.float64))
-        size[~np.isfinite(size)] = 0  # an infinity must match, however wide the tolerance
+        size[~np.isfinite(size)] = 0  # An infinity must match, however wide the tolerance is.
         return np.asarray(tolerance.absolute + tolerance.relative * size)
 
 
-@dataclass
+def spaced_indices(mask: Array, limit: int) -> Array:
+    """The indices of up to `limit` true elements of a flat mask, evenly spaced from the first to the last."""
+    indices = np.flatnonzero(mask)
+    if len(indices) <= limit:
+        return indices
+    return np.take(indices, np.linspace(0, len(indices) - 1, limit).astype(int))
+
+
+@dataclass(frozen=True)
+class Comparison:
+    wrong: Array  # A flat mask.
+    wrong_count: int
+    worst: int  # The flat index of the wrong element that is furthest off, or 0 if none is wrong.
+    open_count: int  # The elements that have more than one right answer.
+    judged_count: int  # The elements for which some answer would have been wrong.
+
+
+@dataclass(frozen=True)
 class Criterion:
-    """What one output is held to."""
+    """What one output must satisfy. Elements are named by their flat, row-major indices."""
 
     output: Output
     expectation: Expectation
-    auto: bool = False  # judge by the rounding bound alone
+    mode: ToleranceMode = ToleranceMode.FIXTURE
 
-    def __post_init__(self) -> None:
-        self.pinned = self.output.pinned
-        self.expected = (self.output.array() if self.pinned else self.expectation.values).reshape(-1)
-        self.by_rounding = self.auto or self.output.tolerance is None
-        if self.output.tolerance and not self.auto:
-            self.tolerance = self.output.tolerance
-        elif self.auto and self.expectation.bounds_rounding:
-            self.tolerance = Tolerance(0.0, 0.0 if self.pinned else self.expectation.sure_relative_error)
-        else:
-            self.tolerance = DEFAULT_TOLERANCES.get(self.output.dtype, Tolerance())
+    @property
+    def pinned(self) -> bool:
+        return self.output.pinned
+
+    @cached_property
+    def expected(self) -> Array:
+        """The pin if there is one, and otherwise the oracle's values. It is flat."""
+        values = self.output.array() if self.pinned else self.expectation.values
+        return values.reshape(-1)
+
+    @property
+    def allows_rounding(self) -> bool:
+        """Whether a value inside the rounding bound is accepted. A stated tolerance is obeyed to the letter instead."""
+        return self.mode is ToleranceMode.AUTO or self.output.tolerance is None
+
+    @property
+    def has_open_elements(self) -> bool:
+        """A pin settles every open question."""
+        return not self.pinned and bool(self.expectation.questions)
+
+    @cached_property
+    def tolerance(self) -> Tolerance:
+        if self.mode is ToleranceMode.FIXTURE and self.output.tolerance:
+            return self.output.tolerance
+        if self.mode is ToleranceMode.AUTO and self.expectation.bounds_rounding:
+            # Only the bound counts. This tolerance lies inside it, and spares computing it for most elements.
+            return Tolerance(0.0, 0.0 if self.pinned else self.expectation.sure_relative_error)
+        return DEFAULT_TOLERANCES.get(self.output.dtype, Tolerance())
 
     def compare(self, actual: Array) -> Comparison:
+        """Judge a whole output, which has the right shape and type."""
         actual = actual.reshape(-1)
-        wrong = np.empty(actual.size, bool)
-        blocks = slices(actual.size)
-        map_blocks(lambda block: wrong.__setitem__(block, self._misses(actual[block], block)), blocks)
+        wrong = self.rejects(actual)
+        wrong_count = int(np.count_nonzero(wrong))
+        open_count = unjudged_count = 0
+        if self.has_open_elements:
+            open_count = int(self.expectation.open_mask().sum())
+            unjudged_count = int(self.expectation.open_mask(any_value=True).sum())
+        worst = self._worst(actual, wrong) if wrong_count else 0
+        return Comparison(wrong, wrong_count, worst, open_count, actual.size - unjudged_count)
 
-        open_count = unjudged = 0
-        is_open = None
-        if not self.pinned and self.expectation.questions:
-            is_open = self.expectation.open_mask().reshape(-1)
-            anything = self.expectation.open_mask(any_value=True).reshape(-1)
-            open_count, unjudged = int(is_open.sum()), int(anything.sum())
-            wrong &= ~anything
+    def rejects(self, values: Array, elements: Array | None = None) -> Array:
+        """A mask of the wrong ones among `values`, which are those of `elements`, or else of the whole flat output.
 
-        doubtful = int(np.count_nonzero(wrong))
-        if doubtful and (self.by_rounding or is_open is not None):
-            widest = self.expectation.widest_error() if doubtful > _MANY and not self.pinned else np.inf
-            for block in slices(actual.size, 1 << 20):
-                elements = np.flatnonzero(wrong[block]) + block.start
-                ask = self.by_rounding & (distance(actual[elements], self.expected[elements]) <= widest)
-                elements = elements[ask if is_open is None else ask | is_open[elements]]
-                wrong[elements] = ~self.excuses(actual[elements], elements)
+        The tolerance is cheap and accepts most values. Only the rest are tested against the rounding bound and the
+        open questions, which cost far more.
+        """
+        expected = self.expected if elements is None else self.expected[elements]
+        wrong = self._misses_tolerance(values, expected)
+        miss_count = int(np.count_nonzero(wrong))
+        if not miss_count or not (self.allows_rounding or self.has_open_elements):
+            return wrong
 
-        count = int(np.count_nonzero(wrong)) if doubtful else 0
-        worst = max(map_blocks(lambda b: self._worst(actual, wrong, b), blocks))[1] if count else 0
-        return Comparison(wrong, count, actual.size - unjudged, open_count, -worst)
-
-    def rejects(self, actual: Array, elements: Array) -> Array:
-        """`compare`, for the values of some elements only."""
-        wrong = self._misses(actual, elements)
-        excusable = np.full(len(elements), self.by_rounding)
-        if not self.pinned and self.expectation.questions:
-            wrong &= ~self.expectation.open_mask(any_value=True).flat[elements]
-            excusable |= self.expectation.open_mask().flat[elements]
-        if (ask := wrong & excusable).any():
-            wrong[ask] = ~self.excuses(actual[ask], elements[ask])
+        ceiling = np.inf
+        if miss_count > _MANY_MISSES and not self.pinned:
+            ceiling = self.expectation.widest_error()
+        for block in slices(len(values), _BOUND_BLOCK):
+            misses = np.flatnonzero(wrong[block]) + block.start
+            missed_elements = misses if elements is None else elements[misses]
+            wrong[misses] = ~self._accepts_miss(values[misses], missed_elements, ceiling)
         return wrong
 
-    def _misses(self, actual: Array, block: slice | Array) -> Array:
-        expected = self.expected[block]
-        if np.array_equal(actual, expected):
-            return np.zeros(len(actual), bool)
-        misses = distance(actual, expected) > allowance(expected, self.tolerance)
-        return np.asarray(misses if self.output.allow_nan else misses | np.isnan(expected))
+    def _misses_tolerance(self, values: Array, expected: Array) -> Array:
+        misses = np.zeros(len(values), bool)
+        tolerance = self.tolerance
 
-    def _worst(self, actual: Array, wrong: Array, block: slice) -> tuple[float, int]:
-        gaps = np.where(wrong[block], distance(actual[block], self.expected[block]), -1.0)
-        return float(gaps.max()), -(block.start + int(gaps.argmax()))
+        def test(block: slice) -> None:
+            if np.array_equal(values[block], expected[block]):
+                return
+            misses[block] = distance(values[block], expected[block]) > allowance(expected[block], tolerance)
+            if not self.output.allow_nan:
+                misses[block] |= np.isnan(expected[block])
 
-    def excuses(self, actual: Array, elements: Array) -> Array:
-        """Whether rounding, or where nothing is pinned an open question, explains each of these values."""
-        accepted = self.expectation.accepted_range(elements, open_answers=not self.pinned)
-        expected = self.expected[elements]
-        excused = accepted.admits(actual)
+        map_blocks(test, slices(len(values)))
+        return misses
+
+    def _accepts_miss(self, values: Array, elements: Array, ceiling: float) -> Array:
+        """Which of these values, which all miss the tolerance, are right all the same."""
+        accepted = np.zeros(len(elements), bool)
+        worth_testing = np.zeros(len(elements), bool)
+        if self.allows_rounding:
+            worth_testing = distance(values, self.expected[elements]) <= ceiling
+        if self.has_open_elements:
+            accepted = self.expectation.open_mask(any_value=True).flat[elements]
+            worth_testing = (worth_testing | self.expectation.open_mask().flat[elements]) & ~accepted
+        if worth_testing.any():
+            accepted[worth_testing] = self._in_accepted_range(values[worth_testing], elements[worth_testing])
+        return accepted
+
+    def _in_accepted_range(self, values: Array, elements: Array) -> Array:
+        """Whether rounding explains each value or, where nothing is pinned, an open question does."""
+        accepted_range = self.expectation.accepted_range(elements, open_answers=not self.pinned)
+        inside = accepted_range.admits(values)
         if self.pinned:
-            # The accepted lies around the oracle's value. It moves with a pin that lies somewhere else.
-            reach = accepted.spread(self.expectation.values.flat[elements])
-            excused = np.where(accepted.admits(expected), excused, distance(actual, expected) <= reach)
-        elif not self.by_rounding:
-            for end in (*accepted.low, *accepted.high):  # a stated tolerance holds around every open answer
-                excused |= distance(actual, end) <= allowance(end, self.tolerance)
-        return excused if self.output.allow_nan else excused & ~np.isnan(actual)
+            # The range lies around the oracle's value. If the pin lies outside it, move the range to the pin.
+            pins = self.expected[elements]
+            radius = accepted_range.spread(self.expectation.values.flat[elements])
+            inside = np.where(accepted_range.admits(pins), inside, distance(values, pins) <= radius)
+        elif not self.allows_rounding:
+            # A stated tolerance applies around each of the open answers.
+            for end in (*accepted_range.low, *accepted_range.high):
+                inside |= distance(values, end) <= allowance(end, self.tolerance)
+        if not self.output.allow_nan:
+            inside &= ~np.isnan(values)
+        return inside
 
-    def allowed(self, element: int) -> float:
-        """How far off that element may be."""
+    def _worst(self, actual: Array, wrong: Array) -> int:
+        """The wrong element that is furthest off. Among equals, the first."""
+        expected = self.expected
+
+        def worst_in(block: slice) -> tuple[float, int]:
+            gaps = np.where(wrong[block], distance(actual[block], expected[block]), -1.0)
+            return float(gaps.max()), block.start + int(gaps.argmax())
+
+        _, element = max(map_blocks(worst_in, slices(actual.size)), key=lambda candidate: candidate[0])
+        return element
+
+    def rounding_bound(self, elements: Array) -> Array:
+        """How far rounding alone can move each of these elements from the oracle's value."""
+        accepted_range = self.expectation.accepted_range(elements, open_answers=False)
+        return accepted_range.spread(self.expectation.values.flat[elements])
+
+    def allowed_error(self, element: int) -> float:
         elements = np.array([element])
         allowed = float(np.max(allowance(self.expected[elements], self.tolerance)))
-        if self.by_rounding:
-            accepted = self.expectation.accepted_range(elements, open_answers=False)
-            reach = accepted.spread(self.expectation.values.flat[elements])
-            allowed = max(allowed, float(reach[0]))
+        if self.allows_rounding:
+            allowed = max(allowed, float(self.rounding_bound(elements)[0]))
         return allowed
 
     def rounding_explains(self, actual: Array, comparison: Comparison) -> bool:
         """Whether every miss of a stated tolerance lies inside the rounding bound."""
-        if self.by_rounding:
+        if self.allows_rounding:
             return False
-        fair, flat = Criterion(self.output, self.expectation, auto=True), actual.reshape(-1)
-        groups = (np.flatnonzero(comparison.wrong[block]) + block.start for block in slices(flat.size))
-        worst = np.array([comparison.worst])
-        return bool(fair.excuses(flat[worst], worst)[0]) and all(fair.excuses(flat[g], g).all() for g in groups)
+        by_bound = replace(self, mode=ToleranceMode.AUTO)
+        actual = actual.reshape(-1)
+
+        def inside(elements: Array) -> bool:
+            return bool(by_bound._in_accepted_range(actual[elements], elements).all())
+
+        # The worst element goes first, as it nearly always settles the matter.
+        if not inside(np.array([comparison.worst])):
+            return False
+        return all(inside(np.flatnonzero(comparison.wrong[block]) + block.start) for block in slices(actual.size))

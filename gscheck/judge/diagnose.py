@@ -1,174 +1,126 @@
-"""Which faults of the catalogue reproduce what a backend returned. With none, where the errors lie."""
+"""Find the faults of the catalogue that reproduce what a backend returned for one case."""
 
 import itertools
-from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from gscheck.judge.compare import Comparison, Criterion, distance, spread
-from gscheck.model.dtypes import PRECISION, Array, name_of
-from gscheck.model.node import Call
-from gscheck.model.result import Result, Suspect
+from gscheck.judge.compare import Criterion, spaced_indices
+from gscheck.judge.evidence import Evidence
+from gscheck.model.dtypes import Array, name_of
+from gscheck.model.node import Call, Node
+from gscheck.model.result import Suspect
 from gscheck.ops import operator_of
-from gscheck.ops.fault import Fault, SimulatedOutput
-from gscheck.ops.parts import Region
+from gscheck.ops.fault import Fault, FaultSimulator
+from gscheck.ops.operator import Operator
 
-#: A fault is tried on a few wrong elements first, and only if it gets one right on the whole sample.
-_FIRST_LOOK, _SAMPLE = 6, 96
-#: A region is named only if errors placed at random would all lie in it less often than this.
-_BY_CHANCE = 0.05
-#: This many wrong elements, or one that is this many times its rounding bound off, are clear evidence.
-_CLEAR = 16
+#: A fault must reproduce up to this many wrong elements, and as many right ones.
+_SAMPLE_SIZE = 96
+#: Most faults can be ruled out on this many wrong elements, which is much quicker.
+_SCREEN_SIZE = 6
 
 
-class _Evidence:
-    """Some of a failure's elements, and whether an imitation gives the same there."""
+def type_suspects(operator: Operator, node: Node) -> tuple[Suspect, ...]:
+    """The faults that explain an output of the right shape and the wrong type."""
+    return tuple(_as_suspect(fault) for fault in _possible_faults(operator, node) if fault.changes_type)
 
-    def __init__(self, actual: Array, criterion: Criterion, wrong: Array, elements: Array) -> None:
-        self.elements, self.wrong = elements, wrong[elements]
-        self.actual = actual.reshape(-1)[elements]
-        self.reference = criterion.expectation.values.flat[elements]
-        self.error = distance(self.actual, self.reference)
-        accepted = criterion.expectation.accepted_range(elements, open_answers=not criterion.pinned)
-        self.rounding = 2 * accepted.spread(self.reference)
-        self.criterion = criterion
-        self._matches: dict[bytes, Array] = {}
 
-    def matches(self, imitation: SimulatedOutput) -> Array:
-        values = imitation.values
-        if (known := self._matches.get(key := values.tobytes())) is None:  # many faults give the same
-            known = self._matches[key] = self._match(values)
-        return known
+def find_suspects(node: Node, call: Call, actual: Array, criterion: Criterion, wrong: Array) -> tuple[Suspect, ...]:
+    """Every fault that fits, in the catalogue's order. If none fits alone, two that fit together, or else none."""
+    operator = operator_of(call)
+    faults = [fault for fault in _possible_faults(operator, node) if not fault.changes_type]
+    if operator.catalogue is None or not faults:
+        return ()
+    search = _Search(operator.catalogue.simulator(call, criterion.expectation.values), actual, criterion, wrong)
+    for fault in faults:
+        if not fault.noise:
+            search.try_exact_fault(fault)
+    if not search.has_clear_fit:
+        for fault in faults:
+            if fault.noise:
+                search.try_noisy_fault(fault)
+    if search.fits:
+        return _most_likely(search.fits, call)
+    return search.pair_that_fits()
 
-    def _match(self, values: Array) -> Array:
-        gap = distance(self.actual, values)
-        # However loose the rounding, an imitation must come much nearer than the right value does.
-        close = gap <= np.minimum(self.rounding + self._own_rounding(values), self.error / 2)
-        return np.asarray(np.where(self.wrong, close & (self.error > 0), (gap <= self.rounding) | self._passes(values)))
 
-    def _own_rounding(self, values: Array) -> Array:
-        """The faulty kernel rounds too, and it may sample where the image is steeper than at the right place."""
-        if (precision := PRECISION.get(name_of(values.dtype))) is None:
-            return np.asarray(1.0 * (self.error > 4))  # truncated or rounded, if the error is clearly more
-        with np.errstate(all="ignore"):
-            size = np.nan_to_num(abs(values.astype(np.float64)), posinf=0)
-            slope_and_cast = min(2048 * precision.unit, 1e-4) * size.max() + 2 * precision.unit * size
-        return np.asarray(np.minimum(slope_and_cast, self.error / 16))
+def _possible_faults(operator: Operator, node: Node) -> list[Fault]:
+    if operator.catalogue is None:
+        return []
+    traits = operator.traits(node)
+    return [fault for fault in operator.catalogue.faults if fault.applies(traits)]
 
-    def _passes(self, values: Array) -> Array:
-        doubtful = ~self.wrong & (values != self.reference)
-        passes: Array = ~doubtful
-        if doubtful.any():
-            passes[doubtful] = ~self.criterion.rejects(values[doubtful], self.elements[doubtful])
-        return passes
 
-    def is_near(self, imitation: SimulatedOutput, noise: float) -> bool:
-        """For a fault whose every step rounds, and which no imitation can follow to the last place."""
-        with np.errstate(all="ignore"):
-            largest = np.nan_to_num(abs(self.reference.astype(np.float64)), posinf=0).max()
-        return bool((distance(self.actual, imitation.values) <= self.rounding + noise * largest).all())
+class _Search:
+    """Tries faults on one failed output, and keeps those that fit."""
+
+    def __init__(self, simulator: FaultSimulator, actual: Array, criterion: Criterion, wrong: Array) -> None:
+        is_open = criterion.expectation.open_mask().reshape(-1)
+        wrong_elements = spaced_indices(wrong, _SAMPLE_SIZE)
+        right_elements = spaced_indices(~wrong & ~is_open, _SAMPLE_SIZE)
+        screen_elements = wrong_elements[:: math.ceil(len(wrong_elements) / _SCREEN_SIZE)]
+
+        self._screen = Evidence(actual, criterion, wrong, screen_elements)
+        self._sample = Evidence(actual, criterion, wrong, np.concatenate([wrong_elements, right_elements]))
+        self._simulate_screen = simulator.at(self._screen.elements)
+        self._simulate_sample = simulator.at(self._sample.elements)
+        self._faint = self._sample.is_faint
+
+        #: The faults that explain the whole sample. A value is True if the fit is weak evidence.
+        self.fits: dict[Fault, bool] = {}
+        #: The variants that spoil no right element but explain only some wrong ones, each with a mask of those.
+        self._partial_fits: list[tuple[Fault, Array]] = []
 
     @property
-    def faint(self) -> bool:
-        """A few errors of a few roundings each would be matched by chance."""
-        is_open = self.criterion.expectation.open_mask().flat[self.elements]  # their accepted is no rounding
-        slight = (self.error <= _CLEAR * self.rounding / 2) & ~is_open
-        return bool(self.wrong.sum() < _CLEAR and slight[self.wrong].all())
+    def has_clear_fit(self) -> bool:
+        return not all(self.fits.values())
 
-    def explains(self, imitation: SimulatedOutput) -> Array:
-        """Stray memory can hold anything, so it explains elements only where other evidence points at it."""
-        garbage, matches = imitation.garbage, self.matches(imitation)
-        if not garbage.any():
-            return matches
-        telling = garbage & (self.reference != 0)
-        mostly_wrong = 4 * (telling & ~self.wrong).sum() <= telling.sum()
-        blank = bool((self.actual[garbage] == 0).all() or np.isnan(self.actual[garbage]).all())
-        return np.where(garbage, mostly_wrong and (blank or (~garbage & matches).sum() >= 8), matches)
-
-
-def suspects(faults: Sequence[Fault], call: Call, actual: Array, criterion: Criterion, wrong: Array) -> list[Suspect]:
-    """Every fault that fits, in the catalogue's order; or else two that fit together; or else none."""
-    if not faults:
-        return []
-    wrong_ones = spread(wrong, _SAMPLE)
-    right_ones = spread(~wrong & ~criterion.expectation.open_mask().reshape(-1), _SAMPLE)
-    first = _Evidence(actual, criterion, wrong, wrong_ones[:: -(-len(wrong_ones) // _FIRST_LOOK)])
-    whole = _Evidence(actual, criterion, wrong, np.concatenate([wrong_ones, right_ones]))
-    catalogue = operator_of(call).catalogue
-    assert catalogue
-    simulator = catalogue.simulator(call, criterion.expectation.values)
-    at_first, in_full = simulator.at(first.elements), simulator.at(whole.elements)
-    faint = whole.faint
-    fitting: dict[Fault, bool] = {}  # with whether the fit is weak
-    partial: list[tuple[Fault, Array]] = []
-    for fault in faults:
-        for variant in range(0 if fault.changes_type or fault.noise else fault.variant_count):
-            glance = at_first(fault, variant)
-            # Stray memory must account for all that the fault does not; exact values, for at least something.
-            seen = glance.garbage | first.matches(glance)
-            if not (seen.all() if glance.garbage.any() else seen.any()):
+    def try_exact_fault(self, fault: Fault) -> None:
+        for variant in range(fault.variant_count):
+            if not self._passes_screen(fault, variant):
                 continue
-            imitation = in_full(fault, variant)
-            if (explained := whole.explains(imitation)).all():
-                # An output that is blank all over is no evidence for a tile width, nor against an exact fit.
-                outdone = fault.variant_count > 1 or not all(fitting.values())
-                fitting[fault] = faint or (outdone and bool(imitation.garbage.all()))
-                break
-            if not imitation.garbage.any() and explained[~whole.wrong].all():
-                partial.append((fault, explained))
-    if all(fitting.values()):
-        fitting |= {fault: faint for fault in faults if fault.noise and whole.is_near(in_full(fault, 0), fault.noise)}
-    if fitting:
-        types = {None, *(name_of(array.dtype) for array in call.arrays)}
-        likely = [fault for fault in fitting if fault.usual_type in types] or fitting
-        return [as_suspect(fault, weak=fitting[fault]) for fault in likely]
-    for (one, its), (other, others) in itertools.combinations(partial, 2):
-        if one is not other and one.kind == other.kind and (its | others).all():
-            return [as_suspect(one, together=True), as_suspect(other, together=True)]
-    return []
+            simulated = self._simulate_sample(fault, variant)
+            explained = self._sample.explained_by(simulated)
+            if explained.all():
+                # An output that is garbage all over does not point at one tile width rather than another, and it
+                # must not compete with a fault that has reproduced the very values.
+                unspecific = bool(simulated.garbage.all()) and (fault.variant_count > 1 or self.has_clear_fit)
+                self.fits[fault] = self._faint or unspecific
+                return
+            if not simulated.garbage.any() and explained[~self._sample.wrong].all():
+                self._partial_fits.append((fault, explained))
+
+    def _passes_screen(self, fault: Fault, variant: int) -> bool:
+        """Whether a variant is worth trying on the whole sample.
+
+        One that gives definite values must reproduce at least one screened element; it may be half of a pair. One
+        that leaves garbage is never half of a pair, so each screened element must be garbage or be reproduced.
+        """
+        simulated = self._simulate_screen(fault, variant)
+        matches = self._screen.matches(simulated)
+        if simulated.garbage.any():
+            return bool((simulated.garbage | matches).all())
+        return bool(matches.any())
+
+    def try_noisy_fault(self, fault: Fault) -> None:
+        if self._sample.is_near(self._simulate_sample(fault, 0), fault.noise):
+            self.fits[fault] = self._faint
+
+    def pair_that_fits(self) -> tuple[Suspect, ...]:
+        """Two different faults of one kind that between them explain every element."""
+        for (first, by_first), (second, by_second) in itertools.combinations(self._partial_fits, 2):
+            if first is not second and first.kind == second.kind and (by_first | by_second).all():
+                return _as_suspect(first, together=True), _as_suspect(second, together=True)
+        return ()
 
 
-def as_suspect(fault: Fault, *, together: bool = False, weak: bool = False) -> Suspect:
-    return Suspect(fault.name, fault.description, fault.fix, together, weak)
+def _most_likely(fits: dict[Fault, bool], call: Call) -> tuple[Suspect, ...]:
+    """Leave out faults that are unusual for the case's types, unless nothing else fits."""
+    dtypes = {name_of(array.dtype) for array in call.arrays}
+    likely: Sequence[Fault] = [fault for fault in fits if fault.usual_type is None or fault.usual_type in dtypes]
+    return tuple(_as_suspect(fault, weak=fits[fault]) for fault in likely or fits)
 
 
-def pattern(call: Call, criterion: Criterion, comparison: Comparison) -> str:
-    """Where the errors lie, if that is more than chance."""
-    wrong, explainer = comparison.wrong, operator_of(call).explainer
-    start = int(wrong.argmax())
-    past = Region(f"only from flat index {start:,} on", 1 - start / wrong.size, comparison.wrong_count - 1)
-    dense = 2 * comparison.wrong_count >= wrong.size - start  # any errors have a first one
-    regions = [*(explainer.regions(call, wrong.reshape(criterion.output.shape)) if explainer else ()), *[past] * dense]
-    chances = [(region.share**region.independent_errors, region) for region in regions]
-    telling = [region for chance, region in chances if chance < _BY_CHANCE and region.share < 0.99]
-    # The smallest region says the most. A flat index must do clearly better than a region with a name.
-    return min(telling, key=lambda region: region.share * (1.1 if region is past else 1)).description if telling else ""
-
-
-def rank_across(results: Sequence[Result]) -> list[Result]:
-    """Order each result's diagnosis so that as few faults as possible explain each backend's failures."""
-    shown = {(result.backend, s.name) for result in results for s in result.suspects if not s.weak}
-    # For each result, the weight of its evidence for each fault that some case shows clearly.
-    evidence = [
-        {key: 1 if s.weak else 2 for s in result.suspects if (key := (result.backend, s.name)) in shown}
-        for result in results
-    ]
-    places: dict[tuple[str, str], int] = {}
-    unexplained = list(filter(None, evidence))
-    while unexplained:
-        weights: Counter[tuple[str, str]] = Counter()
-        lateness: Counter[tuple[str, str]] = Counter()
-        for listed in unexplained:
-            weights.update(listed)
-            lateness.update({key: place for place, key in enumerate(listed)})
-        best = min(weights, key=lambda key: (-weights[key], lateness[key], key))
-        places[best] = len(places)
-        unexplained = [listed for listed in unexplained if best not in listed]
-
-    def ranked(result: Result, listed: Iterable[tuple[str, str]]) -> Result:
-        best_first = sorted(listed, key=lambda key: places.get(key, len(places)))
-        return replace(result, diagnosis=tuple(name for _, name in best_first)) if result.suspects else result
-
-    return list(map(ranked, results, evidence))
+def _as_suspect(fault: Fault, *, together: bool = False, weak: bool = False) -> Suspect:
+    return Suspect(fault.name, fault.description, fault.fix, together=together, weak=weak)

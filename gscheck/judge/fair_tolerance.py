@@ -1,7 +1,6 @@
-"""The tolerance to state for an output: fair to every correct kernel, and no looser than it must be."""
+"""Choose the tolerance to write into a fixture: wide enough for every correct kernel, and no wider."""
 
 import math
-from typing import Any
 
 import numpy as np
 
@@ -11,28 +10,39 @@ from gscheck.model.dtypes import PRECISION, name_of
 from gscheck.ops.expectation import Expectation
 
 
-def fair_tolerance(expectation: Expectation) -> dict[str, Any]:
-    """The keys to add to the output. There are none where no pair of numbers would be fair, as near a tie."""
+def fair_tolerance(expectation: Expectation) -> dict[str, float]:
+    """The keys to add to a fixture's output. There are none if no tolerance would be fair, as near a tie."""
     values = expectation.values.reshape(-1)
     precision = PRECISION.get(name_of(values.dtype))
-    # The last place of a narrow type grows with the value, and so should its tolerance.
-    relative = _up(2 * precision.unit) if precision and precision.unit > PRECISION["float32"].unit else 0
-    judged, absolute, exact = ~expectation.open_mask().reshape(-1), 0.0, True
+    relative: float = 0
+    if precision and precision.unit > PRECISION["float32"].unit:
+        # In a 16-bit type the final rounding dominates, and that grows with the value.
+        relative = _round_up(2 * precision.unit)
+
+    is_judged = ~expectation.open_mask().reshape(-1)
+    absolute = 0.0
+    must_be_exact = True
     for block in slices(values.size):
-        elements = np.flatnonzero(judged[block]) + block.start
-        expected, accepted = values[elements], expectation.accepted_range(elements, open_answers=False)
-        reach = np.max([distance(end, expected) for end in (*accepted.low, *accepted.high)], axis=0, initial=0)
-        if not reach.any():
+        elements = np.flatnonzero(is_judged[block]) + block.start
+        expected = values[elements]
+        accepted = expectation.accepted_range(elements, open_answers=False)
+        radius = np.max([distance(end, expected) for end in (*accepted.low, *accepted.high)], axis=0, initial=0)
+        if not radius.any():
             continue
-        if precision is None or not accepted.is_range or np.isinf(reach).any():
+        if precision is None or not accepted.is_range or np.isinf(radius).any():
             return {}
-        size = np.nan_to_num(abs(expected.astype(np.float64)), posinf=0)
-        absolute, exact = max(absolute, float((reach - relative * size).max())), False
-    return {"tolerance": _up(absolute)} | ({"relTolerance": relative} if relative and not exact else {})
+        magnitude = np.nan_to_num(abs(expected.astype(np.float64)), posinf=0)
+        absolute = max(absolute, float((radius - relative * magnitude).max()))
+        must_be_exact = False
+
+    keys = {"tolerance": _round_up(absolute)}
+    if relative and not must_be_exact:
+        keys["relTolerance"] = relative
+    return keys
 
 
-def _up(number: float) -> float:
-    """Round up to two digits."""
+def _round_up(number: float) -> float:
+    """Round up to two significant digits."""
     if number <= 0:
         return 0
     digits, exponent = f"{number:.9e}".split("e")

@@ -43,3 +43,15 @@ class Info:
     runs_graphs: bool = False  # It takes whole ONNX models.
     checks_inputs: bool = True  # It is expected to refuse invalid inputs.
     other_devices: tuple[str, ...] = ()  # Devices that an option could have chosen instead.
+
+
+@dataclass(frozen=True)
+class BackendRecord:
+    """A backend that has started."""
+
+    spec: BackendSpec
+    info: Info
+
+    @property
+    def label(self) -> str:
+        return self.spec.label

@@ -1,10 +1,12 @@
-"""What a run found. Reports read these types and nothing else."""
+"""The verdict on one case, at one opset, on one backend."""
 
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import ClassVar, Literal
+from typing import NamedTuple
+
+from gscheck.model.case import case_id
+from gscheck.model.picture import Picture
 
 
 class Status(StrEnum):
@@ -16,89 +18,103 @@ class Status(StrEnum):
     UNVERIFIED = "unverified"
 
 
-#: How a result stands to its entry in the baseline: covered by it, worse than it or different, or passing.
-Standing = Literal["known", "changed", "fixed"]
+class FailureKind(StrEnum):
+    """How a result came to be a `fail` or an `error`."""
+
+    WRONG_VALUES = "wrong values"
+    WRONG_SHAPE = "wrong shape"
+    WRONG_TYPE = "wrong type"
+    WRONG_OUTPUT_COUNT = "wrong output count"
+    MISBEHAVIOUR = "misbehaviour"
+    INVALID_INPUT_ACCEPTED = "invalid input accepted"
+    EXCEPTION = "exception"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+
+
+class Standing(StrEnum):
+    """How a result compares with its entry in the baseline."""
+
+    KNOWN = "known"  # The entry covers it.
+    CHANGED = "changed"  # It is worse than the entry, or has another status.
+    FIXED = "fixed"  # It passes now.
 
 
 @dataclass(frozen=True)
 class Suspect:
-    """A fault that reproduces what a backend returned, alone or `together` with the result's other one."""
+    """A fault of the catalogue that reproduces what a backend returned."""
 
     name: str
-    wrong: str
+    wrong: str  # The fault's description.
     fix: str
+    #: It reproduces the output only in combination with the result's other suspect.
     together: bool = False
-    weak: bool = False  # this case is too little to go on, so it counts only if another one shows the fault too
+    #: This case is too little evidence, so the fault is named only if another case shows it clearly.
+    weak: bool = False
 
 
-@dataclass(frozen=True)
-class HeatMap:
-    NOT_FINITE: ClassVar[int] = 63  # the levels below it run from `low` to `high`
+class Element(NamedTuple):
+    """One element of one of a case's outputs."""
 
-    width: int
-    levels: str  # two hexadecimal digits for each cell, row by row
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
-class Scatter:
-    image: HeatMap
-    width: int
-    height: int
-    points: tuple[tuple[float, float, bool], ...]  # x and y with the image from 0 to 1, and whether wrong
-
-
-@dataclass(frozen=True)
-class Picture:
-    caption: str
-    expected: HeatMap
-    actual: HeatMap
-    error: HeatMap
-    scatter: Scatter | None
+    output: int
+    flat_index: int
 
 
 @dataclass(frozen=True)
 class Result:
-    """One case, at one opset, on one backend."""
-
     fixture: str
     case: str
-    backend: str
+    backend: str  # Its label.
     op: str
     opset: int | None
     status: Status
     message: str = ""
     details: tuple[str, ...] = ()
-    category: str = ""  # of a skip
-    oracle: str = ""  # what the outputs were held against: "pin", or the name of a backend
+    category: str = ""  # Only a skip has one.
+    oracle: str = ""  # What the outputs were compared with: "pin", or the name of a backend.
+    seconds: float = 0.0
+
+    # The case.
+    traits: Mapping[str, str] = field(default_factory=dict)
+    shapes: str = ""  # The shapes of its inputs.
+    size: int = 0  # The number of elements in all its tensors.
+    order: int = 0  # Its place in the whole run, before any split into shards.
+
+    # Counts of output elements: those compared, those wrong, and those that the specification leaves open.
     elements: int = 0
     wrong: int = 0
     open: int = 0
-    seconds: float = 0.0
-    traits: Mapping[str, str] = field(default_factory=dict)
-    shapes: str = ""  # of the inputs
-    size: int = 0  # the elements of all the case's tensors
-    again: str = ""
-    order: int = 0  # the case's place in the whole run, before any split into shards
-    suspects: tuple[Suspect, ...] = ()  # as this case alone ranks them
-    diagnosis: tuple[str, ...] = ()  # their names, best first in the light of the whole run
-    pattern: str = ""  # where the errors lie, if no fault fits
+
+    # For a `fail` or an `error`.
+    failure: FailureKind | None = None
+    cause: str = ""  # Failures that no fault explains form one finding if they have the same kind and cause.
+    worst: Element | None = None  # The wrong element that the message quotes.
+    suspects: tuple[Suspect, ...] = ()  # The faults that fit this case.
+    diagnosis: tuple[str, ...] = ()  # The names of those that the whole run supports, best first.
+    pattern: str = ""  # Where the errors lie, if no fault fits.
     picture: Picture | None = None
+    again: str = ""  # The command that runs this case again.
+
+    # What the baseline says.
     standing: Standing | None = None
-    note: str = ""  # what a baseline says of it
+    note: str = ""
 
     @property
     def id(self) -> str:
-        return f"{self.fixture}::{self.case}"
+        return case_id(self.fixture, self.case)
 
     @property
-    def key(self) -> tuple[str, str, int | None]:
-        return self.id, self.backend, self.opset
+    def domain(self) -> str:
+        return self.op.rpartition(".")[0]
+
+    @property
+    def op_name(self) -> str:
+        """The operator's name without its domain."""
+        return self.op.rpartition(".")[2]
 
     @property
     def known(self) -> bool:
-        return self.standing == "known"
+        return self.standing is Standing.KNOWN
 
     @property
     def broken(self) -> bool:
@@ -108,79 +124,16 @@ class Result:
     def judged(self) -> bool:
         return self.status in (Status.PASS, Status.FAIL)
 
+    @property
+    def diagnosed(self) -> list[Suspect]:
+        """The suspects that `diagnosis` names, best first."""
+        by_name = {suspect.name: suspect for suspect in self.suspects}
+        return [by_name[name] for name in self.diagnosis]
+
     def fails_run(self, *, strict: bool) -> bool:
         if self.known:
             return False
+        if self.broken:
+            return True
         unchecked = self.status in (Status.UNSUPPORTED, Status.UNVERIFIED)
-        return self.broken or (strict and (unchecked or self.standing == "fixed"))
-
-
-@dataclass(frozen=True)
-class BackendRecord:
-    """A backend as it took part in a run."""
-
-    label: str
-    spec: str
-    name: str
-    version: str
-    device: str = ""
-    gpu: bool = False
-    software: bool = False
-
-    @property
-    def hardware(self) -> str:
-        return self.device + " (software adapter)" * self.software
-
-    @property
-    def description(self) -> str:
-        return f"{self.name} {self.version}" + f", {self.hardware}" * bool(self.device)
-
-
-@dataclass(frozen=True)
-class Scope:
-    """Which part of which run. `digest` and `jobs` are of all its cases and opsets, before any split."""
-
-    digest: str = ""
-    jobs: int = 0
-    shard: int = 1
-    shards: int = 1
-
-
-@dataclass(frozen=True)
-class Run:
-    backends: tuple[BackendRecord, ...]
-    results: tuple[Result, ...]
-    strict: bool = False
-    interrupted: bool = False
-    seconds: float = 0.0
-    scope: Scope = Scope()
-
-    def backend(self, label: str) -> BackendRecord:
-        return next(record for record in self.backends if record.label == label)
-
-    def on(self, label: str) -> list[Result]:
-        return [result for result in self.results if result.backend == label]
-
-    def counts(self, label: str | None = None) -> Counter[Status]:
-        return Counter(result.status for result in (self.results if label is None else self.on(label)))
-
-    @property
-    def failing(self) -> list[Result]:
-        """The results that fail the run."""
-        return [result for result in self.results if result.fails_run(strict=self.strict)]
-
-    @property
-    def idle(self) -> list[str]:
-        """The backends on which nothing was judged."""
-        if self.scope.jobs and not self.results:
-            return []  # a shard that is empty only by the split
-        judged = {result.backend for result in self.results if result.judged}
-        return [record.label for record in self.backends if record.label not in judged]
-
-    @property
-    def exit_code(self) -> int:
-        if self.interrupted:
-            return 130
-        if self.failing:
-            return 1
-        return 5 if self.idle else 0
+        return strict and (unchecked or self.standing is Standing.FIXED)

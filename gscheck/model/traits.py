@@ -1,11 +1,15 @@
 """The properties of a case that usually select one code path of a kernel rather than another."""
 
 from dataclasses import dataclass
+from typing import ClassVar
 
 
 @dataclass(frozen=True)
 class Traits:
     """Two cases with equal traits are taken to run on the same *path* of a kernel."""
+
+    #: The key of the element types in `labels`.
+    TYPE_LABEL: ClassVar[str] = "type"
 
     rank: int
     dtype: str
@@ -26,7 +30,7 @@ class Traits:
         types = self.dtype
         for name, dtype in self.other_dtypes:
             types += f" with a {dtype} {name}"
-        return {"rank": f"{self.rank}-D", "type": types, **dict(self.choices)}
+        return {"rank": f"{self.rank}-D", self.TYPE_LABEL: types, **dict(self.choices)}
 
     def __str__(self) -> str:
         return ", ".join(self.labels().values())

@@ -2,10 +2,8 @@
 
 from functools import cache
 
-import numpy as np
-
 from gscheck.errors import GscheckError
-from gscheck.model.node import ONNX_DOMAIN, Call, Opset
+from gscheck.model.node import ONNX_DOMAIN, Call
 from gscheck.ops.affinegrid import AffineGrid
 from gscheck.ops.concat import Concat
 from gscheck.ops.gridsample.operator import GridSample, grid_sample
@@ -15,7 +13,7 @@ from gscheck.ops.schema_operator import SchemaOperator, schemas
 from gscheck.ops.slice import Slice
 from gscheck.text import closest
 
-__all__ = ["BUILT_IN_OPERATORS", "find_operator", "grid_sample", "is_built_in", "operator_of", "trivial_call"]
+__all__ = ["BUILT_IN_OPERATORS", "find_operator", "grid_sample", "is_built_in", "operator_of"]
 
 #: List a new operator here.
 BUILT_IN_OPERATORS: tuple[BuiltInOperator, ...] = (
@@ -57,8 +55,3 @@ def is_built_in(name: str) -> bool:
 
 def operator_of(call: Call) -> Operator:
     return find_operator(f"{call.opset.domain}.{call.op}")
-
-
-def trivial_call() -> Call:
-    """One that any runtime can load, to see whether it starts at all."""
-    return Call.of("Identity", Opset(16), np.zeros(1, np.float32))

@@ -16,8 +16,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     if config.option.gscheck or config.option.gscheck_suite:
-        from gscheck.pytest_plugin.items import Session
+        from gscheck.pytest_plugin.hooks import Hooks
 
-        config.pluginmanager.register(Session(config))
+        config.pluginmanager.register(Hooks(config))
     elif config.option.gscheck_backend or config.option.gscheck_baseline or config.option.gscheck_strict:
         raise pytest.UsageError("gscheck has nothing to run: add --gscheck or --gscheck-suite")

@@ -1,1 +1,1 @@
-"""Reports. Each reads a `Run` and nothing else."""
+"""The reports. Each reads a `Run` and nothing else. formats.py lists those that are written to a file."""

@@ -1,63 +1,125 @@
-"""What every report says in the same words."""
+"""The phrases that all reports share."""
 
+from collections import Counter
 from itertools import groupby
 
-from gscheck.model.result import Result, Run, Status
+from gscheck.model.backend import Info
+from gscheck.model.node import Opset
+from gscheck.model.result import Result, Status
+from gscheck.model.run import Finding, Run
 from gscheck.text import either, plural
 
+_MAX_OTHER_FAULTS = 4
 
-def where(result: Result, run: Run) -> str:
-    """As in "on ort 1.32.0, opset 20"."""
-    return f"on {result.backend} {run.backend(result.backend).version}" + (
-        f", {opset_name(result)}" if result.opset else ""
-    )
+
+def describe_device(info: Info) -> str:
+    return f"{info.device} (software adapter)" if info.software else info.device
+
+
+def describe_backend(info: Info) -> str:
+    """Such as "ONNX Runtime 1.32.0, CPU"."""
+    runtime = f"{info.name} {info.version}"
+    return f"{runtime}, {describe_device(info)}" if info.device else runtime
 
 
 def opset_name(result: Result) -> str:
-    domain = result.op.rpartition(".")[0]
-    return f"opset {result.opset}" if domain == "ai.onnx" else domain
+    """Such as "opset 20" or "com.microsoft". Empty if the case could not be built."""
+    return str(Opset(result.opset, result.domain)) if result.opset else ""
+
+
+def where(result: Result, run: Run, backend_name: str = "") -> str:
+    """Such as "on ort 1.32.0, opset 20". `backend_name` takes the place of the backend's label."""
+    place = f"on {backend_name or result.backend} {run.backend(result.backend).info.version}"
+    return f"{place}, {opset_name(result)}" if result.opset else place
+
+
+def status_phrase(result: Result) -> str:
+    """The status, marked if it is a failure that the baseline covers."""
+    return f"{result.status} (known)" if result.known and result.broken else str(result.status)
 
 
 def explanation(result: Result) -> list[str]:
     """The lines under a failure's heading."""
-    again = result.again and f"again: {result.again}"
-    note = result.note
-    for suspect in result.suspects:  # a baseline's reason is often the diagnosis again
-        note = note.removesuffix(f": {suspect.wrong}") if suspect.name in result.diagnosis[:1] else note
-    return [line for line in (result.message, *result.details, *diagnosis_lines(result), note, again) if line]
+    lines = [result.message, *result.details, *diagnosis_lines(result), result.note]
+    if result.again:
+        lines.append(f"again: {result.again}")
+    return [line for line in lines if line]
 
 
 def diagnosis_lines(result: Result) -> list[str]:
-    suspects = {suspect.name: suspect for suspect in result.suspects}
     if not result.diagnosis:
         return []
-    best, *others = (suspects[name] for name in result.diagnosis)
+    best, *others = result.diagnosed
     lines = [f"looks like: {best.name}. {best.wrong}"]
     if best.together:
-        return lines + [f"together with: {other.name}. {other.wrong}" for other in others]
-    names = [other.name for other in others]
-    shown = names if len(names) <= 4 else [*names[:3], plural(len(names) - 3, "other")]
-    return lines + ([f"this case alone also fits {either(shown, 'and')}"] if names else [])
+        lines += [f"together with: {other.name}. {other.wrong}" for other in others]
+    elif others:
+        names = [other.name for other in others]
+        if len(names) > _MAX_OTHER_FAULTS:
+            shown = _MAX_OTHER_FAULTS - 1
+            names = [*names[:shown], plural(len(names) - shown, "other")]
+        lines.append(f"this case alone also fits {either(names, 'and')}")
+    return lines
+
+
+def finding_heading(finding: Finding, backend_name: str = "") -> str:
+    """Such as "far_weights_lost (12 cases on ort, 9 of them known)"."""
+    extent = f"{plural(len(finding.results), 'case')} on {backend_name or finding.backend}"
+    known_count = sum(result.known for result in finding.results)
+    if finding.known:
+        extent += ", known"
+    elif known_count:
+        extent += f", {known_count:,} of them known"
+    return f"{finding.title} ({extent})"
+
+
+def finding_lines(finding: Finding) -> list[str]:
+    """What a finding says beyond its smallest failure, which every report shows after these lines."""
+    lines = []
+    if finding.shared:
+        lines.append(f"cases: {finding.shared}")
+    if finding.rivals:
+        lines.append(f"fits as well: {either(finding.rivals)}")
+    if finding.fault:
+        lines.append(f"fix: {finding.fault.fix}")
+    return lines
 
 
 def rows_by_case(run: Run) -> list[list[Result]]:
-    """One row for each case and opset asked for, with the backends in order."""
+    """One row for each case and opset, with one result for each backend."""
     return [list(row) for _, row in groupby(run.results, key=lambda result: result.order)]
 
 
 def conclusion(run: Run) -> str:
-    """Why the run ends as it does."""
-    known = sum(result.known and result.broken for result in run.results)
-    aside = f" ({plural(known, 'known failure')})" if known else ""
+    """The last line of a report: how the run ends, and the counts behind that."""
     if run.interrupted:
         return f"INTERRUPTED after {plural(len(run.results), 'result')}"
     if failing := run.failing:
-        kinds = {status: sum(result.status is status for result in failing) for status in Status}
-        names = {Status.PASS: "passing but in the baseline"}
-        parts = [f"{count:,} {names.get(status, status)}" for status, count in kinds.items() if count]
-        strictly = " under --strict" if not all(result.broken for result in failing) else ""
-        return f"FAILED{strictly}: {', '.join(parts)}{aside}"
-    if run.idle:
-        return f"NOTHING JUDGED on {either(run.idle, 'and')}" + ("" if run.results else ": no case was selected")
-    part = f" in shard {run.scope.shard}/{run.scope.shards}" * (run.scope.shards > 1)
-    return f"OK: {run.counts()[Status.PASS]:,} pass{aside}{part}"
+        verdict = "FAILED" if all(result.broken for result in failing) else "FAILED under --strict"
+        return f"{verdict}: {_count_failing(failing)}; {_count_the_rest(run)}"
+    if run.unjudged_backends:
+        verdict = f"NOTHING JUDGED on {either(run.unjudged_backends, 'and')}"
+        return f"{verdict}: {_count_the_rest(run) if run.results else 'no case was selected'}"
+    if run.scope.shards > 1:
+        return f"OK: {_count_the_rest(run)} in shard {run.scope.shard}/{run.scope.shards}"
+    return f"OK: {_count_the_rest(run)}"
+
+
+def _count_failing(failing: list[Result]) -> str:
+    counts = Counter(result.status for result in failing)
+    names = {Status.PASS: "passing but in the baseline"}
+    return ", ".join(f"{counts[status]:,} {names.get(status, status)}" for status in Status if counts[status])
+
+
+def _count_the_rest(run: Run) -> str:
+    """Count the results that do not fail the run."""
+    rest = [result for result in run.results if not result.fails_run(strict=run.strict)]
+    passed = sum(result.status is Status.PASS for result in rest)
+    known_failures = sum(result.broken for result in rest)
+    not_judged = len(rest) - passed - known_failures
+    parts = [f"{passed:,} pass"]
+    if known_failures:
+        parts.append(plural(known_failures, "known failure"))
+    if not_judged:
+        parts.append(f"{not_judged:,} not judged")
+    return ", ".join(parts)

@@ -1,49 +1,68 @@
-"""The JSON report. schemas/report.schema.json describes it."""
+"""Write the JSON report. schemas/report.schema.json describes it, and json_reader.py reads it back.
 
-from collections.abc import Mapping
-from dataclasses import asdict
-from typing import Any, TypeVar
+Scripts depend on these keys, so each one is written out here and stays, whatever becomes of the classes behind it.
+"""
+
+from typing import Any
 
 import gscheck
-from gscheck.errors import GscheckError
 from gscheck.fixture.layout import with_rows
-from gscheck.judge.findings import Finding, findings
-from gscheck.model.result import BackendRecord, HeatMap, Picture, Result, Run, Scatter, Scope, Status, Suspect
-
-T = TypeVar("T")
+from gscheck.model.backend import BackendRecord
+from gscheck.model.picture import HeatMap, Picture, Scatter
+from gscheck.model.result import Result, Status, Suspect
+from gscheck.model.run import Finding, Run, Scope
 
 SCHEMA_VERSION = 1
 
+JsonObject = dict[str, Any]
+
 
 def render(run: Run) -> str:
-    def counts(label: str | None) -> dict[str, int]:
-        found = run.counts(label)
-        return {status.value: found[status] for status in Status}
-
     head = {
         "schemaVersion": SCHEMA_VERSION,
         "gscheck": gscheck.__version__,
-        "backends": [asdict(record) for record in run.backends],
-        "scope": asdict(run.scope),
-        "summary": {
-            **counts(None),
-            "known": sum(result.known for result in run.results),
-            "byBackend": {record.label: counts(record.label) for record in run.backends},
-            "exitCode": run.exit_code,
-            "strict": run.strict,
-            "interrupted": run.interrupted,
-            "seconds": round(run.seconds, 3),
-        },
+        "backends": [_backend(record) for record in run.backends],
+        "scope": _scope(run.scope),
+        "summary": _summary(run),
     }
-    return with_rows(
-        head,
-        findings=map(_finding, findings(run)),
-        results=map(_result, run.results),
-        pictures=({"result": n, **asdict(r.picture)} for n, r in enumerate(run.results) if r.picture),
-    )
+    pictures = (_picture(number, result.picture) for number, result in enumerate(run.results) if result.picture)
+    return with_rows(head, findings=map(_finding, run.findings), results=map(_result, run.results), pictures=pictures)
 
 
-def _finding(finding: Finding) -> dict[str, Any]:
+def _backend(record: BackendRecord) -> JsonObject:
+    return {
+        "label": record.label,
+        "spec": record.spec.text,
+        "name": record.info.name,
+        "version": record.info.version,
+        "device": record.info.device,
+        "gpu": record.info.gpu,
+        "software": record.info.software,
+    }
+
+
+def _scope(scope: Scope) -> JsonObject:
+    return {"digest": scope.digest, "jobs": scope.jobs, "shard": scope.shard, "shards": scope.shards}
+
+
+def _summary(run: Run) -> JsonObject:
+    return {
+        **_counts(run, None),
+        "known": sum(result.known for result in run.results),
+        "byBackend": {record.label: _counts(run, record.label) for record in run.backends},
+        "exitCode": run.exit_code,
+        "strict": run.strict,
+        "interrupted": run.interrupted,
+        "seconds": round(run.seconds, 3),
+    }
+
+
+def _counts(run: Run, label: str | None) -> dict[str, int]:
+    counts = run.counts(label)
+    return {status.value: counts[status] for status in Status}
+
+
+def _finding(finding: Finding) -> JsonObject:
     return {
         "backend": finding.backend,
         "cause": finding.title,
@@ -56,45 +75,68 @@ def _finding(finding: Finding) -> dict[str, Any]:
     }
 
 
-def _result(result: Result) -> dict[str, Any]:
-    values = {name: value for name, value in vars(result).items() if name != "picture"}
-    values |= {"seconds": round(result.seconds, 6), "suspects": list(map(vars, result.suspects))}
-    return {"id": result.id, **values, "known": result.known}
+def _result(result: Result) -> JsonObject:
+    return {
+        "id": result.id,
+        "fixture": result.fixture,
+        "case": result.case,
+        "backend": result.backend,
+        "op": result.op,
+        "opset": result.opset,
+        "status": result.status,
+        "message": result.message,
+        "details": result.details,
+        "category": result.category,
+        "oracle": result.oracle,
+        "elements": result.elements,
+        "wrong": result.wrong,
+        "open": result.open,
+        "seconds": round(result.seconds, 6),
+        "traits": result.traits,
+        "shapes": result.shapes,
+        "size": result.size,
+        "again": result.again,
+        "order": result.order,
+        "failure": result.failure,
+        "cause": result.cause,
+        "suspects": [_suspect(suspect) for suspect in result.suspects],
+        "diagnosis": result.diagnosis,
+        "pattern": result.pattern,
+        "standing": result.standing,
+        "note": result.note,
+        "known": result.known,
+    }
 
 
-def parse(document: Any, label: str) -> Run:
-    """The run that a report tells of. The document has been checked against the schema."""
-    pictures = {entry["result"]: _picture(entry) for entry in document["pictures"]}
-    results = tuple(
-        _build(
-            Result,
-            entry,
-            status=Status(entry["status"]),
-            details=tuple(entry.get("details", ())),
-            diagnosis=tuple(entry["diagnosis"]),
-            suspects=tuple(_build(Suspect, suspect) for suspect in entry.get("suspects", ())),
-            picture=pictures.get(number),
-        )
-        for number, entry in enumerate(document["results"])
-    )
-    backends = tuple(_build(BackendRecord, entry) for entry in document["backends"])
-    labels = {record.label for record in backends}
-    for result in results:
-        if result.backend not in labels or set(result.diagnosis) - {suspect.name for suspect in result.suspects}:
-            raise GscheckError(f"{label}: the result {result.id} names a backend or a fault that the report lacks")
-    return _build(Run, document["summary"], backends=backends, results=results, scope=_build(Scope, document["scope"]))
+def _suspect(suspect: Suspect) -> JsonObject:
+    return {
+        "name": suspect.name,
+        "wrong": suspect.wrong,
+        "fix": suspect.fix,
+        "together": suspect.together,
+        "weak": suspect.weak,
+    }
 
 
-def _build(kind: type[T], entry: Mapping[str, Any], **converted: Any) -> T:
-    """Keys that a later release adds are passed over."""
-    names = kind.__annotations__.keys()
-    return kind(**{name: value for name, value in entry.items() if name in names} | converted)
+def _picture(result_number: int, picture: Picture) -> JsonObject:
+    return {
+        "result": result_number,
+        "caption": picture.caption,
+        "expected": _heat_map(picture.expected),
+        "actual": _heat_map(picture.actual),
+        "error": _heat_map(picture.error),
+        "scatter": _scatter(picture.scatter) if picture.scatter else None,
+    }
 
 
-def _picture(entry: Mapping[str, Any]) -> Picture:
-    scatter = entry["scatter"]
-    if scatter:
-        points = tuple(map(tuple, scatter["points"]))
-        scatter = _build(Scatter, scatter, image=_build(HeatMap, scatter["image"]), points=points)
-    maps = {name: _build(HeatMap, entry[name]) for name in ("expected", "actual", "error")}
-    return _build(Picture, entry, scatter=scatter, **maps)
+def _heat_map(heat_map: HeatMap) -> JsonObject:
+    return {"width": heat_map.width, "levels": heat_map.levels, "low": heat_map.low, "high": heat_map.high}
+
+
+def _scatter(scatter: Scatter) -> JsonObject:
+    return {
+        "image": _heat_map(scatter.image),
+        "width": scatter.width,
+        "height": scatter.height,
+        "points": scatter.points,
+    }

@@ -1,45 +1,62 @@
 """A short summary in Markdown, for a CI job's page."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 
-from gscheck.judge.findings import findings
-from gscheck.model.result import Run, Status
-from gscheck.report.formatting import conclusion, explanation, where
+from gscheck.model.result import Status
+from gscheck.model.run import Finding, Run
+from gscheck.report.formatting import conclusion, describe_backend, explanation, finding_heading, finding_lines, where
 from gscheck.text import plural, printable
 
-_MOST_FINDINGS = 20
-
-
-def _text(words: object) -> str:
-    """Character references stay text everywhere, even in a table or where GitHub would make a link or a mention."""
-    return re.sub(
-        r"[\\`*\[\]<>|&#@~$!]|(?<!\w)_|_(?!\w)|:(?=//|\w+:)", lambda m: f"&#{ord(m[0])};", printable(str(words))
-    )
-
-
-def _row(cells: Iterable[object]) -> str:
-    return f"| {' | '.join(map(_text, cells))} |"
-
-
-def _lines(run: Run) -> Iterator[str]:
-    yield from (f"### gscheck: {_text(conclusion(run))}", "")
-    yield _row(["backend", *Status, "version and device"])
-    yield "|---|" + "--:|" * len(Status) + "---|"
-    for record in run.backends:
-        counts = run.counts(record.label)
-        yield _row([record.label, *(counts[status] for status in Status), record.description])
-    found = findings(run)
-    for finding in found[:_MOST_FINDINGS]:
-        yield from ("", f"#### {_text(finding.heading)}", "")
-        yield from (f"- {_text(line)}" for line in finding.lines())
-        first = finding.results[0]
-        block = [printable(line) for line in (f"{first.id} {where(first, run)}", *explanation(first))]
-        fence = "`" * (3 + max((len(ticks) for line in block for ticks in re.findall("`+", line)), default=0))
-        yield from ("", f"{fence}text", *block, fence)
-    if len(found) > _MOST_FINDINGS:
-        yield from ("", f"... and {plural(len(found) - _MOST_FINDINGS, 'more finding')}.")
+_MAX_FINDINGS = 20
+_SPECIAL_CHARACTER = re.compile(
+    r"""
+      [\\`*\[\]<>|&#@~$!]
+    | (?<!\w)_ | _(?!\w)   # An underscore makes emphasis only at the edge of a word.
+    | :(?=//|\w+:)         # GitHub would make a link or an emoji.
+    """,
+    re.VERBOSE,
+)
 
 
 def render(run: Run) -> str:
-    return "\n".join(_lines(run)) + "\n"
+    blocks = [f"### gscheck: {_escape(conclusion(run))}", _summary_table(run)]
+    for finding in run.findings[:_MAX_FINDINGS]:
+        blocks += _finding(finding, run)
+    if len(run.findings) > _MAX_FINDINGS:
+        blocks.append(f"... and {plural(len(run.findings) - _MAX_FINDINGS, 'more finding')}.")
+    return "\n\n".join(blocks) + "\n"
+
+
+def _escape(text: str) -> str:
+    """Use character references. Unlike backslashes, they also stop GitHub from making links and mentions."""
+    return _SPECIAL_CHARACTER.sub(lambda match: f"&#{ord(match[0])};", printable(text))
+
+
+def _row(cells: Iterable[object]) -> str:
+    return f"| {' | '.join(_escape(str(cell)) for cell in cells)} |"
+
+
+def _summary_table(run: Run) -> str:
+    lines = [_row(["backend", *Status, "version and device"]), "|---|" + "--:|" * len(Status) + "---|"]
+    for record in run.backends:
+        counts = run.counts(record.label)
+        lines.append(_row([record.label, *(counts[status] for status in Status), describe_backend(record.info)]))
+    return "\n".join(lines)
+
+
+def _finding(finding: Finding, run: Run) -> list[str]:
+    blocks = [f"#### {_escape(finding_heading(finding))}"]
+    if lines := finding_lines(finding):
+        blocks.append("\n".join(f"- {_escape(line)}" for line in lines))
+    smallest = finding.results[0]
+    blocks.append(_code_block([f"{smallest.id} {where(smallest, run)}", *explanation(smallest)]))
+    return blocks
+
+
+def _code_block(lines: Sequence[str]) -> str:
+    """The fence is longer than any run of backticks in the text, so the text cannot end the block."""
+    text = "\n".join(map(printable, lines))
+    longest_run = max(map(len, re.findall("`+", text)), default=0)
+    fence = "`" * (longest_run + 3)
+    return f"{fence}text\n{text}\n{fence}"

@@ -1,20 +1,21 @@
-"""The report that people read: a table of the cases that need a look, each failure, and a summary."""
+"""The report that people read. A run that is OK takes a few lines, and one that failed leads with its findings."""
 
-import os
-import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from typing import NamedTuple, TypeVar
 
-from rich import box
-from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gscheck.judge.findings import findings
-from gscheck.model.result import Result, Run, Status
-from gscheck.report.formatting import conclusion, explanation, opset_name, rows_by_case, where
-from gscheck.text import plural, printable, shorten
+from gscheck.model.backend import BackendRecord
+from gscheck.model.result import Result, Standing, Status
+from gscheck.model.run import Finding, Run
+from gscheck.report import formatting
+from gscheck.report.console import make_table, print_paragraphs, styled
+from gscheck.text import plural, shorten
+
+_Item = TypeVar("_Item")
+_Paragraph = list[Text | Table]
 
 _STYLES = {
     Status.PASS: "green",
@@ -24,204 +25,221 @@ _STYLES = {
     Status.SKIP: "cyan",
     Status.UNVERIFIED: "blue",
 }
-#: Without --verbose, this many rows and failures are shown. The file reports always hold them all.
-_MOST_ROWS, _MOST_FAILURES, _MOST_REASONS = 20, 10, 8
+
+# Without --verbose, lists are cut to these lengths. The report files always hold everything.
+_MAX_FINDINGS = 10
+_MAX_ROWS = 10
+_MAX_KNOWN_CAUSES = 8
+_MAX_REASONS = 2
+
+_MAX_BACKEND_NAME_LENGTH = 24
+_MAX_CASE_NAME_LENGTH = 200
+_MAX_REASON_LENGTH = 100
 
 
-def decorated() -> bool:
-    return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-
-
-class _Console(Console):
-    def on_broken_pipe(self) -> None:
-        raise BrokenPipeError  # rich would exit with a code of its own
-
-
-def make_console() -> Console:
-    if decorated():
-        return _Console(highlight=False)
-    return _Console(highlight=False, color_system=None, force_terminal=False, width=10_000)
-
-
-def plain(text: str, style: str = "") -> Text:
-    """Text that rich will not read as markup, and a terminal will not read as commands."""
-    return Text(printable(text), style)
-
-
-def make_table(*headings: str, numbers: Sequence[str] = ()) -> Table:
-    table = Table(box=box.SIMPLE_HEAD if decorated() else None, show_edge=False, pad_edge=False)
-    for heading in headings:
-        table.add_column(plain(heading), overflow="fold")
-    for heading in numbers:
-        table.add_column(plain(heading), justify="right", no_wrap=True)
-    return table
-
-
-def print_table(console: Console, table: Table) -> None:
-    with console.capture() as capture:
-        console.print(table)
-    console.file.write("".join(f"{line.rstrip()}\n" for line in capture.get().splitlines()))
-
-
-@contextmanager
-def progress_bar() -> Iterator[Callable[[Sequence[Result], int, int], None] | None]:
-    if not decorated():
-        yield None
-        return
-    from rich import progress
-
-    columns = progress.BarColumn(), progress.MofNCompleteColumn(), progress.TimeElapsedColumn()
-    with progress.Progress("{task.description}", *columns, transient=True) as bar:
-        task, broken = bar.add_task("starting", total=None), 0
-
-        def advance(results: Sequence[Result], done: int, total: int) -> None:
-            nonlocal broken
-            broken += sum(result.broken for result in results)
-            bar.update(
-                task,
-                completed=done,
-                total=total,
-                description=f"[red]{broken} failing" if broken else "running",
-            )
-
-        yield advance
+class _UnjudgedGroup(NamedTuple):
+    status: Status
+    category: str
+    fails_run: bool
 
 
 def print_run(run: Run, *, verbose: bool = False) -> None:
-    console = make_console()
-    for section in (_cases, _failures, _baseline_changes, _reasons, _findings, _summary):
-        if section(console, run, verbose):
-            console.print()
-    style = "bold green" if run.exit_code == 0 else "bold red"
-    console.print(plain(conclusion(run), style) + Text(f" in {run.seconds:.1f} s", "not bold default"), soft_wrap=True)
-
-
-def _say(console: Console, text: str, style: str = "") -> None:
-    console.print(plain(text, style), soft_wrap=True)
-
-
-def _self_judged(result: Result, run: Run) -> bool:
-    return result.status is Status.UNVERIFIED and result.oracle == run.backend(result.backend).spec
-
-
-def _cases(console: Console, run: Run, verbose: bool) -> bool:
-    shown = rows = rows_by_case(run)
-    if not verbose:
-        shown = [row for row in shown if any(r.status is not Status.PASS and not _self_judged(r, run) for r in row)]
-        shown.sort(
-            key=lambda row: (
-                not any(r.fails_run(strict=run.strict) for r in row),
-                not any(r.broken for r in row),
-            )
-        )
-    if not shown:
-        return False
-    repeated = len({row[0].id for row in rows}) < len(rows)
-    one_fixture = len({result.fixture for result in run.results}) == 1
-    table = make_table(shown[0][0].fixture if one_fixture else "case", *(record.label for record in run.backends))
-    for row in shown if verbose else shown[:_MOST_ROWS]:
-        name = (row[0].case if one_fixture else row[0].id) + f" ({opset_name(row[0])})" * repeated
-        cells = (Text(_cell(r), _STYLES[r.status]) for r in row)
-        table.add_row(plain(shorten(name, 200)), *cells)
-    print_table(console, table)
-    if not verbose and len(shown) > _MOST_ROWS:
-        _say(console, f"... and {len(shown) - _MOST_ROWS:,} more; -v lists every case", "dim")
-    return True
-
-
-def _cell(result: Result) -> str:
-    return (
-        result.status + " (known)" * (result.known and result.broken) + "".join(f": {n}" for n in result.diagnosis[:1])
+    report = _TerminalReport(run, verbose)
+    print_paragraphs(
+        [
+            *report.findings(),
+            report.case_table(),
+            report.outdated_entries(),
+            report.summary_table(),
+            report.backends(),
+            report.known_failures(),
+            report.not_judged(),
+            report.last_line(),
+        ]
     )
 
 
-def _failure(console: Console, result: Result, run: Run) -> None:
-    heading = Text(result.status.upper() + " (known)" * result.known, _STYLES[result.status])
-    console.print(
-        Text.assemble(heading, "  ", plain(result.id, "bold"), plain(f"  {where(result, run)}")),
-        soft_wrap=True,
-    )
-    for line in explanation(result):
-        _say(console, f"  {line}")
+def _short_names(backends: Sequence[BackendRecord]) -> dict[str, str]:
+    """A name for each label. A long backend that the user did not label is called by its kind, such as "exec"."""
+    names = {record.label: record.label for record in backends}
+    for record in backends:
+        if record.label == record.spec.text and len(record.label) > _MAX_BACKEND_NAME_LENGTH:
+            name = record.spec.id.kind
+            number = 1
+            while name in names.values():
+                number += 1
+                name = f"{record.spec.id.kind}-{number}"
+            names[record.label] = name
+    return names
 
 
-def _failures(console: Console, run: Run, verbose: bool) -> bool:
-    """A few failures are all shown. Of many, each finding's smallest case stands for the rest."""
-    found = findings(run)
-    broken = [result for finding in found for result in finding.results]
-    few = verbose or len(broken) <= _MOST_FAILURES
-    shown = broken if few else [finding.results[0] for finding in found[:_MOST_FAILURES]]
-    for number, result in enumerate(shown):
-        if number:
-            console.print()
-        _failure(console, result, run)
-    if not few:
-        _say(console, f"... and {plural(len(broken) - len(shown), 'more failure')}; -v shows them all", "dim")
-    return bool(broken)
+class _TerminalReport:
+    """Each public method gives one part of the report, which is empty if it has nothing to say."""
 
+    def __init__(self, run: Run, verbose: bool) -> None:
+        self._run = run
+        self._verbose = verbose
+        self._names = _short_names(run.backends)
 
-def _findings(console: Console, run: Run, verbose: bool) -> bool:
-    found = findings(run)
-    if found:
-        _say(console, "Findings", "bold")
-    for number, finding in enumerate(found if verbose else found[:_MOST_FAILURES], 1):
-        _say(console, f"{number:>2}. {finding.heading}", "" if finding.known else "red")
-        for line in finding.lines():
-            _say(console, f"    {line}")
-    if not verbose and len(found) > _MOST_FAILURES:
-        _say(console, f"... and {plural(len(found) - _MOST_FAILURES, 'more finding')}", "dim")
-    return bool(found)
+    def _cut(
+        self, items: Sequence[_Item], limit: int, noun: str, indent: str = ""
+    ) -> tuple[Sequence[_Item], _Paragraph]:
+        """The items to show, and the line that counts the others. One item alone is not worth hiding."""
+        if self._verbose or len(items) <= limit + 1:
+            return items, []
+        hidden = plural(len(items) - limit, f"more {noun}")
+        return items[:limit], [styled(f"{indent}... and {hidden}; -v lists them", "dim")]
 
+    def _status_style(self, result: Result) -> str:
+        return "" if result.known and result.broken else _STYLES[result.status]
 
-def _baseline_changes(console: Console, run: Run, verbose: bool) -> bool:
-    changed = [result for result in run.results if result.standing in ("fixed", "changed") and not result.broken]
-    for result in changed if verbose else changed[:_MOST_ROWS]:
-        _say(
-            console,
-            f"{result.standing.upper() if result.standing else ''}  {result.id}  {where(result, run)}: {result.note}",
+    def _where(self, result: Result) -> str:
+        return formatting.where(result, self._run, self._names[result.backend])
+
+    def findings(self) -> list[_Paragraph]:
+        """Each finding that is not wholly known, with its smallest failure. --verbose shows every failure."""
+        findings = [finding for finding in self._run.findings if self._verbose or not finding.known]
+        shown, rest = self._cut(findings, _MAX_FINDINGS, "finding")
+        paragraphs = []
+        for number, finding in enumerate(shown, 1):
+            smallest, *others = finding.results
+            paragraphs.append([*self._finding_heading(number, finding), *self._failure(smallest)])
+            if self._verbose:
+                paragraphs += [self._failure(result) for result in others]
+        return [*paragraphs, rest]
+
+    def _finding_heading(self, number: int, finding: Finding) -> _Paragraph:
+        heading = formatting.finding_heading(finding, self._names[finding.backend])
+        lines = [styled(f"  {line}") for line in formatting.finding_lines(finding)]
+        return [styled(f"Finding {number}: {heading}", "bold"), *lines]
+
+    def _failure(self, result: Result) -> _Paragraph:
+        status = result.status.upper()
+        if result.known:
+            status += " (known)"
+        heading = Text("  ").join(
+            [styled(status, self._status_style(result)), styled(result.id, "bold"), styled(self._where(result))]
         )
-    if changed:
-        _say(
-            console,
-            f"{plural(len(changed), 'baseline result')} out of date; --update-baseline records the change",
-            "dim",
-        )
-    return bool(changed)
+        return [heading, *(styled(f"  {line}") for line in formatting.explanation(result))]
 
+    def case_table(self) -> _Paragraph:
+        """The cases that have a new failure, with every backend's status. --verbose lists every case."""
+        all_rows = rows = formatting.rows_by_case(self._run)
+        if not self._verbose:
+            rows = [row for row in all_rows if any(result.broken and not result.known for result in row)]
+            findings_shown = min(sum(not finding.known for finding in self._run.findings), _MAX_FINDINGS)
+            if len(self._run.backends) == 1 and len(rows) == findings_shown:
+                return []  # The findings have shown every one of them.
+        if not rows:
+            return []
 
-def _reasons(console: Console, run: Run, verbose: bool) -> bool:
-    """Why cases were not judged, with the count of each reason and of each skip category."""
-    said = False
-    for record in run.backends:
-        unjudged = [result for result in run.on(record.label) if not result.judged and not result.broken]
-        groups: dict[tuple[Status, str], Counter[str]] = defaultdict(Counter)
-        for result in unjudged:
-            groups[result.status, result.category][result.message] += 1
-        for (status, category), reasons in sorted(groups.items()):
-            said = True
-            heading = f"{record.label}: {reasons.total():,} {status}" + f" ({category})" * bool(category)
-            _say(console, heading, _STYLES[status])
-            for reason, count in reasons.most_common(None if verbose else _MOST_REASONS):
-                _say(console, f"  {count:>4}  {reason if verbose else shorten(reason, 140)}")
-            if not verbose and len(reasons) > _MOST_REASONS:
-                _say(console, f"        ... and {plural(len(reasons) - _MOST_REASONS, 'other reason')}", "dim")
-    return said
+        several_opsets = len({row[0].id for row in all_rows}) < len(all_rows)
+        one_fixture = len({result.fixture for result in self._run.results}) == 1
+        table = make_table([rows[0][0].fixture if one_fixture else "case", *self._names.values()])
+        shown, rest = self._cut(rows, _MAX_ROWS, "failing case")
+        for row in shown:
+            name = row[0].case if one_fixture else row[0].id
+            if several_opsets:
+                name += f" ({formatting.opset_name(row[0])})"
+            table.add_row(styled(shorten(name, _MAX_CASE_NAME_LENGTH)), *map(self._cell, row))
+        return [table, *rest]
 
+    def _cell(self, result: Result) -> Text:
+        text = formatting.status_phrase(result)
+        if result.diagnosis:
+            text += f": {result.diagnosis[0]}"
+        return styled(text, self._status_style(result))
 
-def _summary(console: Console, run: Run, verbose: bool) -> bool:
-    if not run.backends:
-        return False
-    table = make_table("backend", numbers=list(Status))
-    for record in run.backends:
-        counts = run.counts(record.label)
-        cells = (Text(f"{counts[status]}", _STYLES[status] if counts[status] else "dim") for status in Status)
-        table.add_row(plain(record.label), *cells)
-    print_table(console, table)
-    console.print()
-    for record in run.backends:
-        _say(
-            console,
-            f"{record.label}: {record.description}",
-            "dim",
-        )
-    return True
+    def outdated_entries(self) -> _Paragraph:
+        """The results that differ from the baseline without being failures."""
+        outdated = [
+            result
+            for result in self._run.results
+            if result.standing in (Standing.FIXED, Standing.CHANGED) and not result.broken
+        ]
+        if not outdated:
+            return []
+        shown, rest = self._cut(outdated, _MAX_ROWS, "result")
+        lines = [
+            styled(f"{str(result.standing).upper()}  {result.id}  {self._where(result)}: {result.note}")
+            for result in shown
+        ]
+        advice = f"{plural(len(outdated), 'baseline result')} out of date; --update-baseline records the change"
+        return [*lines, *rest, styled(advice, "dim")]
+
+    def summary_table(self) -> _Paragraph:
+        if not self._run.backends:
+            return []
+        table = make_table(["backend"], number_headings=list(Status))
+        for label, name in self._names.items():
+            # A count is coloured only if it holds something that the baseline does not cover.
+            new = Counter(result.status for result in self._run.on(label) if not result.known)
+            counts = self._run.counts(label)
+            cells = [styled(str(counts[status]), _STYLES[status] if new[status] else "dim") for status in Status]
+            table.add_row(styled(name), *cells)
+        return [table]
+
+    def backends(self) -> _Paragraph:
+        lines: _Paragraph = []
+        for record in self._run.backends:
+            name = self._names[record.label]
+            line = f"{name}: {formatting.describe_backend(record.info)}"
+            if name != record.label:
+                line += f", from -b {record.label}"
+            lines.append(styled(line, "dim"))
+        return lines
+
+    def known_failures(self) -> _Paragraph:
+        """The findings that the baseline wholly covers, one line for each."""
+        lines: _Paragraph = []
+        for label, name in self._names.items():
+            known = [finding for finding in self._run.findings if finding.known and finding.backend == label]
+            if not known:
+                continue
+            total = sum(len(finding.results) for finding in known)
+            lines.append(styled(f"{name}: {plural(total, 'known failure')}, which the baseline covers"))
+            shown, rest = self._cut(known, _MAX_KNOWN_CAUSES, "cause", indent=" " * 8)
+            for finding in shown:
+                cause = f"{finding.title} ({finding.shared})" if finding.shared else finding.title
+                lines.append(self._counted(len(finding.results), cause))
+            lines += rest
+        return lines
+
+    def not_judged(self) -> _Paragraph:
+        """Why cases were not judged, for each backend, status and skip category."""
+        lines: _Paragraph = []
+        for label, name in self._names.items():
+            groups: dict[_UnjudgedGroup, list[Result]] = defaultdict(list)
+            for result in self._run.on(label):
+                if not result.judged and not result.broken:
+                    fails_run = result.fails_run(strict=self._run.strict)
+                    groups[_UnjudgedGroup(result.status, result.category, fails_run)].append(result)
+            for group in sorted(groups):
+                lines += self._reasons(name, group, groups[group])
+        return lines
+
+    def _reasons(self, backend_name: str, group: _UnjudgedGroup, results: Sequence[Result]) -> _Paragraph:
+        heading = f"{backend_name}: {len(results):,} {group.status}"
+        if group.category:
+            heading += f" ({group.category})"
+        reasons = Counter(result.message for result in results).most_common()
+        if group.fails_run:
+            heading_line = styled(f"{heading}, which --strict does not allow, such as {results[0].id}", "bold red")
+        elif len(reasons) == 1:
+            return [
+                styled(heading, _STYLES[group.status]) + styled(f": {self._shortened(results[0].message)}", "default")
+            ]
+        else:
+            heading_line = styled(heading, _STYLES[group.status])
+        shown, rest = self._cut(reasons, _MAX_REASONS, "reason", indent=" " * 8)
+        return [heading_line, *(self._counted(count, reason) for reason, count in shown), *rest]
+
+    def _counted(self, count: int, text: str) -> Text:
+        return styled(f"{count:>6,}  {self._shortened(text)}")
+
+    def _shortened(self, text: str) -> str:
+        return text if self._verbose else shorten(text, _MAX_REASON_LENGTH)
+
+    def last_line(self) -> _Paragraph:
+        verdict = styled(formatting.conclusion(self._run), "bold green" if self._run.exit_code == 0 else "bold red")
+        return [verdict + styled(f" in {self._run.seconds:.1f} s", "not bold default")]

@@ -1,66 +1,98 @@
-"""What a run is to do: each selected case at each opset, and this shard's part of that."""
+"""The jobs of a run, one for each selected case and opset, and their split into shards."""
 
 import hashlib
 import heapq
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from gscheck.model.case import Case
 from gscheck.model.node import Node, Opset
-from gscheck.model.result import Scope
+from gscheck.model.policy import ToleranceMode
+from gscheck.model.run import Scope
+from gscheck.model.tensor import Tensor
 from gscheck.ops import find_operator
 from gscheck.runner.options import RunOptions
 from gscheck.runner.selection import select
 
-#: What any case costs beside its elements, in elements.
-_OVERHEAD = 100_000
+#: However small a case is, running it takes about as long as computing this many elements.
+_FIXED_COST = 100_000
 
 
 @dataclass(frozen=True)
 class Job:
     case: Case
-    order: int = 0
-    opset: Opset | None = None  # the one that the user asked for
-    control: Node | None = None  # for invalid inputs, a valid case of the same kind
+    order: int = 0  # Its place in the whole run.
+    opset: Opset | None = None  # From `--opset`.
+    control: Node | None = None  # If the case is invalid on purpose, a valid node of the same kind.
+
+    @property
+    def case_at_opset(self) -> Case:
+        """The case, moved to the opset that `--opset` asks for."""
+        if self.opset is None or self.case.node is None:
+            return self.case
+        return replace(self.case, node=replace(self.case.node, opset=self.opset), opset_stated=True)
+
+    def with_cached_inputs(self) -> "Job":
+        """A copy whose inputs are built once, for all backends and the oracle, and are freed along with the copy."""
+        if self.case.node is None:
+            return self
+        return replace(self, case=replace(self.case, node=self.case.node.with_cached_inputs()))
+
+    @property
+    def tensors(self) -> tuple[Tensor, ...]:
+        return self.case.node.tensors if self.case.node else ()
 
     @property
     def nbytes(self) -> int:
-        return sum(tensor.nbytes for tensor in (self.case.node.tensors if self.case.node else ()))
+        return sum(tensor.nbytes for tensor in self.tensors)
 
     @property
     def cost(self) -> int:
-        return _OVERHEAD + sum(tensor.size for tensor in (self.case.node.tensors if self.case.node else ()))
+        return _FIXED_COST + sum(tensor.size for tensor in self.tensors)
 
 
-def plan(cases: Sequence[Case], settings: RunOptions, patterns: Sequence[str] = ()) -> list[Job]:
-    wanted = [(case, opset) for case in select(cases, patterns) for opset in settings.opsets or [None]]
-    return [Job(case, order, opset, _control(case, cases)) for order, (case, opset) in enumerate(wanted)]
+def make_jobs(cases: Sequence[Case], options: RunOptions, patterns: Sequence[str] = ()) -> list[Job]:
+    jobs: list[Job] = []
+    for case in select(cases, patterns):
+        control = _find_control(case, cases)
+        for opset in options.opsets or [None]:
+            jobs.append(Job(case, order=len(jobs), opset=opset, control=control))
+    return jobs
 
 
-def _control(case: Case, cases: Sequence[Case]) -> Node | None:
-    """The operator's own repair of the case, or else a valid case from the same file with the same traits."""
+def _find_control(case: Case, cases: Sequence[Case]) -> Node | None:
+    """For an invalid case: a valid node that the operator makes, or else one with the same traits from its fixture."""
     if not case.expect_error or case.node is None:
         return None
-    traits = find_operator(case.op).traits(case.node)
-    siblings = (other.node for other in cases if other.fixture == case.fixture and not other.expect_error)
-    alike = (node for node in siblings if node and find_operator(case.op).traits(node) == traits)
-    return find_operator(case.op).valid_counterpart(case.node) or next(alike, None)
+    operator = find_operator(case.op)
+    if counterpart := operator.valid_counterpart(case.node):
+        return counterpart
+    traits = operator.traits(case.node)
+    for other in cases:
+        is_valid_sibling = other.fixture == case.fixture and not other.expect_error
+        if is_valid_sibling and other.node and operator.traits(other.node) == traits:
+            return other.node
+    return None
 
 
-def scope_of(jobs: Sequence[Job], settings: RunOptions) -> Scope:
-    graph = settings.graph and hashlib.sha256(settings.graph.serialised).hexdigest()
-    rules = [settings.auto_tolerance, sorted(settings.run_skipped), settings.dynamic_axes, graph]
-    listed = json.dumps([rules, *([job.case.id, job.opset, job.cost] for job in jobs)])
-    return Scope(hashlib.sha256(listed.encode()).hexdigest()[:16], len(jobs), *settings.shard)
+def scope_of(jobs: Sequence[Job], options: RunOptions) -> Scope:
+    """`jobs` are all the run's jobs, not one shard's."""
+    graph_digest = hashlib.sha256(options.graph.serialised).hexdigest() if options.graph else None
+    is_auto = options.policy.tolerance is ToleranceMode.AUTO
+    rules = [is_auto, sorted(options.run_skipped), options.dynamic_axes, graph_digest]
+    listing = json.dumps([rules, *([job.case.id, job.opset, job.cost] for job in jobs)])
+    index, count = options.shard
+    return Scope(hashlib.sha256(listing.encode()).hexdigest()[:16], len(jobs), index, count)
 
 
 def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:
-    """Part `index` of `count`, from 1. Each job, the costliest first, goes to the lightest part so far."""
-    loads, mine = [(0, part) for part in range(min(count, len(jobs)))], []
+    """The jobs of shard `index`, counted from 1. Each job, the costliest first, goes to the lightest shard so far."""
+    loads = [(0, number) for number in range(1, min(count, len(jobs)) + 1)]
+    chosen = []
     for job in sorted(jobs, key=lambda job: (-job.cost, job.order)):
-        load, part = loads[0]
-        heapq.heapreplace(loads, (load + job.cost, part))
-        if part == index - 1:
-            mine.append(job)
-    return sorted(mine, key=lambda job: job.order)
+        load, lightest = loads[0]
+        heapq.heapreplace(loads, (load + job.cost, lightest))
+        if lightest == index:
+            chosen.append(job)
+    return sorted(chosen, key=lambda job: job.order)

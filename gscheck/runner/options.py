@@ -1,35 +1,43 @@
-"""How a run is to go."""
+"""The options of a run."""
 
 import re
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from gscheck.errors import GscheckError
+from gscheck.execute.worker import DEFAULT_TIMEOUT
 from gscheck.model.node import Opset
-
-if TYPE_CHECKING:
-    from gscheck.runner.graph import Graph
-
-
-def parse_opsets(text: str | None) -> tuple[Opset, ...]:
-    """As in "16,20,com.microsoft"."""
-    opsets = []
-    for word in [word.strip() for word in text.split(",")] if text is not None else []:
-        if not re.fullmatch(r"[1-9][0-9]{0,2}|com\.microsoft", word):
-            raise GscheckError(f'"{word}" is not an opset', "write numbers or com.microsoft, as in --opset 16,20,22")
-        opsets.append(Opset(int(word)) if word.isdigit() else Opset(1, word))
-    return tuple(dict.fromkeys(opsets))
+from gscheck.model.policy import DEFAULT_POLICY, Policy
+from gscheck.runner.graph import Graph
 
 
 @dataclass(frozen=True)
 class RunOptions:
-    auto_tolerance: bool = False
-    run_skipped: frozenset[str] = frozenset()
-    timeout: float = 60.0
-    strict: bool = False
+    """Each field holds the `gscheck run` option of the same name, unless a comment says otherwise."""
+
+    policy: Policy = DEFAULT_POLICY  # --tolerance
+    run_skipped: frozenset[str] = frozenset()  # In lower case.
+    timeout: float = DEFAULT_TIMEOUT
     op: str | None = None
     opsets: tuple[Opset, ...] = ()
     dynamic_axes: bool = False
-    graph: "Graph | None" = None
+    graph: Graph | None = None  # --model
     shard: tuple[int, int] = (1, 1)
-    jobs: int | None = None
+    lanes: int | None = None  # -j
+
+
+DEFAULT_OPTIONS = RunOptions()
+
+
+def parse_opsets(text: str | None) -> tuple[Opset, ...]:
+    """Read a list such as "16,20,com.microsoft"."""
+    if text is None:
+        return ()
+    opsets = []
+    for word in map(str.strip, text.split(",")):
+        if word == "com.microsoft":
+            opsets.append(Opset(1, word))
+        elif re.fullmatch(r"[1-9][0-9]{0,2}", word):
+            opsets.append(Opset(int(word)))
+        else:
+            raise GscheckError(f'"{word}" is not an opset', "write numbers or com.microsoft, as in --opset 16,20,22")
+    return tuple(dict.fromkeys(opsets))

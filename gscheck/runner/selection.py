@@ -1,4 +1,4 @@
-"""Which cases a run takes."""
+"""Select cases with `-k`."""
 
 from collections.abc import Sequence
 
@@ -14,8 +14,9 @@ def select(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
 def _matches(case: Case, pattern: str) -> bool:
     if pattern in case.id.lower():
         return True
-    keywords = find_operator(case.op).keywords(case.node) if case.node and "=" in pattern else {}
-    for name, value in keywords.items():
+    if case.node is None or "=" not in pattern:
+        return False
+    for name, value in find_operator(case.op).keywords(case.node).items():
         text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
         if pattern == f"{name}={text}".lower():
             return True

@@ -6,7 +6,6 @@ Usage: python -m tests.benchmarks.diagnosis [FAULT...]
 import sys
 
 import gscheck
-from gscheck.judge.findings import findings
 from gscheck.ops.gridsample.faults import CATALOGUE
 from tests.support import black_box
 from tests.support.in_process import run_here
@@ -26,7 +25,7 @@ def slice_of_the_default_suites():
 
 
 def first_finding(name, cases):
-    found = findings(run_here(getattr(black_box, name), cases_for(name, cases)))
+    found = run_here(getattr(black_box, name), cases_for(name, cases)).findings
     return found[0].title if found else "nothing"
 
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from gscheck.backends.registry import parse_backend, start_backend
 from gscheck.model.case import Case
-from gscheck.ops.gridsample.fuzzer import draw
 from tests.support import correct_kernels
 from tests.support.cases import GRID_SAMPLE
 from tests.support.in_process import run_here
@@ -17,7 +16,11 @@ from tests.support.in_process import run_here
 
 def drawn(count, *, ordinary):
     for seed in range(count):
-        yield Case(str(seed), GRID_SAMPLE.qualified_name, draw(np.random.default_rng([2026, seed]), ordinary=ordinary))
+        yield Case(
+            str(seed),
+            GRID_SAMPLE.qualified_name,
+            GRID_SAMPLE.fuzzer.draw(np.random.default_rng([2026, seed]), ordinary=ordinary),
+        )
 
 
 def check(name, count):

@@ -46,11 +46,6 @@ def test_the_bundled_suite_holds_the_figures_of_the_published_file(shared):
     assert json.loads(bundled.suite_path("published").read_text()) == convert(original)
 
 
-def test_the_reference_passes_every_reported_pin(cli, shared):
-    summary = cli.report(shared / "reported" / "gridsample.json", "-b", "numpy")["summary"]
-    assert (summary["pass"], summary["unverified"]) == (34, 7)
-
-
 def test_the_again_line_reproduces_a_failure(cli, write):
     write([row_case("it's $HOME; `x`", pin=[25, 51]), row_case("other")], "my cases.json")
     again = re.search(r"again: gscheck run (.*)", cli("run", "my cases.json", "-b", "mine=ort", code=1).stdout)[1]

@@ -4,7 +4,7 @@ import pytest
 from gscheck.judge.compare import Criterion
 from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops.expectation import Expectation
-from tests.support.cases import ROW, accepts, line, standard
+from tests.support.cases import ROW, accepts, criterion_for, line
 
 NAN, INF = np.nan, np.inf
 EXACT = Tolerance(0, 0)
@@ -16,13 +16,13 @@ def plain(expected, dtype="float64", tolerance=None, allow_nan=True):
 
 
 def test_a_stated_tolerance_is_obeyed_to_the_letter():
-    held = plain([8] * 4, tolerance=Tolerance(0.5, 0.25))
-    assert accepts(held, [10.5, np.nextafter(10.5, 11), 5.5, np.nextafter(5.5, 0)]) == [True, False, True, False]
+    criterion = plain([8] * 4, tolerance=Tolerance(0.5, 0.25))
+    assert accepts(criterion, [10.5, np.nextafter(10.5, 11), 5.5, np.nextafter(5.5, 0)]) == [True, False, True, False]
 
 
 def test_infinities_and_nan_must_match_however_wide_the_tolerance():
-    held = plain([INF, INF, INF, NAN, NAN, 1, 1], tolerance=Tolerance(1e30, 1e30))
-    assert accepts(held, [INF, -INF, 1e300, NAN, 0, NAN, INF]) == [True, False, False, True, False, False, False]
+    criterion = plain([INF, INF, INF, NAN, NAN, 1, 1], tolerance=Tolerance(1e30, 1e30))
+    assert accepts(criterion, [INF, -INF, 1e300, NAN, 0, NAN, INF]) == [True, False, False, True, False, False, False]
 
 
 @pytest.mark.parametrize("tolerance", [None, EXACT])
@@ -36,8 +36,8 @@ def test_the_default_for_float32():
 
 def test_integers_are_exact_even_past_2_to_the_53():
     assert accepts(plain([2**62, 2**62], "int64"), [2**62, 2**62 + 1]) == [True, False]
-    held = plain([2**62, -(2**63)], "int64", Tolerance(1))
-    assert accepts(held, [2**62 - 1, 2**63 - 1]) == [True, False]
+    criterion = plain([2**62, -(2**63)], "int64", Tolerance(1))
+    assert accepts(criterion, [2**62 - 1, 2**63 - 1]) == [True, False]
 
 
 def test_the_worst_element_is_found_across_blocks():
@@ -49,39 +49,44 @@ def test_the_worst_element_is_found_across_blocks():
 
 class TestOpenQuestions:
     def test_a_nonfinite_coordinate_may_give_anything_and_its_neighbours_may_not(self):
-        held = standard(*line(ROW, [NAN, INF, -0.125]), tolerance=EXACT)
-        assert accepts(held, [NAN, 1e9, 26]) == [True, True, False]
-        assert held.compare(np.zeros(3, "f4"))[2:4] == (1, 2)
+        criterion = criterion_for(*line(ROW, [NAN, INF, -0.125]), tolerance=EXACT)
+        assert accepts(criterion, [NAN, 1e9, 26]) == [True, True, False]
+        comparison = criterion.compare(np.zeros(3, "f4"))
+        assert (comparison.wrong_count, comparison.open_count, comparison.judged_count) == (1, 2, 1)
 
     def test_a_pin_closes_the_question(self):
-        assert accepts(standard(*line(ROW, [NAN, NAN]), pin=[7, 7]), [7, 0]) == [True, False]
+        assert accepts(criterion_for(*line(ROW, [NAN, NAN]), pin=[7, 7]), [7, 0]) == [True, False]
 
     def test_a_far_finite_coordinate_is_not_open(self):
-        assert accepts(standard(*line(ROW, [1e20, 1e20])), [0, 0.25]) == [True, False]
-        assert accepts(standard(*line(ROW, [1e20, 3e38]), padding_mode="border"), [80, 10]) == [True, False]
+        assert accepts(criterion_for(*line(ROW, [1e20, 1e20])), [0, 0.25]) == [True, False]
+        assert accepts(criterion_for(*line(ROW, [1e20, 3e38]), padding_mode="border"), [80, 10]) == [True, False]
 
     @pytest.mark.parametrize("tolerance", [None, Tolerance(1e-4)])
     def test_far_reflection_may_give_what_the_image_interpolates_to(self, tolerance):
-        held = standard(*line(ROW, [1e10, -1e10, 3e38, 1e10, 1e10]), padding_mode="reflection", tolerance=tolerance)
-        assert accepts(held, [10, 80, 33, 0, NAN]) == [True, True, True, False, False]
+        criterion = criterion_for(
+            *line(ROW, [1e10, -1e10, 3e38, 1e10, 1e10]), padding_mode="reflection", tolerance=tolerance
+        )
+        assert accepts(criterion, [10, 80, 33, 0, NAN]) == [True, True, True, False, False]
 
     def test_far_reflection_with_cubic_may_overshoot(self):
-        held = standard(*line([0, 0, 32, 32], [1e10] * 3), mode="cubic", padding_mode="reflection")
-        assert accepts(held, [-3, 35, 50]) == [True, True, False]
+        criterion = criterion_for(*line([0, 0, 32, 32], [1e10] * 3), mode="cubic", padding_mode="reflection")
+        assert accepts(criterion, [-3, 35, 50]) == [True, True, False]
 
     def test_a_reflected_tie_may_round_first_or_fold_first(self):
         inputs = line(ROW, [-1.5, -1.5, -1.5, -0.5])  # positions -1.5, and 0.5 inside the image
-        held = standard(*inputs, mode="nearest", padding_mode="reflection", tolerance=EXACT)
-        assert accepts(held, [20, 10, 40, 20]) == [True, True, False, False]
+        criterion = criterion_for(*inputs, mode="nearest", padding_mode="reflection", tolerance=EXACT)
+        assert accepts(criterion, [20, 10, 40, 20]) == [True, True, False, False]
 
     def test_an_infinite_pixel_with_no_weight_may_count_or_not(self):
-        held = standard(*line([10, 20, INF, 80], [-0.25, -0.25, -0.25, 0, 5]), tolerance=EXACT)
-        assert accepts(held, [20, NAN, 21, 20, NAN]) == [True, True, False, False, False]
+        criterion = criterion_for(*line([10, 20, INF, 80], [-0.25, -0.25, -0.25, 0, 5]), tolerance=EXACT)
+        assert accepts(criterion, [20, NAN, 21, 20, NAN]) == [True, True, False, False, False]
 
     def test_an_integer_may_be_truncated_or_rounded(self):
-        held = standard(*line([0, 1, 0, -1], [-0.375, -0.375, 0.625, 0.625, -0.625], np.int32), tolerance=EXACT)
-        assert accepts(held, [0, 1, 0, -1, 1]) == [True, True, True, True, False]  # of 0.75, -0.75 and 0.25
+        criterion = criterion_for(
+            *line([0, 1, 0, -1], [-0.375, -0.375, 0.625, 0.625, -0.625], np.int32), tolerance=EXACT
+        )
+        assert accepts(criterion, [0, 1, 0, -1, 1]) == [True, True, True, True, False]  # of 0.75, -0.75 and 0.25
 
     def test_an_aligned_axis_of_size_one_may_be_padded_outside(self):
-        held = standard(*line([7], [9, 9, 9, 0.5]), align_corners=1, tolerance=EXACT)
-        assert accepts(held, [7, 0, 3, 0]) == [True, True, False, False]
+        criterion = criterion_for(*line([7], [9, 9, 9, 0.5]), align_corners=1, tolerance=EXACT)
+        assert accepts(criterion, [7, 0, 3, 0]) == [True, True, False, False]

@@ -6,7 +6,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gscheck
-from gscheck.judge.findings import findings
 from gscheck.model import dtypes
 from gscheck.ops.gridsample import fuzzer
 from gscheck.ops.gridsample.faults import CATALOGUE
@@ -41,13 +40,13 @@ def test_the_catalogue_has_names_and_sentences():
     ],
 )
 def test_the_first_finding_names_the_fault(name):
-    assert findings(run_here(black_box.KERNELS[name], cases()))[0].title == name
+    assert run_here(black_box.KERNELS[name], cases()).findings[0].title == name
 
 
 @settings(max_examples=40)
 @given(seed=st.integers(0, 10**6), dtype=st.sampled_from(sorted(dtypes.ALL)))
 def test_every_fault_runs_on_any_case(seed, dtype):
-    x, grid = (node := fuzzer.draw(np.random.default_rng(seed))).arrays()
+    x, grid = (node := GRID_SAMPLE.fuzzer.draw(np.random.default_rng(seed))).arrays()
     node = fuzzer.node_of(dtypes.round_to(x.astype(np.float64), dtypes.numpy_dtype(dtype)), grid, node.attrs)
     call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)
     elements = np.arange(node.outputs[0].size)[-5:]
@@ -77,9 +76,8 @@ def test_one_bug_is_one_finding_with_what_its_cases_share():
         confined = (x.ndim, attrs["padding_mode"], attrs["align_corners"]) == (5, "reflection", 1)
         return (black_box.other_mirror if confined else black_box.correct)(x, grid, **attrs)
 
-    (finding,) = findings(
-        run_here(kernel, [c for c in core("landmarks") if c.name[5:10] == "_f32_" and "grid" not in c.name])
-    )
+    float32_cases = [case for case in core("landmarks", "_f32_") if "grid" not in case.name]
+    (finding,) = run_here(kernel, float32_cases).findings
     assert (finding.title, finding.shared) == ("other_mirror", "only 5-D, reflection, aligned")
     assert finding.results[0].size == min(result.size for result in finding.results)
 

@@ -10,7 +10,7 @@ from gscheck.model.tensor import Tolerance
 from gscheck.ops.gridsample.fuzzer import draw
 from tests.benchmarks.soundness import check
 from tests.support import black_box, correct_kernels, needs
-from tests.support.cases import GRID_SAMPLE, ROW, accepts, expectation_of, line, standard
+from tests.support.cases import GRID_SAMPLE, ROW, accepts, criterion_for, expectation_of, line
 from tests.support.exact import exact_grid_sample
 
 
@@ -65,7 +65,7 @@ def ordinary_inputs():
 def test_the_bound_is_tight(mode, padding, largest_median):
     x, grid = ordinary_inputs()
     attrs = {"mode": mode, "padding_mode": padding, "align_corners": 0}
-    criterion = standard(x, grid, auto=True, **attrs)
+    criterion = criterion_for(x, grid, auto=True, **attrs)
     accepted = criterion.expectation.accepted_range(np.arange(criterion.expected.size), open_answers=False)
     assert np.median(accepted.spread(criterion.expected)) < largest_median
     for sloppy in (black_box.fixed_point_weights, black_box.float16_positions):
@@ -74,14 +74,14 @@ def test_the_bound_is_tight(mode, padding, largest_median):
 
 
 def test_a_tie_must_go_to_even_only_where_it_is_exact():
-    assert accepts(standard(*line(ROW, [-0.5, -0.5]), mode="nearest"), [10, 20]) == [True, False]
+    assert accepts(criterion_for(*line(ROW, [-0.5, -0.5]), mode="nearest"), [10, 20]) == [True, False]
     # This position is 0.5 too, but only after rounding.
-    inexact_tie = standard(*line([10, 20, 40], [-1 / 3] * 3), mode="nearest")
+    inexact_tie = criterion_for(*line([10, 20, 40], [-1 / 3] * 3), mode="nearest")
     assert accepts(inexact_tie, [10, 20, 40]) == [True, True, False]
 
 
 def test_a_miss_inside_the_bound_fails_and_is_explained():
-    criterion = standard(*line(ROW, [0.1]), tolerance=Tolerance(0))
+    criterion = criterion_for(*line(ROW, [0.1]), tolerance=Tolerance(0))
     for actual, explained in ((np.nextafter(criterion.expected, 99), True), (criterion.expected + 0.01, False)):
         comparison = criterion.compare(actual)
         assert comparison.wrong_count == 1
@@ -89,5 +89,5 @@ def test_a_miss_inside_the_bound_fails_and_is_explained():
 
 
 def test_auto_moves_the_bound_to_a_pin_that_lies_elsewhere():
-    criterion = standard(*line(ROW, [-0.125] * 3), pin=[26, 26, 25], tolerance=Tolerance(5), auto=True)
+    criterion = criterion_for(*line(ROW, [-0.125] * 3), pin=[26, 26, 25], tolerance=Tolerance(5), auto=True)
     assert accepts(criterion, [25, 26.000002, 25.000002]) == [False, True, True]

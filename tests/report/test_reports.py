@@ -38,14 +38,16 @@ class Page(HTMLParser):
 
 def test_a_hostile_name_stays_text_everywhere(cli, write):
     write([row_case(HOSTILE, pin=[0, 0]), row_case(HOSTILE + "2", pin=[0, 0])])
-    said = cli("run", "cases.json", *ALL_REPORTS, code=1).stdout
+    said = cli("run", "cases.json", "-b", "<em>*b*|@x=ort", *ALL_REPORTS, code=1).stdout
     assert SHOWN in said
     assert not re.search("[\x1b\x07]", said)
     assert next(ElementTree.parse(cli.folder / "r.xml").iter("testcase")).get("name").startswith(SHOWN)
     page = Page((cli.folder / "r.html").read_text())
     assert (SHOWN in page.text, len(page.all("script"))) == (True, 1)
     rendered = Page(MarkdownIt().enable("table").render((cli.folder / "r.md").read_text()))
-    assert (rendered.text.count(SHOWN), rendered.all("script"), rendered.all("em")) == (2, [], [])
+    assert SHOWN in rendered.text
+    assert "(2 cases on <em>*b*|@x)" in rendered.text
+    assert rendered.all("script") == rendered.all("em") == []
     report = json.loads((cli.folder / "r.json").read_text())
     jsonschema.validate(report, bundled.schema("report"))
     assert report["results"][0]["case"] == HOSTILE

@@ -4,7 +4,7 @@ import sys
 from xml.etree import ElementTree
 
 import gscheck
-from gscheck.runner.jobs import plan, shard
+from gscheck.runner.jobs import make_jobs, shard
 from gscheck.runner.options import RunOptions
 from tests.support.cases import row_case
 
@@ -42,7 +42,7 @@ def test_a_shard_may_be_empty_but_a_run_may_not(cli, write):
 
 
 def test_shards_are_balanced_by_cost():
-    jobs = plan(gscheck.load(suite="published"), RunOptions())
+    jobs = make_jobs(gscheck.load(suite="published"), RunOptions())
     parts = [shard(jobs, index, 3) for index in (1, 2, 3)]
     assert sorted(job.order for part in parts for job in part) == list(range(92))
     assert [sum("16m" in job.case.name for job in part) for part in parts] == [1, 1, 1]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gscheck.judge.compare import Criterion
-from gscheck.model.policy import DEFAULT_POLICY
+from gscheck.model.policy import DEFAULT_POLICY, ToleranceMode
 from gscheck.model.tensor import Output
 from gscheck.ops import find_operator, operator_of
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
@@ -37,18 +37,20 @@ def line(pixels, xs, dtype=np.float32):
     return np.array(pixels, dtype).reshape(1, 1, -1), np.array(xs, np.float32).reshape(1, -1, 1)
 
 
-def standard(x, grid, *, tolerance=None, auto=False, pin=None, allow_nan=True, **attrs):
+def criterion_for(x, grid, *, tolerance=None, auto=False, pin=None, allow_nan=True, **attrs):
     sampler = GridSampler(x, grid, **attrs)
     values = sampler.run()
     build = None if pin is None else lambda: np.array(pin, x.dtype).reshape(values.shape)
     output = Output("y", x.dtype.name, values.shape, build, "", tolerance, allow_nan)
-    return Criterion(output, GridSampleExpectation(sampler, values), auto)
+    return Criterion(
+        output, GridSampleExpectation(sampler, values), ToleranceMode.AUTO if auto else ToleranceMode.FIXTURE
+    )
 
 
-def accepts(held_to, values):
+def accepts(criterion, values):
     """For each element, whether that value would pass."""
-    actual = np.array(values, held_to.expected.dtype)
-    return (~held_to.compare(actual).wrong).tolist()
+    actual = np.array(values, criterion.expected.dtype)
+    return (~criterion.compare(actual).wrong).tolist()
 
 
 def expectation_of(call):

@@ -22,7 +22,7 @@ def missing(name, why):
 
 @functools.cache
 def _probe(text):
-    return next(probe([parse_backend(text)]))[1]
+    return probe(parse_backend(text))
 
 
 def backend(text):

@@ -2,19 +2,20 @@ from pathlib import Path
 
 import click
 
-from gscheck.commands import common
-from gscheck.errors import GscheckError
+from gscheck.commands import options
+from gscheck.commands.output import say, warn
+from gscheck.errors import ExitCode, GscheckError
 from gscheck.text import plural
 
 
 @click.command("audit", short_help="Measure how many faults a set of cases would catch.")
-@common.optional_paths
-@common.suites
-@common.patterns
-@common.op
+@options.optional_paths
+@options.suites
+@options.patterns
+@options.op
 @click.option("--min-score", metavar="PERCENT", type=click.FloatRange(0, 100), default=0, help="Exit 1 below this.")
-@click.option("--confined", is_flag=True, help="Hold --min-score and -o to faults confined to one path too.")
-@click.option("-o", "--out", metavar="FILE", type=common.FILE, help="Write a few cases that catch the survivors.")
+@click.option("--confined", is_flag=True, help="Apply --min-score and -o to faults confined to one path too.")
+@click.option("-o", "--out", metavar="FILE", type=options.FILE, help="Write a few cases that catch the survivors.")
 @click.option("-v", "--verbose", is_flag=True, help="List every fault, path and weak case.")
 def command(
     paths: tuple[Path, ...],
@@ -30,29 +31,31 @@ def command(
 
     A PATH is a fixture or a folder of them. With no PATH and no --suite, the default suites are audited.
     """
-    from gscheck import bundled
-    from gscheck.commands.audit.mutants import audit, write_cases
-    from gscheck.commands.audit.printout import describe, scores
-    from gscheck.fixture.loading import LoadedFixtures, load_or_default
+    from gscheck.commands.audit.extra_cases import write_extra_cases
+    from gscheck.commands.audit.printout import describe
+    from gscheck.commands.audit.scoring import audit_cases
+    from gscheck.fixture.loading import load_or_default
     from gscheck.runner.selection import select
 
     loaded = load_or_default(paths, suites, op)
     if out and any(out.resolve() == fixture.path.resolve() for fixture in loaded.valid()):
         raise GscheckError(f"-o would overwrite {out}, which is being audited", "name a new file")
-    audits = audit(select(loaded.cases(), patterns))
-    common.warn(loaded.problems)
+    audits = audit_cases(select(loaded.cases(), patterns))
+    warn(loaded.problems)
     if not audits:
-        common.say("NOTHING AUDITED: no valid case is for an operator that has a catalogue of faults")
-        return 5
-    lowest = 100.0
-    for found in audits:
-        common.say(*describe(found, verbose=verbose))
-        lowest = min(lowest, *scores(found)[: 1 + confined])
+        say("NOTHING AUDITED: no valid case is for an operator that has a catalogue of faults")
+        return ExitCode.NOTHING_JUDGED
+
+    scores = []
+    for audit in audits:
+        say(*describe(audit, verbose=verbose))
+        scores.append(audit.score().percent)
+        if confined:
+            scores.append(audit.confined_score().percent)
         if out:
-            pool = LoadedFixtures([], bundled.DEFAULT_SUITES)
-            if remedies := found.remedies(pool.cases(), confined=confined):
-                write_cases(out, remedies, pool.fixtures)
-            common.say(f"{out}: {plural(len(remedies), 'case')} written" if remedies else "There is nothing to add.")
-    if lowest < min_score:
-        common.say(f"FAILED: {lowest:g}% is below --min-score {min_score:g}")
-    return int(lowest < min_score)
+            count = write_extra_cases(out, {mutant for mutant in audit.alive if confined or mutant.path is None})
+            say(f"{out}: {plural(count, 'case')} written" if count else "There is nothing to add.")
+    if min(scores) < min_score:
+        say(f"FAILED: {min(scores):g}% is below --min-score {min_score:g}")
+        return ExitCode.FAILED
+    return ExitCode.OK

@@ -1,207 +1,128 @@
-"""How strong a set of cases is: what it covers, which faults it would catch, and which cases are weak."""
+"""Mutation testing of one case: would `run` fail a kernel that has this fault?"""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Set
+from enum import StrEnum
 from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.fixture.cursor import Cursor
-from gscheck.fixture.fixture import Fixture
-from gscheck.fixture.writing import write_fixture
 from gscheck.judge.compare import DEFAULT_TOLERANCES, Criterion, allowance
+from gscheck.judge.expected import Expected, expect
 from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
-from gscheck.model.node import Call, Node
-from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.tensor import Tolerance
+from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault, Simulate
-from gscheck.ops.operator import BuiltInOperator, Operator
 
-#: A fault is tried on this many elements of an output, and on its last few.
-_SAMPLE, _TAIL = 1500, 64
-#: A tolerance this many times both the rounding bound and the type's default is far looser than needed.
-_LOOSE = 10
-
-KernelPath = tuple[str, ...]  # the values of a case's traits
+# A fault is simulated on this many random elements of an output, and on its last few, where tails go wrong.
+_SAMPLE_SIZE = 1500
+_TAIL_SIZE = 64
+#: A tolerance that is this many times both the rounding bound and the type's default is far looser than needed.
+_LOOSE_FACTOR = 10
+#: Integers have no default. This makes a tolerance of up to 1, which a choice of rounding needs, count as fair.
+_INTEGER_TOLERANCE = Tolerance(1 / _LOOSE_FACTOR)
 
 
 class Mutant(NamedTuple):
-    """One form of a fault: in a whole kernel, or confined to one path of it."""
+    """A kernel that is correct except for one variant of one fault."""
 
     fault: Fault
     variant: int
-    path: KernelPath | None
+    #: The one path of the kernel that has the fault. None if the whole kernel has it.
+    path: Traits | None
 
 
-class Audit:
-    def __init__(self, operator: Operator) -> None:
-        assert operator.catalogue
-        self.operator, self.catalogue = operator, operator.catalogue
-        self.paths = {tuple(traits.labels().values()): traits for traits in operator.catalogue.paths()}
-        faults = operator.catalogue.faults
-        self.mutants = [Mutant(fault, variant, None) for fault in faults for variant in range(fault.variant_count)]
-        self.mutants += [
-            Mutant(fault, 0, path)
-            for path, traits in self.paths.items()
-            for fault in faults
-            if fault.per_path and fault.applies(traits)
-        ]
-        self.alive = set(self.mutants)
-        self.cases = 0
-        self.covered: set[KernelPath] = set()
-        self.seen: dict[str, set[str]] = defaultdict(set)
-        self.weak: dict[str, list[str]] = defaultdict(list)
-
-    def add(self, case: Case, node: Node) -> None:
-        traits = self.operator.traits(node).labels()
-        self.cases += 1
-        self.covered.add(tuple(traits.values()))
-        for name, value in traits.items():
-            self.seen[name].add(value)
-        probe = _Probe(case, node)
-        self.alive -= probe.catches(self.alive)
-        for weakness in probe.weaknesses():
-            self.weak[weakness].append(case.id)
-
-    def survivors(self) -> dict[Fault, int]:
-        """The faults that get through in a whole kernel, with the number of their forms that do."""
-        forms = [mutant.fault for mutant in self.mutants if mutant in self.alive and mutant.path is None]
-        return {fault: forms.count(fault) for fault in dict.fromkeys(forms)}
-
-    def tally(self, *, large: bool = False) -> tuple[int, int]:
-        """The faults caught in every form, and the faults in all."""
-        faults = [fault for fault in self.catalogue.faults if fault.needs_large == large]
-        survivors = self.survivors()
-        return sum(fault not in survivors for fault in faults), len(faults)
-
-    def confined(self) -> tuple[list[Mutant], int]:
-        """The confined faults that get through, and the number of confined faults."""
-        mutants = [mutant for mutant in self.mutants if mutant.path]
-        return [mutant for mutant in mutants if mutant in self.alive], len(mutants)
-
-    def remedies(self, pool: Iterable[Case], *, confined: bool) -> list[Case]:
-        """A few cases of `pool` that between them catch the survivors."""
-        wanted = {mutant for mutant in self.alive if confined or mutant.path is None}
-        chosen: list[tuple[Case, set[Mutant]]] = []
-        for case in pool:
-            if not wanted:
-                break
-            if case.node and (caught := _Probe(case, case.node).catches(wanted)):
-                chosen.append((case, caught))
-                wanted -= caught
-        # A case that was chosen early may catch nothing that the later ones miss.
-        kept: list[Case] = []
-        unclaimed = {mutant for _, caught in chosen for mutant in caught}
-        for case, _ in reversed(chosen):
-            if case.node and (caught := _Probe(case, case.node).catches(unclaimed)):
-                kept.append(case)
-                unclaimed -= caught
-        return kept[::-1]
+class Weakness(StrEnum):
+    CONSTANT_INPUT = "a constant input, which hides a wrong index"
+    STALE_PIN = "a pin that the reference contradicts"
+    NOTHING_JUDGED = "every element is open, so nothing is judged"
+    TIGHT_TOLERANCE = "a tolerance tighter than rounding, which may blame a correct kernel"
+    LOOSE_TOLERANCE = "a tolerance far looser than needed"
 
 
-class _Probe:
-    """One case, judged as `run` would judge it, on a sample of its first output."""
+class AuditedCase:
+    """It applies the criterion that `run` applies, but to a sample of the first output, as whole ones would be slow."""
 
-    def __init__(self, case: Case, node: Node) -> None:
+    def __init__(self, case: Case) -> None:
         operator = find_operator(case.op)
-        assert isinstance(operator, BuiltInOperator)
-        assert operator.catalogue
-        self.catalogue = operator.catalogue
-        self.operator, self.node, self.traits = operator, node, find_operator(case.op).traits(node)
-        size = node.outputs[0].size
-        sample = np.random.default_rng(0).integers(size, size=_SAMPLE) if size > _SAMPLE else np.arange(size)
-        self.elements = np.union1d(sample, np.arange(max(size - _TAIL, 0), size))
+        assert case.node is not None
+        assert operator.catalogue is not None
+        self._case = case
+        self._catalogue = operator.catalogue
+        self._elements = _sample(case.node.outputs[0].size)
+        self.traits = operator.traits(case.node)
 
     @cached_property
-    def call(self) -> Call:
-        return self.operator.call(self.node)
+    def _expected(self) -> Expected:
+        expected = expect(self._case)
+        assert isinstance(expected, Expected), "an operator that has a catalogue has a reference"
+        return expected
+
+    @property
+    def _criterion(self) -> Criterion:
+        return self._expected.criteria[0]
 
     @cached_property
-    def criterion(self) -> Criterion:
-        return Criterion(
-            self.node.outputs[0],
-            self.operator.expectations(self.call, self.operator.reference(self.call), DEFAULT_POLICY)[0],
-        )
+    def _simulate(self) -> Simulate:
+        return self._catalogue.simulator(self._expected.call, self._criterion.expectation.values).at(self._elements)
 
     @cached_property
-    def imitate(self) -> Simulate:
-        return self.catalogue.simulator(self.call, self.criterion.expectation.values).at(self.elements)
+    def _stale(self) -> Array:
+        """A mask of the elements where even the reference fails the pin. They would seem to catch every fault."""
+        return self._criterion.rejects(self._criterion.expectation.values.flat[self._elements], self._elements)
 
-    @cached_property
-    def stale(self) -> Array:
-        """Where a correct kernel would fail the pin, which would seem to catch every fault."""
-        return self.criterion.rejects(self.criterion.expectation.values.flat[self.elements], self.elements)
-
-    def catches(self, mutants: set[Mutant]) -> set[Mutant]:
-        path, caught = tuple(self.traits.labels().values()), set[Mutant]()
-        for fault in self.catalogue.faults:
-            for variant in range(fault.variant_count) if fault.applies(self.traits) else ():
-                at_stake = mutants & {Mutant(fault, variant, None), Mutant(fault, variant, path)}
-                if at_stake and self._catches(fault, variant):
-                    caught |= at_stake
+    def caught_among(self, mutants: Set[Mutant]) -> set[Mutant]:
+        caught: set[Mutant] = set()
+        for fault in self._catalogue.faults:
+            if not fault.applies(self.traits):
+                continue
+            for variant in range(fault.variant_count):
+                # On this case, these two mutants give the same output.
+                alike = mutants & {Mutant(fault, variant, None), Mutant(fault, variant, self.traits)}
+                if alike and self._catches(fault, variant):
+                    caught |= alike
         return caught
 
     def _catches(self, fault: Fault, variant: int) -> bool:
-        criterion = self.criterion
-        if not self.elements.size:
+        if not self._elements.size:
             return fault.changes_type
-        values = self.imitate(fault, variant).values
-        return values.dtype != criterion.expected.dtype or bool(
-            (criterion.rejects(values, self.elements) & ~self.stale).any()
-        )
+        values = self._simulate(fault, variant).values
+        if values.dtype != self._criterion.expected.dtype:
+            return True
+        return bool((self._criterion.rejects(values, self._elements) & ~self._stale).any())
 
-    def weaknesses(self) -> Iterator[str]:
-        criterion = self.criterion
-        first = self.call.arrays[0]
-        if first.size > 1 and (first == first.flat[0]).all():
-            yield "a constant input, which hides a wrong index"
-        if self.stale.any():
-            yield "a pin that the reference contradicts"
-        elements = self.elements[criterion.pinned | ~criterion.expectation.open_mask().flat[self.elements]]
-        if self.elements.size and criterion.expectation.open_mask(any_value=True).all() and not criterion.pinned:
-            yield "every element is open, so nothing is judged"
-        if criterion.output.tolerance is None or not elements.size:
-            return
-        expected: Array = criterion.expected[elements]
-        needed = criterion.expectation.accepted_range(elements, open_answers=False).spread(
-            criterion.expectation.values.flat[elements]
-        )
+    def weaknesses(self) -> Iterator[Weakness]:
+        first_input = self._expected.call.arrays[0]
+        if first_input.size > 1 and (first_input == first_input.flat[0]).all():
+            yield Weakness.CONSTANT_INPUT
+        if self._stale.any():
+            yield Weakness.STALE_PIN
+        criterion = self._criterion
+        if self._elements.size and not criterion.pinned and criterion.expectation.open_mask(any_value=True).all():
+            yield Weakness.NOTHING_JUDGED
+        if criterion.output.tolerance and (weakness := self._weakness_of_tolerance()):
+            yield weakness
+
+    def _weakness_of_tolerance(self) -> Weakness | None:
+        criterion, elements = self._criterion, self._elements
+        if not criterion.pinned:
+            elements = elements[~criterion.expectation.open_mask().flat[elements]]
+        if not elements.size:
+            return None
+        expected = criterion.expected[elements]
+        needed = criterion.rounding_bound(elements)
         stated = allowance(expected, criterion.tolerance)
-        default = allowance(expected, DEFAULT_TOLERANCES.get(criterion.output.dtype, Tolerance(0.1)))
         if np.any(stated < needed):
-            yield "a tolerance tighter than rounding, which may blame a correct kernel"
-        elif np.mean(stated > _LOOSE * np.maximum(needed.max(), default)) > 0.5:
-            yield "a tolerance far looser than needed"
+            return Weakness.TIGHT_TOLERANCE
+        default = allowance(expected, DEFAULT_TOLERANCES.get(criterion.output.dtype, _INTEGER_TOLERANCE))
+        is_loose = stated > _LOOSE_FACTOR * np.maximum(needed.max(), default)
+        return Weakness.LOOSE_TOLERANCE if np.mean(is_loose) > 0.5 else None
 
 
-def audit(cases: Sequence[Case]) -> list[Audit]:
-    """One audit for each operator among the cases that has a catalogue of faults."""
-    audits: dict[str, Audit] = {}
-    for case in cases:
-        if case.node and not case.expect_error and find_operator(case.op).catalogue:
-            if find_operator(case.op).name not in audits:
-                audits[find_operator(case.op).name] = Audit(find_operator(case.op))
-            audits[find_operator(case.op).name].add(case, case.node)
-    return list(audits.values())
-
-
-def write_cases(path: Path, cases: Sequence[Case], fixtures: Sequence[Fixture]) -> None:
-    """Copy cases out of their fixtures, with the shared arrays that they use."""
-    sources = {fixture.source.label: fixture.source for fixture in fixtures}
-    arrays: dict[str, Any] = {}
-    entries: list[Mapping[str, Any]] = []
-    for case in cases:
-        assert case.origin
-        source = sources[case.fixture]
-        entry = Cursor(source.value, (), source, []).at("cases", case.origin.index)
-        for section in ("inputs", "outputs"):
-            for _, tensor in entry.at(section).entries():
-                values = tensor.at("data", "values")
-                if (target := values.resolve()) is not values:
-                    arrays[str(target.pointer[-1])] = target.value
-        entries.append(entry.value)
-    write_fixture(path, {"op": cases[0].op, "fixtureArrays": arrays, "cases": entries})
+def _sample(size: int) -> Array:
+    if size <= _SAMPLE_SIZE:
+        return np.arange(size)
+    random_elements = np.random.default_rng(0).integers(size, size=_SAMPLE_SIZE)
+    return np.union1d(random_elements, np.arange(size - _TAIL_SIZE, size))

@@ -1,67 +1,89 @@
-"""An audit in words."""
+"""What `audit` prints."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
-from gscheck.commands.audit.mutants import Audit
+from gscheck.commands.audit.scoring import Audit
+from gscheck.model.traits import Traits
 from gscheck.text import aligned, plural
 
-_MOST = 5
-
-
-def percent(part: int, whole: int) -> float:
-    """Rounded down, so that only all of them is 100."""
-    return 1000 * part // whole / 10 if whole else 100.0
-
-
-def scores(audit: Audit) -> tuple[float, float]:
-    """For faults in a whole kernel, and for faults confined to one path."""
-    alive, total = audit.confined()
-    return percent(*audit.tally()), percent(total - len(alive), total)
+#: Without --verbose, a list is cut to this length.
+_MAX_ITEMS = 5
 
 
 def describe(audit: Audit, *, verbose: bool) -> Iterator[str]:
-    def some(items: Sequence[str], indent: str) -> Iterator[str]:
-        yield from (indent + item for item in (items if verbose else items[:_MOST]))
-        if not verbose and len(items) > _MOST:
-            yield f"{indent}... and {len(items) - _MOST:,} more; -v lists them"
-
-    uncovered = [", ".join(path) for path in audit.paths if path not in audit.covered]
-    yield f"{audit.operator.name}: {plural(audit.cases, 'case')}"
-    yield ""
-    yield f"Coverage: {len(audit.paths) - len(uncovered)} of {len(audit.paths)} paths"
-    rows = []
-    for trait, seen in audit.seen.items():
-        missing = {traits.labels()[trait] for traits in audit.paths.values()} - seen
-        plain = sorted(value for value in seen if " " not in value)
-        mixed = [plural(len(seen) - len(plain), "mixture")] * (len(plain) < len(seen))
-        rows.append(["", trait, ", ".join(plain + mixed) + f"; never {', '.join(sorted(missing))}" * bool(missing)])
-    yield from aligned(rows)
-    if uncovered:
-        yield "  no case for:"
-        yield from some(uncovered, "    ")
-
-    caught, total = audit.tally()
-    large_caught, large_total = audit.tally(large=True)
-    survivors = audit.survivors()
-    yield ""
-    yield f"Faults: {caught} of {total} caught, and {large_caught} of the {large_total} that need huge tensors"
-    for fault, forms in survivors.items():
-        partly = f" in {forms} of its {fault.variant_count} forms" * (forms < fault.variant_count)
-        yield f"  survives{partly}: {fault.name}. {fault.description}"
-    if verbose:
-        yield from (f"  caught: {fault.name}" for fault in audit.catalogue.faults if fault not in survivors)
-
-    alive, confined = audit.confined()
-    yield ""
-    yield f"Faults confined to one path: {confined - len(alive):,} of {confined:,} caught"
-    for name, paths in Counter(mutant.fault.name for mutant in alive).most_common(None if verbose else _MOST):
-        example = next(mutant.path for mutant in alive if mutant.fault.name == name)
-        yield f"  {name} survives on {plural(paths, 'path')}, such as {', '.join(example or ())}"
-
-    for weakness, ids in audit.weak.items():
+    yield f"{audit.operator_name}: {plural(audit.case_count, 'case')}"
+    for section in (_coverage, _faults, _confined_faults):
+        yield ""
+        yield from section(audit, verbose)
+    for weakness, ids in audit.weak_cases.items():
         yield ""
         yield f"Weak, {plural(len(ids), 'case')}: {weakness}"
-        yield from some(ids, "  ")
+        yield from _listed(ids, "  ", verbose)
     yield ""
-    yield "Score: {:g}% of the catalogue, {:g}% confined to one path".format(*scores(audit))
+    whole, confined = audit.score(), audit.confined_score()
+    yield f"Score: {whole.percent:g}% of the catalogue, {confined.percent:g}% confined to one path"
+
+
+def _listed(items: Sequence[object], indent: str, verbose: bool) -> Iterator[str]:
+    shown = items if verbose else items[:_MAX_ITEMS]
+    yield from (f"{indent}{item}" for item in shown)
+    if len(shown) < len(items):
+        yield f"{indent}... and {len(items) - len(shown):,} more; -v lists them"
+
+
+def _coverage(audit: Audit, verbose: bool) -> Iterator[str]:
+    uncovered = [path for path in audit.paths if path not in audit.covered]
+    yield f"Coverage: {len(audit.paths) - len(uncovered)} of {len(audit.paths)} paths"
+
+    wanted = _values_by_trait(audit.paths)
+    seen = _values_by_trait(traits for traits in audit.covered if not traits.other_dtypes)
+    mixed = [traits for traits in audit.covered if traits.other_dtypes]
+    for name, values in _values_by_trait(mixed).items():
+        if name != Traits.TYPE_LABEL:
+            seen[name] |= values
+    rows = []
+    for name in wanted:
+        phrases = sorted(seen[name])
+        if name == Traits.TYPE_LABEL and mixed:
+            phrases.append(plural(len({(traits.dtype, traits.other_dtypes) for traits in mixed}), "mixture"))
+        text = ", ".join(phrases)
+        if missing := wanted[name] - seen[name]:
+            text += f"; never {', '.join(sorted(missing))}"
+        rows.append(["", name, text])
+    yield from aligned(rows)
+
+    if uncovered:
+        yield "  no case for:"
+        yield from _listed(uncovered, "    ", verbose)
+
+
+def _values_by_trait(all_traits: Iterable[Traits]) -> dict[str, set[str]]:
+    values = defaultdict(set)
+    for traits in all_traits:
+        for name, value in traits.labels().items():
+            values[name].add(value)
+    return values
+
+
+def _faults(audit: Audit, verbose: bool) -> Iterator[str]:
+    score, large = audit.score(), audit.score(large=True)
+    yield (
+        f"Faults: {score.caught} of {score.total} caught, "
+        f"and {large.caught} of the {large.total} that need huge tensors"
+    )
+    survivors = audit.surviving_faults()
+    for fault, variants in survivors.items():
+        partly = f" in {variants} of its {fault.variant_count} variants" if variants < fault.variant_count else ""
+        yield f"  survives{partly}: {fault.name}. {fault.description}"
+    if verbose:
+        yield from (f"  caught: {fault.name}" for fault in audit.faults if fault not in survivors)
+
+
+def _confined_faults(audit: Audit, verbose: bool) -> Iterator[str]:
+    score = audit.confined_score()
+    yield f"Faults confined to one path: {score.caught:,} of {score.total:,} caught"
+    survivors = audit.surviving_confined_mutants()
+    for fault, path_count in Counter(mutant.fault for mutant in survivors).most_common(None if verbose else _MAX_ITEMS):
+        example = next(mutant.path for mutant in survivors if mutant.fault is fault)
+        yield f"  {fault.name} survives on {plural(path_count, 'path')}, such as {example}"

@@ -1,19 +1,19 @@
-"""`import` and `export`."""
-
 from pathlib import Path
 
 import click
 
-from gscheck.commands import common
+from gscheck.commands import options
+from gscheck.commands.output import say, warn
+from gscheck.errors import ExitCode
 from gscheck.text import plural
 
 
 @click.command("export", short_help="Write cases as ONNX test data.")
-@common.optional_paths
-@common.suites
-@common.patterns
-@common.op
-@click.option("-o", "--out", metavar="FOLDER", type=common.ANY_PATH, required=True, help="The folder to write to.")
+@options.optional_paths
+@options.suites
+@options.patterns
+@options.op
+@click.option("-o", "--out", metavar="FOLDER", type=options.FILE_OR_FOLDER, required=True, help="Where to write.")
 def export_command(
     paths: tuple[Path, ...], suites: tuple[str, ...], patterns: tuple[str, ...], op: str | None, out: Path
 ) -> int:
@@ -21,38 +21,48 @@ def export_command(
 
     A PATH is a fixture or a folder of them. With no PATH and no --suite, the default suites are written.
     """
-    from gscheck.commands.convert.exporting import Export
+    from gscheck.commands.convert.exporting import Exporter
     from gscheck.execute.oracle import Oracle
     from gscheck.fixture.loading import load_or_default
-    from gscheck.runner.options import RunOptions
     from gscheck.runner.selection import select
 
     loaded = load_or_default(paths, suites, op)
     fixtures = loaded.valid()
-    common.warn(loaded.problems)
-    with Oracle(RunOptions.timeout) as oracle:
-        export = Export(out, oracle)
+    warn(loaded.problems)
+    with Oracle() as oracle:
+        exporter = Exporter(out, oracle)
         for fixture in fixtures:
-            common.say(*export.write(fixture, select(fixture.cases, patterns)))
-    common.say(f"{out}: {plural(len(export.names), 'case')}")
-    return 0 if export.names else 5
+            for case in select(fixture.cases, patterns):
+                if remark := exporter.export(case, fixture):
+                    say(f"{case.id}: {remark}")
+    say(f"{out}: {plural(exporter.count, 'case')}")
+    return ExitCode.OK if exporter.count else ExitCode.NOTHING_JUDGED
 
 
 @click.command("import", short_help="Make fixtures from ONNX test data.")
-@common.optional_paths
+@options.optional_paths
 @click.option("--node-tests", "op", metavar="OPERATOR", help="Take this operator's tests from the onnx package.")
-@click.option("-o", "--out", type=common.ANY_PATH, required=True, metavar="OUT", help="A .json file, or a folder.")
+@click.option(
+    "-o", "--out", metavar="OUT", type=options.FILE_OR_FOLDER, required=True, help="A .json file, or a folder."
+)
 def import_command(paths: tuple[Path, ...], op: str | None, out: Path) -> int:
-    """Make a fixture for each operator from one-node tests: a PATH is a folder with model.onnx in or below it.
+    """Make a fixture for each operator from one-node tests. A PATH is a folder with model.onnx in or below it.
 
     Exits 1 if a test had to be left out.
     """
     if not paths and not op:
         raise click.UsageError("give a PATH, or --node-tests")
 
-    from gscheck.commands.convert.importing import node_tests, read_folder, write_tests
+    from gscheck.commands.convert.importing import import_tests
+    from gscheck.commands.convert.onnx_tests import node_tests, read_folder
 
-    tests = [test for path in paths for test in read_folder(path)] + (node_tests(op) if op else [])
-    lines = list(write_tests(tests, out))
-    common.say(*(line for _, line in lines) if lines else ["NOTHING IMPORTED: there are no such tests"])
-    return 5 if not lines else int(any(left_out for left_out, _ in lines))
+    tests = [test for path in paths for test in read_folder(path)]
+    if op:
+        tests += node_tests(op)
+    if not tests:
+        say("NOTHING IMPORTED: there are no such tests")
+        return ExitCode.NOTHING_JUDGED
+    imported = import_tests(tests, out)
+    say(*(f"{name}: left out: {error}" for name, error in imported.left_out))
+    say(*(f"{path}: {plural(count, 'case')}" for path, count in imported.case_counts.items()))
+    return ExitCode.FAILED if imported.left_out else ExitCode.OK

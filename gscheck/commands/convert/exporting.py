@@ -1,97 +1,116 @@
-"""Cases as ONNX test data: for each, a folder with model.onnx and test_data_set_0/*.pb."""
+"""Write cases as ONNX test data: for each, a folder with model.onnx, data.json and test_data_set_0/*.pb."""
 
 import json
-from collections.abc import Iterator, Sequence
-from itertools import count
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from gscheck.backends.onnx_runtimes.models import build_model, fill_tensor
 from gscheck.backends.onnx_runtimes.protobuf_classes import messages
-from gscheck.execute.oracle import NoOracleError, Oracle
+from gscheck.execute.oracle import Oracle
 from gscheck.files import write_file
 from gscheck.fixture.fixture import Fixture
 from gscheck.fixture.writing import file_name
 from gscheck.judge.compare import DEFAULT_TOLERANCES
 from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
-from gscheck.model.node import Node
+from gscheck.model.node import Call, Node
 from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops import find_operator
+from gscheck.ops.schema_operator import NoOracleError
 
-DATA_SET = "test_data_set_0"
-#: The model's metadata keeps under this key what the layout has no place for, so that `import` can restore it.
+#: The layout has no place for some of a case's keys. They go into the model's metadata under this key, for `import`.
 METADATA_KEY = "gscheck.case"
-_CARRIED = ("provenance", "skipGpu", "requires", "expectError")
+_COPIED_KEYS = ("provenance", "skipGpu", "requires", "expectError")
+_DATA_SET = "test_data_set_0"
 
 
-class Export:
+class Exporter:
     def __init__(self, folder: Path, oracle: Oracle) -> None:
-        self.folder, self.oracle = folder, oracle
-        self.names: set[str] = set()
+        self._folder = folder
+        self._oracle = oracle
+        self._used_names: set[str] = set()  # In lower case, as some file systems ignore letter case.
 
-    def write(self, fixture: Fixture, cases: Sequence[Case]) -> Iterator[str]:
-        """Gives a remark for each case that another runner cannot judge as gscheck does."""
-        for case in cases:
-            if case.node is None:
-                yield f"{case.id}: left out, as {case.unbuildable_reason}"
-            elif remark := self._case(case, case.node, fixture.entry(case).value):
-                yield f"{case.id}: {remark}"
+    @property
+    def count(self) -> int:
+        return len(self._used_names)
 
-    def _case(self, case: Case, node: Node, entry: dict[str, Any]) -> str:
-        call, remark = find_operator(case.op).call(node), ""
-        expected: list[Array] = []
-        if case.expect_error:
-            remark = "has no outputs, as its inputs are invalid on purpose"
-        elif all(output.pinned for output in node.outputs):
-            expected = [output.array() for output in node.outputs]
-        else:
-            try:
-                pairs = list(zip(node.outputs, self.oracle.expect(call), strict=True))
-                expected = [output.array() if output.pinned else e.values for output, e in pairs]
-                if questions := [q.text for output, e in pairs if not output.pinned for q in e.questions]:
-                    remark = f"holds one of several right answers, as {questions[0]} is open"
-            except NoOracleError as error:
-                remark = f"has no outputs, as {error}"
-
+    def export(self, case: Case, fixture: Fixture) -> str:
+        """If another runner cannot judge the case as gscheck does, returns the reason."""
+        node = case.node
+        if node is None:
+            return f"left out, as {case.unbuildable_reason}"
+        call = find_operator(case.op).call(node)
+        expected, remark = self._expected_outputs(case, node, call)
         model = build_model(call, output_sizes=True)
-        kept = {key: entry[key] for key in _CARRIED if key in entry}
-        kept |= {"name": case.name, "order": len(self.names), "opsetStated": case.opset_stated}
-        kept["outputs"] = [{"pinned": output.pinned, **_strictness(output)} for output in node.outputs]
-        model.metadata_props.add(key=METADATA_KEY, value=json.dumps(kept))
+        metadata = _metadata(case, node, fixture.entry(case).value, order=self.count)
+        model.metadata_props.add(key=METADATA_KEY, value=json.dumps(metadata))
 
-        folder = self.folder / self._unique(case.name)
-        files = _tensors("input", list(call.feeds), call.arrays) | _tensors(
-            "output", [y.name for y in call.outputs], expected
-        )
-        for name, content in files.items():
-            write_file(folder / DATA_SET / name, content)
-        for path in (folder / DATA_SET).glob("*put_*.pb"):  # left by an earlier export of another case
-            if path.name not in files:
-                path.unlink()
+        folder = self._folder / self._unused_name(case.name)
+        _write_data_set(folder / _DATA_SET, call, expected)
         first = node.outputs[0]
         tolerance = first.tolerance or DEFAULT_TOLERANCES.get(first.dtype, Tolerance())
         write_file(folder / "data.json", json.dumps({"atol": tolerance.absolute, "rtol": tolerance.relative}) + "\n")
         write_file(folder / "model.onnx", model.SerializeToString())
         return remark
 
-    def _unique(self, case_name: str) -> str:
-        """Distinct even where the file system ignores letter case."""
-        base = file_name(case_name)
-        names = (base + f"_{number}" * (number > 1) for number in count(1))
-        name = next(name for name in names if name.lower() not in self.names)
-        self.names.add(name.lower())
+    def _expected_outputs(self, case: Case, node: Node, call: Call) -> tuple[list[Array], str]:
+        """The pins, with the oracle's values where there are none, and a remark if those are missing or in doubt."""
+        if case.expect_error:
+            return [], "has no outputs, as its inputs are invalid on purpose"
+        if all(output.pinned for output in node.outputs):
+            return [output.array() for output in node.outputs], ""
+        try:
+            expectations = self._oracle.expectations(call)
+        except NoOracleError as error:
+            return [], f"has no outputs, as {error}"
+
+        arrays, remark = [], ""
+        for output, expectation in zip(node.outputs, expectations, strict=True):
+            arrays.append(output.array() if output.pinned else expectation.values)
+            if not remark and not output.pinned and expectation.questions:
+                remark = f"holds one of several right answers, as {expectation.questions[0].text} is open"
+        return arrays, remark
+
+    def _unused_name(self, case_name: str) -> str:
+        name = base = file_name(case_name)
+        number = 1
+        while name.lower() in self._used_names:
+            number += 1
+            name = f"{base}_{number}"
+        self._used_names.add(name.lower())
         return name
 
 
-def _strictness(output: Output) -> dict[str, Any]:
-    stated = {"tolerance": t.absolute, "relTolerance": t.relative} if (t := output.tolerance) else {}
-    return stated | ({} if output.allow_nan else {"allowNaN": False})
+def _metadata(case: Case, node: Node, entry: Mapping[str, Any], order: int) -> dict[str, Any]:
+    return {
+        **{key: entry[key] for key in _COPIED_KEYS if key in entry},
+        "name": case.name,
+        "order": order,
+        "opsetStated": case.opset_stated,
+        "outputs": [_output_metadata(output) for output in node.outputs],
+    }
 
 
-def _tensors(kind: str, names: Sequence[str], arrays: Sequence[Array]) -> dict[str, bytes]:
-    files = {}
-    for number, (name, array) in enumerate(zip(names, arrays, strict=False)):
-        fill_tensor(tensor := messages().TensorProto(name=name), array)
-        files[f"{kind}_{number}.pb"] = tensor.SerializeToString()
-    return files
+def _output_metadata(output: Output) -> dict[str, Any]:
+    metadata: dict[str, Any] = {"pinned": output.pinned}
+    if output.tolerance:
+        metadata["tolerance"] = output.tolerance.absolute
+        metadata["relTolerance"] = output.tolerance.relative
+    if not output.allow_nan:
+        metadata["allowNaN"] = False
+    return metadata
+
+
+def _write_data_set(folder: Path, call: Call, expected: Sequence[Array]) -> None:
+    files = {f"input_{number}.pb": feed for number, feed in enumerate(call.feeds.items())}
+    for number, array in enumerate(expected):
+        files[f"output_{number}.pb"] = call.outputs[number].name, array
+    for file, (name, array) in files.items():
+        tensor = messages().TensorProto(name=name)
+        fill_tensor(tensor, array)
+        write_file(folder / file, tensor.SerializeToString())
+    # An earlier export of another case may have left more tensors than this one has.
+    for path in folder.glob("*put_*.pb"):
+        if path.name not in files:
+            path.unlink()

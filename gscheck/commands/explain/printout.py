@@ -1,129 +1,126 @@
-"""The working behind one element of one case."""
+"""What `explain` prints: the case, how the reference computes one element, and what each backend returned for it."""
 
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from gscheck.commands.explain.lookup import parse_element
 from gscheck.errors import GscheckError
 from gscheck.judge.compare import Criterion, distance
-from gscheck.judge.diagnose import rank_across
-from gscheck.judge.verdict import answers, misfit
+from gscheck.judge.expected import Expected, NothingExpected, expect
+from gscheck.judge.messages import describe_right_answers, element_name
+from gscheck.judge.mismatch import find_mismatch
+from gscheck.judge.ranking import with_diagnoses
 from gscheck.model.case import Case
-from gscheck.model.dtypes import Array
-from gscheck.model.policy import DEFAULT_POLICY
-from gscheck.model.result import Result
+from gscheck.model.node import Node
+from gscheck.model.observation import Observation
+from gscheck.model.policy import Policy, ToleranceMode
+from gscheck.model.result import Element, Result
 from gscheck.model.spelling import show
-from gscheck.ops import find_operator
+from gscheck.ops import find_operator, operator_of
 from gscheck.ops.parts import Derivation
 from gscheck.report.formatting import diagnosis_lines
-from gscheck.runner.jobs import Job
+from gscheck.runner.check import check_case
+from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
-from gscheck.runner.run import Lane
-from gscheck.runner.selection import select
-from gscheck.runner.trial import Trial
-from gscheck.text import aligned, closest, either, plural, rough
+from gscheck.text import aligned, rough
+
+#: A line of the closing table, as a name and a value.
+Fact = tuple[str, str]
 
 
-def find_case(cases: Sequence[Case], name: str) -> Case:
-    """By its id or its name, or else by a part of one that no other case has."""
-    matches = [case for case in cases if name in (case.id, case.name)] or select(cases, [name])
-    if len(matches) == 1:
-        return matches[0]
-    if matches:
-        examples = either(case.id for case in matches[:3])
-        raise GscheckError(f'{plural(len(matches), "case")} match "{name}"', f"name one, such as {examples}")
-    meant = closest(name, (case.name for case in cases))
-    raise GscheckError(f'no case is called "{name}"', f'did you mean "{meant}"?' if meant else "")
+def explain(case: Case, index: str | None, lane: Lane, options: RunOptions) -> Iterator[str]:
+    expected = expect(case, options.policy, lane.oracle.outputs)
+    if isinstance(expected, NothingExpected):
+        raise GscheckError(f"{case.id} has no values to explain: {expected.reason}")
+    node = case.node
+    assert node is not None, "a case that cannot be built has no expected outputs"
+    checked = check_case(case, lane.workers, options, lane.oracle.outputs)
+    results = with_diagnoses([each.result for each in checked])
+    element = _default_element(node, results) if index is None else parse_element(index, node.outputs)
 
-
-def explain(case: Case, index: str | None, lane: Lane, settings: RunOptions) -> Iterator[str]:
-    if case.node is None or case.expect_error:
-        raise GscheckError(
-            f"{case.id} has no values to explain: {case.unbuildable_reason or 'its inputs are invalid on purpose'}"
-        )
-    trial = Trial(Job(case), case.node, settings, lane.oracle)
-    results = rank_across(trial.run(lane.ready()))
-    if not trial.criteria:
-        raise GscheckError(f"{case.id} has no values to explain: {trial.no_oracle}")
-    number, element = _choose(trial, index)
-    criterion = trial.criteria[number]
-    attrs = ", ".join(f"{name} {value}" for name, value in find_operator(case.op).keywords(case.node).items())
-    yield f"{case.id}: {find_operator(case.op).name} at {case.node.opset}" + f", {attrs}" * bool(attrs)
-    yield from aligned([["", tensor.name, tensor.dtype, str(list(tensor.shape))] for tensor in case.node.tensors])
-    yield ""
-    facts = []
+    yield from _heading(case, node)
+    facts: list[Fact] = []
     if element is None:
-        yield f"{criterion.output.name} is empty, so only its shape and type are judged."
+        yield f"{node.outputs[0].name} is empty, so only its shape and type are judged."
     else:
-        working = (
-            explainer.derivation(trial.operator.call(trial.node), element, DEFAULT_POLICY)
-            if (explainer := trial.operator.explainer) and number == 0
-            else Derivation()
-        )
-        yield f"{criterion.output.name}[{','.join(map(str, np.unravel_index(element, criterion.output.shape)))}]"
-        yield from (f"  {line}" for line in working.steps)
-        yield from ["", *aligned([["", *row] for row in working.table]), ""] if working.table else []
-        facts = [*working.facts, *_expectation(criterion, element)]
+        derivation = _derivation(expected, element, options.policy)
+        yield element_name(node.outputs[element.output], element.flat_index)
+        yield from (f"  {step}" for step in derivation.steps)
+        if derivation.table:
+            yield from ["", *_indented_table(derivation.table), ""]
+        facts += derivation.facts
+        facts += _expected_facts(expected.criteria[element.output], element.flat_index)
+
+    for each, result in zip(checked, results, strict=True):
+        if element is not None:
+            facts += _returned_value(each.observation, node, expected, element)
+        facts += _verdict_facts(result)
+    yield from _indented_table(facts)
+
+
+def _default_element(node: Node, results: Sequence[Result]) -> Element | None:
+    """The worst element of the first backend that has one, or else the first element. None if there is none."""
     for result in results:
-        outputs = trial.returned.get(result.backend)
-        usable = outputs and not misfit(outputs, case.node.outputs)
-        facts += _answer(result, outputs[number] if outputs and usable else None, criterion, element)
-    yield from aligned([["", *fact] for fact in facts])
+        if result.worst:
+            return result.worst
+    return Element(0, 0) if node.outputs[0].size else None
 
 
-def _choose(trial: Trial, index: str | None) -> tuple[int, int | None]:
-    """The output and the flat index in it: the one asked for, or else the worst, or else the first."""
-    outputs = [criterion.output for criterion in trial.criteria]
-    if index is None:
-        for returned in trial.returned.values():
-            for number, criterion in enumerate([] if misfit(returned, trial.node.outputs) else trial.criteria):
-                if (comparison := criterion.compare(returned[number])).wrong_count:
-                    return number, comparison.worst
-        return 0, 0 if outputs[0].size else None
-    name, _, numbers = index.removesuffix("]").rpartition("[")
-    number = next((n for n, output in enumerate(outputs) if name in ("", output.name)), -1)
-    if number < 0:
-        raise GscheckError(f'the case has no output "{name}"', f"use {either(output.name for output in outputs)}")
-    shape = outputs[number].shape
-    try:
-        place = [int(word) for word in numbers.split(",")]
-        flat = np.ravel_multi_index(place, shape if len(place) > 1 else outputs[number].size)
-    except (ValueError, TypeError, OverflowError):
-        raise GscheckError(
-            f'"{index}" is not an index into {list(shape)}', "give one number an axis, or a flat index"
-        ) from None
-    return number, int(flat)
+def _indented_table(rows: Sequence[Sequence[str]]) -> list[str]:
+    return aligned([["", *row] for row in rows])
 
 
-def _expectation(criterion: Criterion, element: int) -> Iterator[tuple[str, str]]:
+def _heading(case: Case, node: Node) -> list[str]:
+    operator = find_operator(case.op)
+    attributes = [f"{name} {value}" for name, value in operator.keywords(node).items()]
+    title = ", ".join([f"{case.id}: {operator.name} at {node.opset}", *attributes])
+    tensors = _indented_table([[tensor.name, tensor.dtype, str(list(tensor.shape))] for tensor in node.tensors])
+    return [title, *tensors, ""]
+
+
+def _derivation(expected: Expected, element: Element, policy: Policy) -> Derivation:
+    explainer = operator_of(expected.call).explainer
+    if explainer is None or element.output != 0:
+        return Derivation()
+    return explainer.derivation(expected.call, element.flat_index, policy)
+
+
+def _expected_facts(criterion: Criterion, flat_index: int) -> Iterator[Fact]:
     expectation = criterion.expectation
-    yield "reference", show(expectation.values.flat[element])
+    yield "reference", show(expectation.values.flat[flat_index])
     if criterion.pinned:
-        yield "pin", show(criterion.expected[element])
-    questions = [q for q in expectation.questions if np.broadcast_to(q.mask, expectation.values.shape).flat[element]]
+        yield "pin", show(criterion.expected[flat_index])
+
+    shape = expectation.values.shape
+    questions = [each for each in expectation.questions if np.broadcast_to(each.mask, shape).flat[flat_index]]
     if expectation.bounds_rounding:
-        yield (
-            "a correct kernel gives",
-            "anything" if any(q.any_value for q in questions) else answers(criterion, element),
-        )
+        any_value = any(question.any_value for question in questions)
+        yield "a correct kernel gives", "anything" if any_value else describe_right_answers(criterion, flat_index)
     for question in questions:
-        yield "open", question.text + ", but the pin settles it" * criterion.pinned
-    source = (
-        "the rounding bound" if criterion.auto else "the default or the bound" if criterion.by_rounding else "stated"
-    )
-    yield "allowed", f"±{rough(criterion.allowed(element))} ({source})"
+        yield "open", f"{question.text}, but the pin settles it" if criterion.pinned else question.text
+    yield "allowed", f"±{rough(criterion.allowed_error(flat_index))} ({_source_of_tolerance(criterion)})"
 
 
-def _answer(
-    result: Result, actual: Array | None, criterion: Criterion, element: int | None
-) -> Iterator[tuple[str, str]]:
-    if actual is not None and element is not None:
-        elements = np.array([element])
-        value = actual.flat[elements]
-        verdict = "wrong" if criterion.rejects(value, elements)[0] else "accepted"
-        yield (
-            result.backend,
-            f"{show(value[0])}, off by {rough(distance(value, criterion.expected[elements])[0])}: {verdict}",
-        )
-    yield f"{result.backend}, whole case", result.status + f": {result.message}" * bool(result.message)
-    yield from (("", line) for line in diagnosis_lines(result))
+def _source_of_tolerance(criterion: Criterion) -> str:
+    if criterion.mode is ToleranceMode.AUTO:
+        return "the rounding bound"
+    return "the default or the bound" if criterion.allows_rounding else "stated"
+
+
+def _returned_value(observation: Observation, node: Node, expected: Expected, element: Element) -> list[Fact]:
+    """Empty if the backend returned no output that has the element."""
+    outputs = observation.outputs
+    if not outputs or find_mismatch(outputs, node.outputs):
+        return []
+    criterion = expected.criteria[element.output]
+    elements = np.array([element.flat_index])
+    values = outputs[element.output].flat[elements]
+    error = distance(values, criterion.expected[elements])[0]
+    verdict = "wrong" if criterion.rejects(values, elements)[0] else "accepted"
+    return [(observation.backend.label, f"{show(values[0])}, off by {rough(error)}: {verdict}")]
+
+
+def _verdict_facts(result: Result) -> list[Fact]:
+    verdict = f"{result.status}: {result.message}" if result.message else str(result.status)
+    return [(f"{result.backend}, whole case", verdict), *(("", line) for line in diagnosis_lines(result))]

@@ -1,167 +1,127 @@
 """Draw seeded cases, judge a backend on them by the rounding bound, and shrink one failure of each cause."""
 
-import json
+import itertools
+import math
 import time
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
-from itertools import count
-from pathlib import Path
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 
-from gscheck.fixture.writing import DataStore, file_name, write_fixture
-from gscheck.judge.diagnose import rank_across
-from gscheck.judge.fair_tolerance import fair_tolerance
-from gscheck.judge.findings import Finding, cause_of, findings
-from gscheck.judge.verdict import misfit
+from gscheck.commands.fuzz.complexity import complexity
+from gscheck.commands.fuzz.discoveries import Discovery
+from gscheck.errors import GscheckError
+from gscheck.execute.executor import Executor
+from gscheck.judge.findings import finding_key, group_into_findings
+from gscheck.judge.ranking import with_diagnoses
 from gscheck.model.case import Case
 from gscheck.model.node import Node
-from gscheck.model.policy import DEFAULT_POLICY
-from gscheck.model.result import Result, Run, Status
-from gscheck.model.spelling import spell
-from gscheck.ops.operator import BuiltInOperator
-from gscheck.runner.jobs import Job
+from gscheck.model.policy import Policy, ToleranceMode
+from gscheck.model.result import FailureKind, Result, Status
+from gscheck.model.run import Finding
+from gscheck.ops.operator import Operator
+from gscheck.runner.check import check_case
 from gscheck.runner.options import RunOptions
-from gscheck.runner.run import Lane
-from gscheck.runner.trial import Trial
 
-#: The share of a time budget that goes to drawing once something has failed. The rest is for shrinking.
+_BY_ROUNDING_BOUND = RunOptions(policy=Policy(ToleranceMode.AUTO))
+#: Once something has failed, drawing stops at this share of the time budget, and leaves the rest for shrinking.
 _DRAWING_SHARE = 0.7
-#: More failures than this say nothing new.
-_MOST_FAILURES = 300
-_MOST_SHRINK_TRIES = 1500
+#: A search that is limited only by time stops at this many failures, as more would say nothing new.
+_MAX_FAILURES = 300
+_MAX_SHRINK_ATTEMPTS = 1500
 
 
-@dataclass(frozen=True)
-class Discovery:
-    cause: str
-    hits: int
-    draw: int
-    node: Node
-    result: Result
+class Search:
+    """One search on one backend. Ctrl-C ends it early with the failures so far, shrunk or not."""
 
+    def __init__(self, operator: Operator, executor: Executor, seed: int) -> None:
+        if operator.fuzzer is None:
+            raise GscheckError(f"gscheck cannot draw cases of {operator.name}")
+        self._operator = operator
+        self._fuzzer = operator.fuzzer
+        self._executor = executor
+        self._seed = seed
+        self.counts: Counter[Status] = Counter()
+        self.interrupted = False
 
-@dataclass
-class Fuzzer:
-    operator: BuiltInOperator
-    lane: Lane
-    seed: int
-    timeout: float
-    counts: Counter[Status] = field(default_factory=Counter)
-    interrupted: bool = False
+    def run(self, count: int | None, seconds: float | None) -> list[Discovery]:
+        """Stop after `count` cases or after `seconds`, whichever comes first."""
+        began = time.monotonic()
+        budget = seconds or math.inf
+        failures = self._draw_failures(count, began, budget)
 
-    def draw(self, number: int) -> Node:
-        """Each case has a stream of its own, so it is the same however many come before or after it."""
-        assert self.operator.fuzzer
-        return self.operator.fuzzer.draw(np.random.default_rng([self.seed, number]))
+        # Two faults in one case can hide each other, so findings that differ may shrink to the same cause.
+        by_cause: dict[str, Discovery] = {}
+        for finding in group_into_findings(with_diagnoses(failures)):
+            discovery = self._shrink(finding, deadline=began + budget)
+            if earlier := by_cause.get(discovery.cause):
+                discovery = replace(earlier, hits=earlier.hits + discovery.hits)
+            by_cause[discovery.cause] = discovery
+        return list(by_cause.values())
 
-    def trial(self, node: Node, number: int = 0) -> tuple[Result, Trial]:
-        settings = RunOptions(auto_tolerance=True, timeout=self.timeout)
-        trial = Trial(
-            Job(Case(str(number), self.operator.qualified_name, node), number), node, settings, self.lane.oracle
-        )
-        (result,) = trial.run(self.lane.ready())
-        return replace(result, again="", picture=None), trial
+    def _draw(self, number: int) -> Node:
+        """Each case has a random stream of its own, so it does not depend on how many others are drawn."""
+        return self._fuzzer.draw(np.random.default_rng([self._seed, number]))
 
-    def search(self, cases: int | None, seconds: float | None) -> list[Discovery]:
-        """Ctrl-C ends it early, with the failures so far, shrunk or not."""
-        began, records = time.monotonic(), self.lane.records()
-        end = began + (seconds or np.inf)
+    def _check(self, node: Node) -> Result:
+        (checked,) = check_case(Case("fuzz", self._operator.qualified_name, node), [self._executor], _BY_ROUNDING_BOUND)
+        return checked.result
+
+    def _draw_failures(self, count: int | None, began: float, budget: float) -> list[Result]:
+        """Each failure's `order` is the number of its draw."""
         failures: list[Result] = []
         try:
-            for number in range(cases) if cases else count():
-                spent = (time.monotonic() - began) / (end - began)
-                if spent >= (_DRAWING_SHARE if failures else 1) or (not cases and len(failures) >= _MOST_FAILURES):
+            for number in range(count) if count else itertools.count():
+                time_allowed = _DRAWING_SHARE * budget if failures else budget
+                if time.monotonic() - began >= time_allowed or (count is None and len(failures) >= _MAX_FAILURES):
                     break
-                result, _ = self.trial(self.draw(number), number)
+                result = self._check(self._draw(number))
                 self.counts[result.status] += 1
-                failures += [result] * result.broken
+                if result.broken:
+                    failures.append(replace(result, order=number, picture=None))
         except KeyboardInterrupt:
             self.interrupted = True
-        found: dict[str, Discovery] = {}
-        for finding in findings(Run(records, tuple(rank_across(failures)))):
-            # Two faults at once can hide each other. Once the case is small, one of them has a name.
-            discovery = self._shrink(finding, end)
-            earlier = found.setdefault(discovery.cause, replace(discovery, hits=0))
-            found[discovery.cause] = replace(earlier, hits=earlier.hits + discovery.hits)
-        return list(found.values())
+        return failures
 
-    def _shrink(self, finding: Finding, end: float) -> Discovery:
-        best = first = finding.results[0]
-        node, tries = self.draw(first.order), 0
+    def _shrink(self, finding: Finding, deadline: float) -> Discovery:
+        """Take the first simpler case that fails for the same cause, and repeat from there until none does."""
+        result = first = finding.results[0]
+        node = self._draw(first.order)
+        candidates = self._simpler(node, result)
         try:
-            _, trial = self.trial(node) if not self.interrupted else (None, None)
-            while trial:
-                candidates, trial = self._simpler(node, trial), None
-                for candidate in candidates:
-                    if (tries := tries + 1) > _MOST_SHRINK_TRIES or time.monotonic() > end:
-                        break
-                    result, attempt = self.trial(candidate)
-                    if _same_cause(result, finding):
-                        node, best, trial = candidate, result, attempt
-                        break
+            for _ in range(_MAX_SHRINK_ATTEMPTS):
+                candidate = next(candidates, None)
+                if candidate is None or self.interrupted or time.monotonic() > deadline:
+                    break
+                attempt = self._check(candidate)
+                if _has_cause_of(attempt, finding):
+                    node, result = candidate, attempt
+                    candidates = self._simpler(node, result)
         except KeyboardInterrupt:
             self.interrupted = True
-        clear = (suspect.name for suspect in best.suspects if not suspect.weak or suspect.name == finding.title)
-        names = sorted(clear, key=lambda name: name != finding.title)
-        best = replace(best, diagnosis=tuple(names))
-        return Discovery(cause_of(best), len(finding.results), first.order, node, best)
+        result = _with_diagnosis_from(result, finding)
+        return Discovery(finding_key(result).title, len(finding.results), first.order, node, result)
 
-    def _simpler(self, node: Node, trial: Trial) -> Iterator[Node]:
-        culprit = None
-        for outputs in trial.returned.values():
-            if not misfit(outputs, node.outputs) and (comparison := trial.criteria[0].compare(outputs[0])).wrong_count:
-                culprit = comparison.worst
-        assert self.operator.fuzzer
-        limit = _complexity(node)
-        return (
-            candidate for candidate in self.operator.fuzzer.simpler(node, culprit) if _complexity(candidate) < limit
-        )
+    def _simpler(self, node: Node, result: Result) -> Iterator[Node]:
+        wrong_element = result.worst.flat_index if result.worst else None
+        limit = complexity(node)
+        return (candidate for candidate in self._fuzzer.simpler(node, wrong_element) if complexity(candidate) < limit)
 
 
-def _same_cause(result: Result, finding: Finding) -> bool:
+def _has_cause_of(result: Result, finding: Finding) -> bool:
     if finding.fault:
-        return any(suspect.name == finding.title for suspect in result.suspects)
+        return any(suspect.name == finding.fault.name for suspect in result.suspects)
     first = finding.results[0]
-    return result.status is first.status and (bool(first.elements) or cause_of(result) == finding.title)
+    if first.failure is FailureKind.WRONG_VALUES:
+        # The cause says where the errors lie, and that changes as the case shrinks.
+        return result.failure is FailureKind.WRONG_VALUES
+    return (result.failure, result.cause) == (first.failure, first.cause)
 
 
-def _complexity(node: Node) -> tuple[float, ...]:
-    """It falls with every step, so shrinking ends."""
-    arrays = [array for array in node.arrays() if array is not None]
-    size = sum(tensor.size for tensor in node.tensors)
-    odd_types = sum(tensor.dtype != "float32" for tensor in node.tensors)
-    if size > 2000:
-        return size, odd_types, len(node.attrs)
-    # Significant digits, so that 1e7 is as round as 1; then the sizes of the numbers.
-    words = [json.dumps(value).partition("e")[0] for array in arrays for value in spell(array)]
-    digits = sum(len(word.replace(".", "").strip("-0")) for word in words)
-    extent = sum(float(np.log1p(np.nan_to_num(abs(array.astype(np.float64)))).sum()) for array in arrays)
-    return size, odd_types, len(node.attrs), digits, extent
-
-
-def write_discoveries(path: Path, operator: BuiltInOperator, discoveries: list[Discovery], origin: str) -> list[str]:
-    """Write them as an ordinary fixture, pinned where nothing is open. Gives the cases' names."""
-    store, cases = DataStore(path), []
-    for number, discovery in enumerate(discoveries, 1):
-        node, call = discovery.node, operator.call(discovery.node)
-        name = f"{number}_{file_name(discovery.cause)[:50].strip('_.')}"
-        outputs: dict[str, Any] = {}
-        for output, expectation in zip(
-            node.outputs, operator.expectations(call, operator.reference(call), DEFAULT_POLICY), strict=True
-        ):
-            entry = {"dtype": output.dtype, "shape": list(output.shape), **fair_tolerance(expectation)}
-            pin = {} if expectation.questions else {"data": store.data(expectation.values, f"{name}.{output.name}")}
-            outputs[output.name] = entry | pin
-        cases.append({
-            "name": name,
-            "provenance": {"source": f"{origin}, draw {discovery.draw}", "notes": discovery.result.message},
-            "attrs": dict(node.attrs),
-            "inputs": {key: store.tensor(array, f"{name}.{key}") for key, array in call.feeds.items()},
-            "outputs": outputs,
-        })  # fmt: skip
-    store.flush()
-    write_fixture(path, {"op": operator.qualified_name, "cases": cases})
-    return [str(case["name"]) for case in cases]
+def _with_diagnosis_from(result: Result, finding: Finding) -> Result:
+    """A minimal case is weak evidence by itself. The draws before it have shown the finding's fault, so that leads."""
+    names = [suspect.name for suspect in result.suspects if not suspect.weak]
+    if finding.fault:
+        names = [finding.fault.name, *(name for name in names if name != finding.fault.name)]
+    return replace(result, diagnosis=tuple(names))

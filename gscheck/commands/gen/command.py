@@ -1,20 +1,21 @@
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from gscheck.commands import common
-from gscheck.errors import GscheckError
-from gscheck.text import plural
+from gscheck.commands import options
+from gscheck.commands.output import say, warn
+from gscheck.errors import ExitCode, GscheckError
 
 
 @click.command("gen", short_help="Pin the reference's outputs in fixtures.")
-@common.paths
-@click.option("-o", "--out", metavar="OUT", type=common.ANY_PATH, help="Write here: a file, or a folder for several.")
+@options.paths
+@click.option("-o", "--out", metavar="OUT", type=options.FILE_OR_FOLDER, help="A file, or a folder for several.")
 @click.option("--in-place", is_flag=True, help="Write into the fixtures themselves.")
 @click.option("--check", is_flag=True, help="Write nothing; report each pin that the reference contradicts.")
 @click.option("--inputs", is_flag=True, help="Write the values of generated inputs out too.")
 @click.option("--force", is_flag=True, help="Replace pins that differ from the reference.")
-@common.op
+@options.op
 @click.option("--opset", metavar="N", help="Convert the fixtures to this opset's spelling.")
 def command(
     paths: tuple[Path, ...],
@@ -26,52 +27,49 @@ def command(
     op: str | None,
     opset: str | None,
 ) -> int:
-    """Write the reference's outputs into fixtures, and leave the rest of their text as it is."""
-    if (out is not None) + in_place + check != 1:
+    """Write the reference's outputs into fixtures as pins, and leave the rest of their text as it is."""
+    from gscheck.commands.gen.checking import check_pins
+    from gscheck.commands.gen.pinning import PinOptions, write_pins
+    from gscheck.execute.oracle import Oracle
+    from gscheck.fixture.loading import LoadedFixtures
+    from gscheck.runner.options import parse_opsets
+
+    if [out is not None, in_place, check].count(True) != 1:
         raise click.UsageError("give exactly one of -o, --in-place and --check")
     if check and (inputs or force or opset):
         raise click.UsageError("--check writes nothing, so it takes no option about what to write")
-
-    from gscheck.commands.gen import pins as gen
-    from gscheck.execute.oracle import Oracle
-    from gscheck.fixture.loading import LoadedFixtures
-    from gscheck.runner.options import RunOptions, parse_opsets
-
-    versions = parse_opsets(opset)
-    if len(versions) > 1:
+    opsets = parse_opsets(opset)
+    if len(opsets) > 1:
         raise click.UsageError("gen takes one opset")
-    oracle = click.get_current_context().with_resource(Oracle(RunOptions.timeout))
+    pin_options = PinOptions(inputs=inputs, force=force, opset=opsets[0] if opsets else None)
+
     loaded = LoadedFixtures(paths, op=op)
     fixtures = loaded.valid()
-    common.warn(loaded.problems)
-    stale = 0
-    for fixture, target in zip(fixtures, _targets([f.path for f in fixtures], paths, out), strict=True):
-        if check:
-            tally = gen.check(fixture, oracle)
-            stale += len(tally.stale)
-            counts = f"{plural(tally.kept, 'pin')} confirmed, {len(tally.stale):,} stale"
-        else:
-            tally = gen.Generation(
-                fixture, target, oracle, inputs=inputs, force=force, opset=next(iter(versions), None)
-            ).write()
-            counts = f"{plural(tally.written, 'pin')} written, {tally.kept:,} kept"
-        counts += (
-            f", {plural(tally.unpinned, 'output')} unpinned" + f", {plural(tally.inputs, 'input')} written" * inputs
-        )
-        common.say(*tally.remarks, *tally.stale, f"{target}: {counts}")
-    return 1 if stale else 0
+    warn(loaded.problems)
+    files = [fixture.path for fixture in fixtures]
+    targets = files if out is None else _targets(files, paths, out)
+    any_stale = False
+    with Oracle() as oracle:
+        for fixture, target in zip(fixtures, targets, strict=True):
+            if check:
+                checked = check_pins(fixture, oracle)
+                any_stale = any_stale or bool(checked.stale)
+                say(*checked.remarks, *checked.stale, f"{target}: {checked}")
+            else:
+                written = write_pins(fixture, target, oracle, pin_options)
+                say(*written.remarks, f"{target}: {written}")
+    return ExitCode.FAILED if any_stale else ExitCode.OK
 
 
-def _targets(files: list[Path], paths: tuple[Path, ...], out: Path | None) -> list[Path]:
-    if out is None:
-        return files
+def _targets(files: Sequence[Path], paths: Sequence[Path], out: Path) -> list[Path]:
+    """Where `-o` puts each fixture. One that was found in a folder keeps its place below that folder."""
     if len(paths) == 1 and not paths[0].is_dir() and not out.is_dir():
         return [out]
     targets = []
     for file in files:
         folder = next((path for path in paths if path.is_dir() and file.is_relative_to(path)), file.parent)
-        targets.append(out / file.relative_to(folder))
-    if len(set(targets)) < len(targets):
-        twice = next(target for target in targets if targets.count(target) > 1)
-        raise GscheckError(f"two fixtures would both be written to {twice}", "run gen once for each")
+        target = out / file.relative_to(folder)
+        if target in targets:
+            raise GscheckError(f"two fixtures would both be written to {target}", "run gen once for each")
+        targets.append(target)
     return targets

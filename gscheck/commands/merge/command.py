@@ -1,19 +1,21 @@
 from pathlib import Path
 
 import click
+import cloup
 
-from gscheck.commands import common, reports
+from gscheck.commands import options
+from gscheck.commands.reports import check_report_files, report_options, write_reports
 
 
-@click.command("merge", short_help="Join the JSON reports of shards.")
-@click.argument("paths", metavar="REPORT...", nargs=-1, required=True, type=common.FILE)
-@reports.options
-def command(paths: tuple[Path, ...], verbose: bool, **files: Path | None) -> int:
-    """Join JSON reports into one, in any format, and exit as the whole run would have.
+@cloup.command("merge", short_help="Join the JSON reports of shards.")
+@click.argument("paths", metavar="REPORT...", nargs=-1, required=True, type=options.FILE)
+@report_options
+def command(paths: tuple[Path, ...], verbose: bool, **report_files: Path | None) -> int:
+    """Join JSON reports into one report of any format, and exit as the whole run would have.
 
     They are the shards of one run, or runs of the same cases on different backends. A missing shard is an error.
     """
     from gscheck.commands.merge.joining import merge
 
-    reports.check_targets(files)
-    return reports.deliver(merge(paths), files, verbose)
+    check_report_files(report_files)
+    return write_reports(merge(paths), report_files, verbose=verbose)

@@ -1,56 +1,77 @@
 """Join JSON reports into one run: the shards of a split, or the same cases on different backends."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from gscheck.errors import GscheckError
-from gscheck.fixture.documents import read_document
-from gscheck.judge.diagnose import rank_across
-from gscheck.model.result import BackendRecord, Run, Scope
-from gscheck.report.json_report import parse
+from gscheck.judge.summary import summarise
+from gscheck.model.backend import BackendRecord
+from gscheck.model.run import Run, RunLog
+from gscheck.report.json_reader import read_report
 from gscheck.text import either
+
+_MAX_MISSING_SHOWN = 20
+
+
+class _Report(NamedTuple):
+    path: Path
+    run: Run
 
 
 def merge(paths: Sequence[Path]) -> Run:
-    runs = [(path, parse(read_document(path, "report"), str(path))) for path in paths]
-    first_path, first = runs[0]
-    parts: dict[str, list[tuple[Path, Scope]]] = defaultdict(list)
-    backends: dict[str, BackendRecord] = {}
-    for path, run in runs:
-        if run.scope.digest != first.scope.digest:
-            cause = f"{path} and {first_path} are not of the same cases, judged the same way"
-            raise GscheckError(cause, "run every shard from the same folder, with the same fixtures and options")
-        for record in run.backends:
-            known = backends.setdefault(record.label, record)
-            if (known.spec, known.version) != (record.spec, record.version):
-                both = " and ".join(f"{r.spec} ({r.name} {r.version})" for r in (known, record))
-                raise GscheckError(f'{path}: the label "{record.label}" stands for both {both}')
-            parts[record.label].append((path, run.scope))
-    for label, shards in parts.items():
-        _require_whole(label, shards)
+    reports = [_Report(path, read_report(path)) for path in paths]
+    _require_same_cases(reports)
+    backends = _backends_by_label(reports)
+    for label in backends:
+        _require_every_shard_once(label, reports)
 
-    columns = {label: column for column, label in enumerate(parts)}
-    results = sorted((r for _, run in runs for r in run.results), key=lambda r: (r.order, columns[r.backend]))
-    return Run(
+    runs = [report.run for report in reports]
+    columns = {label: column for column, label in enumerate(backends)}
+    results = [result for run in runs for result in run.results]
+    results.sort(key=lambda result: (result.order, columns[result.backend]))
+    log = RunLog(
         backends=tuple(backends.values()),
-        results=tuple(rank_across(results)),
-        strict=any(run.strict for _, run in runs),
-        interrupted=any(run.interrupted for _, run in runs),
-        seconds=sum(run.seconds for _, run in runs),
-        scope=replace(first.scope, shard=1, shards=1),
+        results=tuple(results),
+        interrupted=any(run.interrupted for run in runs),
+        seconds=sum(run.seconds for run in runs),
+        scope=replace(runs[0].scope, shard=1, shards=1),
     )
+    return summarise(log, strict=any(run.strict for run in runs))
 
 
-def _require_whole(label: str, shards: Sequence[tuple[Path, Scope]]) -> None:
+def _require_same_cases(reports: Sequence[_Report]) -> None:
+    first, *others = reports
+    for other in others:
+        if other.run.scope.digest != first.run.scope.digest:
+            cause = f"{other.path} and {first.path} are not of the same cases, judged the same way"
+            raise GscheckError(cause, "run every shard from the same folder, with the same fixtures and options")
+
+
+def _backends_by_label(reports: Sequence[_Report]) -> dict[str, BackendRecord]:
+    """A label must stand for the same backend, at the same version, in every report."""
+    backends: dict[str, BackendRecord] = {}
+    for path, run in reports:
+        for record in run.backends:
+            earlier = backends.setdefault(record.label, record)
+            if (earlier.spec.id, earlier.info.version) != (record.spec.id, record.info.version):
+                both = [f"{each.spec.text} ({each.info.name} {each.info.version})" for each in (earlier, record)]
+                raise GscheckError(f'{path}: the label "{record.label}" stands for both {either(both, "and")}')
+    return backends
+
+
+def _require_every_shard_once(label: str, all_reports: Sequence[_Report]) -> None:
+    reports = [report for report in all_reports if any(record.label == label for record in report.run.backends)]
+    count = reports[0].run.scope.shards
     seen: dict[int, Path] = {}
-    count = shards[0][1].shards
-    for path, scope in shards:
-        if scope.shards != count:
-            raise GscheckError(f"{path} is one of {scope.shards} shards, and {shards[0][0]} one of {count}")
-        if scope.shard in seen:
-            raise GscheckError(f"{path} and {seen[scope.shard]} are both shard {scope.shard}/{count} on {label}")
-        seen[scope.shard] = path
-    if missing := [f"{shard}/{count}" for shard in range(1, count + 1) if shard not in seen]:
-        raise GscheckError(f"the report of shard {either(missing[:20], 'and')} on {label} is missing")
+    for path, run in reports:
+        if run.scope.shards != count:
+            raise GscheckError(f"{path} is one of {run.scope.shards} shards, and {reports[0].path} one of {count}")
+        shard = run.scope.shard
+        if shard in seen:
+            raise GscheckError(f"{path} and {seen[shard]} are both shard {shard}/{count} on {label}")
+        seen[shard] = path
+    missing = [f"{shard}/{count}" for shard in range(1, count + 1) if shard not in seen]
+    if missing:
+        raise GscheckError(f"the report of shard {either(missing[:_MAX_MISSING_SHOWN], 'and')} on {label} is missing")

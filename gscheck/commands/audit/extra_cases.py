@@ -1,0 +1,53 @@
+"""`audit -o`: copy from the default suites a few cases that catch the mutants that the user's cases miss."""
+
+from collections.abc import Iterable, Set
+from pathlib import Path
+from typing import Any
+
+from gscheck import bundled
+from gscheck.commands.audit.mutants import AuditedCase, Mutant
+from gscheck.fixture.cursor import Cursor
+from gscheck.fixture.loading import LoadedFixtures
+from gscheck.fixture.writing import write_fixture
+from gscheck.model.case import Case
+
+
+def write_extra_cases(path: Path, mutants: Set[Mutant]) -> int:
+    """Returns the number of cases. If there are none, no file is written."""
+    suites = LoadedFixtures([], bundled.DEFAULT_SUITES)
+    # A case that is chosen early may catch nothing that the later ones miss. A second pass, backwards, drops it.
+    first_choice, caught = _choose(suites.cases(), mutants)
+    cases, _ = _choose(reversed(first_choice), caught)
+    if not cases:
+        return 0
+
+    fixtures = {fixture.source.label: fixture for fixture in suites.fixtures}
+    entries = [fixtures[case.fixture].entry(case) for case in reversed(cases)]
+    arrays = {name: values for entry in entries for name, values in _shared_arrays(entry).items()}
+    write_fixture(path, {"op": cases[0].op, "fixtureArrays": arrays, "cases": [entry.value for entry in entries]})
+    return len(cases)
+
+
+def _choose(cases: Iterable[Case], mutants: Set[Mutant]) -> tuple[list[Case], set[Mutant]]:
+    """Each case that catches a mutant that no case before it does, and all the mutants that they catch."""
+    chosen = []
+    remaining = set(mutants)
+    for case in cases:
+        if not remaining:
+            break
+        if caught := AuditedCase(case).caught_among(remaining):
+            chosen.append(case)
+            remaining -= caught
+    return chosen, set(mutants) - remaining
+
+
+def _shared_arrays(entry: Cursor) -> dict[str, Any]:
+    """The arrays of `fixtureArrays` that a case refers to."""
+    arrays = {}
+    for section in ("inputs", "outputs"):
+        for _, tensor in entry.at(section).entries():
+            values = tensor.at("data", "values")
+            target = values.resolve()
+            if target is not values:
+                arrays[str(target.pointer[-1])] = target.value
+    return arrays

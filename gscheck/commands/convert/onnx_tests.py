@@ -1,0 +1,97 @@
+"""Find ONNX tests: in folders of test data, and among the node tests that the onnx package defines in Python."""
+
+import re
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gscheck.backends.onnx_runtimes.user_model import read_model
+from gscheck.commands.convert.exporting import METADATA_KEY
+from gscheck.errors import GscheckError
+from gscheck.fixture.source import Source
+from gscheck.ops import find_operator
+
+# What ONNX's own runners allow where a test states no tolerance.
+_DEFAULT_ABSOLUTE_TOLERANCE = 1e-7
+_DEFAULT_RELATIVE_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class OnnxTest:
+    name: str
+    model: Any  # A ModelProto.
+    # Each input or output is an array, a TensorProto or the path of a .pb file.
+    inputs: Sequence[Any]
+    outputs: Sequence[Any]
+    tolerance_keys: dict[str, float]  # As a fixture states them.
+
+    @cached_property
+    def metadata(self) -> dict[str, Any]:
+        """What `export` stored in the model. It is empty for a test from elsewhere."""
+        text = next((entry.value for entry in self.model.metadata_props if entry.key == METADATA_KEY), "{}")
+        metadata = Source(text.encode(), f"{self.name}: {METADATA_KEY}").value
+        return metadata if isinstance(metadata, dict) else {}
+
+
+def read_folder(path: Path) -> list[OnnxTest]:
+    """Every test in or below a folder. Those that `export` wrote come in the order that their cases had."""
+    models = [path] if path.is_file() else _sorted_by_number(path.rglob("model.onnx"))
+    if not models:
+        raise GscheckError(f"there is no model.onnx in or below {path}")
+    return sorted((test for model in models for test in _read_tests(model)), key=_exported_order)
+
+
+def _exported_order(test: OnnxTest) -> int:
+    order = test.metadata.get("order")
+    return order if isinstance(order, int) else -1
+
+
+def _read_tests(model_file: Path) -> list[OnnxTest]:
+    """One test for each data set beside a model."""
+    model = read_model(model_file)
+    folder = model_file.absolute().parent
+    tolerance_keys = _read_tolerance(folder / "data.json")
+    data_sets = _sorted_by_number(folder.glob("test_data_set_*")) or [folder]
+    tests = []
+    for number, data_set in enumerate(data_sets):
+        name = f"{folder.name}_{number}" if len(data_sets) > 1 else folder.name
+        inputs = _sorted_by_number(data_set.glob("input_*.pb"))
+        outputs = _sorted_by_number(data_set.glob("output_*.pb"))
+        tests.append(OnnxTest(name, model, inputs, outputs, tolerance_keys))
+    return tests
+
+
+def _sorted_by_number(paths: Iterable[Path]) -> list[Path]:
+    """Sort so that input_2.pb comes before input_10.pb."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
+
+
+def _read_tolerance(path: Path) -> dict[str, float]:
+    stated = Source.read(path, str(path)).value if path.is_file() else {}
+    if not isinstance(stated, dict):
+        stated = {}
+    return {
+        "tolerance": stated.get("atol", _DEFAULT_ABSOLUTE_TOLERANCE),
+        "relTolerance": stated.get("rtol", _DEFAULT_RELATIVE_TOLERANCE),
+    }
+
+
+def node_tests(op: str) -> list[OnnxTest]:
+    """The onnx package's tests whose model is one node of this operator."""
+    from onnx.backend.test.case.node import collect_testcases
+
+    name = find_operator(op).name
+    # Collecting runs the code of every operator's tests, and some of it overflows on purpose.
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        found = collect_testcases(name)
+    return [
+        OnnxTest(test.name, test.model, inputs, outputs, {"tolerance": test.atol, "relTolerance": test.rtol})
+        for test in found
+        if test.model and [node.op_type for node in test.model.graph.node] == [name]
+        for inputs, outputs in test.data_sets or ()
+    ]

@@ -1,0 +1,74 @@
+"""The minimal failing cases that a search found: as lines to print, and as a fixture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from gscheck.fixture.writing import DataStore, file_name, write_fixture
+from gscheck.judge.expected import built_in_reference
+from gscheck.judge.fair_tolerance import fair_tolerance
+from gscheck.model.node import Node
+from gscheck.model.policy import DEFAULT_POLICY
+from gscheck.model.result import Result
+from gscheck.model.spelling import spell
+from gscheck.ops.operator import Operator
+from gscheck.report.formatting import explanation
+from gscheck.text import plural, shorten
+
+_MAX_NAME_LENGTH = 50
+_MAX_VALUES_SHOWN = 40
+_MAX_VALUES_LENGTH = 100
+
+
+@dataclass(frozen=True)
+class Discovery:
+    cause: str
+    hits: int  # How many draws failed for this cause.
+    draw: int  # The number of the draw that `node` was shrunk from.
+    node: Node
+    result: Result
+
+
+def _case_name(number: int, discovery: Discovery) -> str:
+    return f"{number}_{file_name(discovery.cause)[:_MAX_NAME_LENGTH].strip('_.')}"
+
+
+def describe_discovery(number: int, discovery: Discovery) -> list[str]:
+    title = f"{discovery.result.status.upper()}  {_case_name(number, discovery)}  ({plural(discovery.hits, 'draw')})"
+    lines = [", ".join([title, *(f"{name} {value}" for name, value in discovery.node.attrs.items())])]
+    for tensor in filter(None, discovery.node.inputs):
+        values = spell(tensor.array().reshape(-1)[:_MAX_VALUES_SHOWN])
+        lines.append(
+            f"  {tensor.name}: {tensor.dtype} {list(tensor.shape)} = {shorten(str(values), _MAX_VALUES_LENGTH)}"
+        )
+    return lines + [f"  {line}" for line in explanation(discovery.result)]
+
+
+def write_discoveries(path: Path, operator: Operator, discoveries: Sequence[Discovery], source: str) -> None:
+    """Write an ordinary fixture. `source` goes into each case's provenance."""
+    store = DataStore(path)
+    cases = [
+        _fixture_case(_case_name(number, discovery), discovery, operator, source, store)
+        for number, discovery in enumerate(discoveries, 1)
+    ]
+    store.flush()
+    write_fixture(path, {"op": operator.qualified_name, "cases": cases})
+
+
+def _fixture_case(name: str, discovery: Discovery, operator: Operator, source: str, store: DataStore) -> dict[str, Any]:
+    node = discovery.node
+    call = operator.call(node)
+    expectations = operator.expectations(call, built_in_reference(call), DEFAULT_POLICY)
+    outputs: dict[str, dict[str, Any]] = {}
+    for output, expectation in zip(node.outputs, expectations, strict=True):
+        outputs[output.name] = {"dtype": output.dtype, "shape": list(output.shape), **fair_tolerance(expectation)}
+        if not expectation.questions:  # A pin would settle what the specification leaves open.
+            outputs[output.name]["data"] = store.data(expectation.values, f"{name}.{output.name}")
+    return {
+        "name": name,
+        "provenance": {"source": f"{source}, draw {discovery.draw}", "notes": discovery.result.message},
+        "attrs": dict(node.attrs),
+        "inputs": {key: store.tensor(array, f"{name}.{key}") for key, array in call.feeds.items()},
+        "outputs": outputs,
+    }

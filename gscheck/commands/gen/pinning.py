@@ -1,0 +1,187 @@
+"""Write the reference's outputs into a fixture as pins, by editing its text."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from gscheck.commands.gen.checking import contradiction, outputs_with_expectations
+from gscheck.errors import GscheckError, Problem
+from gscheck.execute.oracle import Oracle
+from gscheck.files import write_file
+from gscheck.fixture.cursor import Cursor
+from gscheck.fixture.editor import Editor
+from gscheck.fixture.fixture import Fixture
+from gscheck.fixture.manifest import MANIFEST
+from gscheck.fixture.writing import DataStore
+from gscheck.model.case import Case
+from gscheck.model.dtypes import Array
+from gscheck.model.node import ONNX_DOMAIN, Node, Opset
+from gscheck.model.tensor import Output
+from gscheck.ops import find_operator
+from gscheck.ops.expectation import Expectation
+from gscheck.text import either, plural
+
+
+@dataclass(frozen=True)
+class PinOptions:
+    """Each field holds the `gscheck gen` option of the same name."""
+
+    inputs: bool
+    force: bool
+    opset: Opset | None
+
+
+@dataclass
+class WrittenPins:
+    written: int = 0
+    kept: int = 0
+    unpinned: int = 0
+    inputs: int | None = None  # The inputs that were written out. None without `--inputs`.
+    remarks: list[Problem] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        text = f"{plural(self.written, 'pin')} written, {self.kept:,} kept, {plural(self.unpinned, 'output')} unpinned"
+        return text if self.inputs is None else f"{text}, {plural(self.inputs, 'input')} written"
+
+
+def write_pins(fixture: Fixture, target: Path, oracle: Oracle, options: PinOptions) -> WrittenPins:
+    """The fixture is written last, so that it never points at a file that is not there yet."""
+    moves = target.resolve() != fixture.path.resolve()
+    if moves:
+        _copy_needed_files(fixture, target.parent)
+    edit = _FixtureEdit(fixture, target, oracle, options)
+    edit.state_operator_and_opset(moves=moves)
+    for case in fixture.cases:
+        edit.pin_case(case)
+    if moves or edit.editor.changed:
+        write_file(target, edit.editor.result())
+    return edit.counts
+
+
+class _FixtureEdit:
+    def __init__(self, fixture: Fixture, target: Path, oracle: Oracle, options: PinOptions) -> None:
+        self._fixture = fixture
+        self._oracle = oracle
+        self._options = options
+        self._store = DataStore(target)
+        self.editor = Editor(fixture.source)
+        self.counts = WrittenPins(inputs=0 if options.inputs else None)
+
+    def state_operator_and_opset(self, *, moves: bool) -> None:
+        document, opset = self._fixture.source.value, self._options.opset
+        if opset and opset.domain == ONNX_DOMAIN and document.get("opset") != opset.version:
+            self.editor.set((), "opset", opset.version, first=True)
+        if not self._fixture.cases:
+            return
+        operator = find_operator(self._fixture.cases[0].op)
+        domain = opset.domain if opset else operator.domain
+        # A fixture with no "op" takes its operator from its name or its folder, and a move may change those.
+        if domain != operator.domain or (moves and "op" not in document):
+            self.editor.set((), "op", f"{domain}.{operator.name}", first=True)
+
+    def pin_case(self, case: Case) -> None:
+        entry = self._fixture.entry(case, self.counts.remarks)
+        node = case.node
+        if node is None:
+            self.counts.unpinned += 1
+            entry.report(f"left unpinned: {case.unbuildable_reason}")
+            return
+        if self._options.opset:
+            self._convert(case, node, self._options.opset, entry)
+        if self.counts.inputs is not None:
+            self.counts.inputs += self._write_generated_inputs(case, node, entry)
+        if not case.expect_error:
+            for output, expectation in outputs_with_expectations(case, node, self._oracle, entry):
+                self._pin_output(case, output, expectation, entry.at("outputs", output.name))
+        self._store.flush()
+
+    def _convert(self, case: Case, node: Node, opset: Opset, entry: Cursor) -> None:
+        """Spell the attributes as `opset` does. A case that it cannot express gets an "opset" key of its own."""
+        versions = find_operator(case.op).versions
+        violation = versions.violation_if_moved(node, opset, keep_meaning=True)
+        if violation:
+            if opset.domain != node.opset.domain:
+                raise GscheckError(f"{case.id} cannot be converted: {violation.cause}")
+            entry.report(f"stays at {node.opset}: {violation.cause}")
+            opset = node.opset
+        needs_own_opset = violation is not None or "opset" in entry.value
+        if needs_own_opset and entry.at("opset").value != opset.version:
+            self.editor.set(entry.pointer, "opset", opset.version)
+        for name, value in versions.at_or_newest(opset).spell(node.attrs).items():
+            if isinstance(value, str) and value != entry.at("attrs", name).value and name in entry.value["attrs"]:
+                self.editor.set((*entry.pointer, "attrs"), name, value)
+
+    def _write_generated_inputs(self, case: Case, node: Node, entry: Cursor) -> int:
+        count = 0
+        for tensor in filter(None, node.inputs):
+            tensor_entry = entry.at("inputs", tensor.name)
+            if tensor_entry.value and _data_kind(tensor_entry) not in ("values", "npy"):
+                self._set_data(case, tensor_entry, tensor.array())
+                count += 1
+        return count
+
+    def _pin_output(self, case: Case, output: Output, expectation: Expectation, entry: Cursor) -> None:
+        """An output with open elements gets no new pin, because a pin would blame the other right answers."""
+        is_open = bool(expectation.questions)
+        if is_open and not output.pinned:
+            self.counts.unpinned += 1
+            extent = f"{int(expectation.open_mask().sum()):,} of {plural(output.size, 'element')}"
+            entry.report(f"left unpinned: {extent} open, by {_open_questions(expectation)}")
+            return
+        may_replace = self._options.force and not is_open
+        if not output.pinned or (may_replace and not _same_bits(output.array(), expectation.values)):
+            self._set_data(case, entry, expectation.values)
+            self.counts.written += 1
+            return
+        self.counts.kept += 1
+        if cause := contradiction(output, expectation):
+            hint = "--force replaces it"
+            if is_open:
+                hint = f"even --force keeps it, as {_open_questions(expectation)} is open"
+            entry.at("data").report(f"kept, though {cause}", hint)
+
+    def _set_data(self, case: Case, tensor_entry: Cursor, array: Array) -> None:
+        if array.dtype.kind == "i":
+            # A fixture may declare int32 where the operator takes int64. The data must have the declared type.
+            array = array.astype(str(tensor_entry.at("dtype").value).lower())
+        data = self._store.data(array, f"{case.name}.{tensor_entry.pointer[-1]}")
+        self.editor.set(tensor_entry.pointer, "data", data)
+
+
+def _open_questions(expectation: Expectation) -> str:
+    return either(dict.fromkeys(question.text for question in expectation.questions), "and")
+
+
+def _data_kind(tensor_entry: Cursor) -> str:
+    return str(tensor_entry.at("data", "kind").value).lower()
+
+
+def _same_bits(pin: Array, values: Array) -> bool:
+    """Whether a fixture would spell both the same way: -0 differs from 0, and all NaNs are equal."""
+    unsigned = f"u{pin.itemsize}"
+    both_nan = np.isnan(pin) & np.isnan(values)
+    return bool(((pin.view(unsigned) == values.view(unsigned)) | both_nan).all())
+
+
+def _copy_needed_files(fixture: Fixture, folder: Path) -> None:
+    """Copy the manifest and the .npy files that the fixture needs beside it. No other file is overwritten."""
+    source = fixture.path.parent
+    if source.resolve() == folder.resolve():
+        return
+    names = [name for name in dict.fromkeys([MANIFEST, *_npy_paths(fixture)]) if (source / name).is_file()]
+    for name in names:
+        if (folder / name).exists() and (folder / name).read_bytes() != (source / name).read_bytes():
+            raise GscheckError(f"{folder / name} exists, and is not the file that {fixture.source.label} needs")
+    for name in names:
+        write_file(folder / name, (source / name).read_bytes())
+
+
+def _npy_paths(fixture: Fixture) -> Iterator[str]:
+    for case in fixture.cases:
+        entry = fixture.entry(case)
+        for _, tensor_entry in (*entry.at("inputs").entries(), *entry.at("outputs").entries()):
+            path = tensor_entry.at("data", "path").value
+            if _data_kind(tensor_entry) == "npy" and path:
+                yield path

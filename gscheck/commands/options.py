@@ -1,0 +1,86 @@
+"""The arguments and options that several commands take."""
+
+from pathlib import Path
+
+import click
+import cloup
+
+_MAX_SECONDS = 1_000_000
+
+# click's own check that a file is readable is off, because gscheck's message for such a file says more.
+FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+FILE_OR_FOLDER = click.Path(readable=False, path_type=Path)
+
+
+def check_seconds(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:
+    """Unlike click.FloatRange, this refuses NaN."""
+    if value is not None and not 0 < value <= _MAX_SECONDS:
+        raise click.BadParameter(f"must be above 0 and at most {_MAX_SECONDS}")
+    return value
+
+
+def _complete_suite(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from gscheck.bundled import suite_names
+
+    return [name for name in suite_names() if name.startswith(typed)]
+
+
+def _complete_backend(context: click.Context, parameter: click.Parameter, typed: str) -> list[str]:
+    from gscheck.backends.registry import all_kinds
+
+    names = []
+    for name, kind in all_kinds().items():
+        names.append(f"{name}:" if kind.argument_required else name)
+        names.extend(kind.examples)
+    return [name for name in names if name.startswith(typed)]
+
+
+paths = click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=FILE_OR_FOLDER)
+optional_paths = click.argument("paths", metavar="[PATH]...", nargs=-1, type=FILE_OR_FOLDER)
+suites = cloup.option(
+    "--suite",
+    "suites",
+    metavar="NAME",
+    multiple=True,
+    shell_complete=_complete_suite,
+    help="A bundled suite. Repeatable.",
+)
+patterns = cloup.option(
+    "-k",
+    "patterns",
+    metavar="TEXT",
+    multiple=True,
+    help="Only cases whose id contains TEXT, or that have ATTRIBUTE=VALUE. Repeat it to narrow.",
+)
+op = cloup.option("--op", metavar="NAME", help="The operator of fixtures that don't name one.")
+backends = cloup.option(
+    "-b",
+    "--backend",
+    "backends",
+    metavar="[LABEL=]BACKEND",
+    multiple=True,
+    shell_complete=_complete_backend,
+    help="A backend; `gscheck backends` lists them. Repeatable.",
+)
+backend_options = cloup.option(
+    "-O",
+    "--option",
+    "backend_options",
+    metavar="[LABEL.]KEY=VALUE",
+    multiple=True,
+    help="A backend's option. Repeatable.",
+)
+timeout = cloup.option(
+    "--timeout",
+    metavar="SECONDS",
+    type=float,
+    default=60.0,
+    callback=check_seconds,
+    help="The time that a backend has for one case.  [default: 60]",
+)
+tolerance = cloup.option(
+    "--tolerance",
+    type=click.Choice(["fixture", "auto"]),
+    default="fixture",
+    help="Judge by the fixture's tolerances, or by the rounding bound alone.  [default: fixture]",
+)

@@ -1,0 +1,150 @@
+"""The connection to a backend in a worker process: one call at a time, with a time limit and restarts."""
+
+import contextlib
+import re
+import threading
+import time
+from dataclasses import replace
+from typing import Any
+
+from gscheck.errors import BackendUnavailableError
+from gscheck.execute import wire
+from gscheck.execute.executor import Reply
+from gscheck.execute.posix import WorkerProcess
+from gscheck.model.backend import BackendRecord, BackendSpec
+from gscheck.model.node import Call
+from gscheck.model.observation import Crashed, Returned, TimedOut
+from gscheck.text import exit_words
+
+#: Importing a big runtime on a busy machine takes a while, however short the limit for one case is.
+MIN_START_SECONDS = 30.0
+#: The time that a worker gets to exit by itself before it is killed.
+GRACE_SECONDS = 2.0
+_STOPPED = "the run was stopped"
+
+
+class StartError(BackendUnavailableError):
+    """A backend did not start in its worker."""
+
+    def __init__(self, label: str, reason: str, hint: str = "") -> None:
+        super().__init__(f"{label} cannot start: {reason}", hint)
+        self.reason = reason
+
+
+class Connection:
+    """It launches its process at once, without waiting for the backend, and launches a new one after each crash.
+
+    One thread uses it at a time. Only `close` may be called from another.
+    """
+
+    def __init__(self, spec: BackendSpec, timeout: float) -> None:
+        self._spec = spec
+        self._timeout = timeout
+        self._start_timeout = max(timeout, MIN_START_SECONDS)
+        self._lock = threading.Lock()
+        self._closed = False
+        self._process: WorkerProcess | None = None
+        self._record: BackendRecord | None = None  # None until the backend has started in the current process.
+        self._sent_at = 0.0
+        self._failed_restart: Crashed | None = None
+        self._launch()
+
+    def _launch(self) -> WorkerProcess:
+        with self._lock:
+            if self._closed:
+                raise StartError(self._spec.label, _STOPPED)
+            try:
+                process = self._process = WorkerProcess()
+            except OSError as error:
+                raise StartError(self._spec.label, f"no worker process can be started: {error}") from error
+        self._record = None
+        self.post(self._spec)
+        return process
+
+    def wait_until_started(self) -> BackendRecord:
+        process = self._process or self._launch()
+        if self._record is None:
+            self._record = self._await_start(process)
+        return self._record
+
+    def _await_start(self, process: WorkerProcess) -> BackendRecord:
+        message = self._await_message(process, time.monotonic(), self._start_timeout)
+        if isinstance(message, BackendRecord):
+            return message
+        self._stop(grace=0)
+        if isinstance(message, BackendUnavailableError):
+            # If the backend gave no hint, what it printed is the best clue.
+            lines = [message.cause] if message.hint else [message.cause, *process.last_output()]
+            raise StartError(self._spec.label, "\n".join(lines), message.hint)
+        raise StartError(self._spec.label, "\n".join([message.outcome.message, *message.outcome.details]))
+
+    def post(self, message: object) -> None:
+        """Write a message. If the worker has died, the next wait for a message reports that."""
+        if process := self._process:
+            with contextlib.suppress(OSError):
+                process.channel.settimeout(self._start_timeout)
+                wire.send(process.channel, message)
+
+    def send(self, call: Call) -> None:
+        """Hand a call over, and return while the backend works on it. `receive` must follow."""
+        try:
+            self.wait_until_started()
+        except StartError as error:
+            message, *details = str(error).splitlines()
+            self._failed_restart = Crashed(message, tuple(details))
+            return
+        if process := self._process:
+            process.forget_output()
+        self.post(call)
+        self._sent_at = time.monotonic()
+
+    def receive(self) -> Reply:
+        if failure := self._failed_restart:
+            self._failed_restart = None
+            return Reply(failure)
+        process = self._process
+        if process is None:
+            return Reply(Crashed(_STOPPED))
+
+        reply: Reply = self._await_message(process, self._sent_at, self._timeout)
+        if isinstance(reply.outcome, Crashed) and self._process:
+            # The process is alive, but the backend in it says that it can no longer be trusted.
+            self._stop(grace=0)
+            reply = replace(reply, outcome=Crashed(reply.outcome.message, process.last_output()))
+        elif reply.seconds > self._timeout:
+            # The answer was late, though gscheck was too busy to notice at the time.
+            reply = replace(reply, outcome=TimedOut(f"no answer within {self._timeout:g} s"))
+        return _without_temporary_paths(reply, process.temporary_folder)
+
+    def _await_message(self, process: WorkerProcess, began: float, limit: float) -> Any:
+        """The worker's next message. If it dies or takes too long instead, it is stopped, and a Reply says why."""
+        timed_out = False
+        with contextlib.suppress(EOFError, OSError, ValueError):
+            if process.wait_for_message(began + limit - time.monotonic()):
+                return wire.receive(process.channel)
+            timed_out = True
+
+        status = self._stop(grace=0 if timed_out else GRACE_SECONDS)
+        seconds = limit if timed_out else 0.0
+        if status is None:
+            return Reply(TimedOut(f"no answer within {limit:g} s", process.last_output()), seconds)
+        return Reply(Crashed(f"the worker {exit_words(status)}", process.last_output()), seconds)
+
+    def _stop(self, grace: float) -> int | None:
+        with self._lock:
+            process = self._process
+            self._process = None
+            return process.stop(grace) if process else None
+
+    def close(self, grace: float) -> None:
+        self._closed = True
+        self._stop(grace if self._record else 0)  # A backend that is still starting has nothing to finish.
+
+
+def _without_temporary_paths(reply: Reply, folder: str) -> Reply:
+    """Runtimes quote the model's path, which differs from case to case and would make every message unique."""
+    outcome = reply.outcome
+    if isinstance(outcome, Returned) or folder not in outcome.message:
+        return reply
+    message = re.sub(re.escape(folder) + r"(/[\w.+-]*\w)*", "<temporary file>", outcome.message)
+    return replace(reply, outcome=replace(outcome, message=message))

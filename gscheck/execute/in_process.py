@@ -1,0 +1,96 @@
+"""Run a backend in this process. A worker process uses the same code to answer its calls."""
+
+import time
+import traceback
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from gscheck.backends.protocol import Backend, BrokenBackendError, MisbehavedError, NoKernelError
+from gscheck.backends.registry import GPU_OPTION
+from gscheck.errors import GscheckError
+from gscheck.execute.executor import Executor, Reply
+from gscheck.model import dtypes
+from gscheck.model.backend import BackendRecord, BackendSpec
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
+from gscheck.model.observation import Crashed, Declined, Misbehaved, Outcome, Raised, Returned
+
+_GSCHECK_FOLDER = str(Path(__file__).parents[1])
+_MAX_MESSAGE_LINES = 8
+_MAX_FRAMES = 3
+
+
+class InProcessExecutor(Executor):
+    """It starts at once and is quick, but has no time limit, and a crash of the kernel ends this process too."""
+
+    def __init__(self, spec: BackendSpec, backend: Backend) -> None:
+        self._backend = backend
+        self._record = record_of(spec, backend)
+
+    @property
+    def backend(self) -> BackendRecord:
+        return self._record
+
+    def ask(self, call: Call) -> Reply:
+        # The reference reads the same arrays, so the kernel must not be able to change them.
+        copies = tuple(None if array is None else array.copy() for array in call.inputs)
+        return answer(self._backend, replace(call, inputs=copies))
+
+
+def record_of(spec: BackendSpec, backend: Backend) -> BackendRecord:
+    info = backend.info
+    if GPU_OPTION in spec.options:
+        info = replace(info, gpu=spec.options[GPU_OPTION] == "true")
+    return BackendRecord(spec, info)
+
+
+def answer(backend: Backend, call: Call) -> Reply:
+    began = time.perf_counter()
+    outcome = _run(backend, call)
+    return Reply(outcome, time.perf_counter() - began)
+
+
+def _run(backend: Backend, call: Call) -> Outcome:
+    try:
+        return Returned(tuple(_as_plain_array(output) for output in backend.run(call)))
+    except NoKernelError as error:
+        return Declined(str(error), no_kernel=True)
+    except NotImplementedError as error:
+        return Declined(str(error) or "the backend gives no reason")
+    except MisbehavedError as error:
+        return Misbehaved(error.problem, str(error), error.outputs)
+    except BrokenBackendError as error:
+        return Crashed(str(error))
+    except Exception as error:
+        return describe_exception(error)
+
+
+def _as_plain_array(output: object) -> Array:
+    array = np.asarray(output, order="C")
+    if array.dtype.name not in dtypes.ALL:
+        what = f"an array of {array.dtype}" if isinstance(output, np.ndarray) else type(output).__name__
+        raise MisbehavedError("no array of numbers returned", f"returned {what}, not an array of numbers")
+    if not array.dtype.isnative:
+        array = array.astype(array.dtype.newbyteorder("="))
+    return array
+
+
+def describe_exception(error: BaseException) -> Raised:
+    """The exception's first lines, then the last places in the user's own code that it passed through."""
+    if isinstance(error, GscheckError | BrokenBackendError):
+        # gscheck wrote this message for the user, so it needs no class name and no traceback.
+        message, *details = str(error).splitlines()[:_MAX_MESSAGE_LINES] or [""]
+        return Raised(message, tuple(details))
+
+    name = type(error).__name__
+    message, *details = f"{name}: {error}".strip().removesuffix(":").splitlines()[:_MAX_MESSAGE_LINES]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if _is_users_code(frame.filename)]
+    details += [f"at {frame.filename}:{frame.lineno}: {frame.line}" for frame in frames[-_MAX_FRAMES:]]
+    source = f"{name} at {Path(frames[-1].filename).name}:{frames[-1].lineno}" if frames else None
+    return Raised(message, tuple(details), source)
+
+
+def _is_users_code(filename: str) -> bool:
+    return not filename.startswith((_GSCHECK_FOLDER, "<")) and "site-packages" not in filename

@@ -1,0 +1,108 @@
+"""Starting, watching and stopping a worker process. All that gscheck's workers need of POSIX is in this module."""
+
+import contextlib
+import os
+import select
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+from typing import IO
+
+_WORKER_MAIN = (
+    "import sys; sys.path[:] = sys.argv[2:]; from gscheck.execute.serve import serve; serve(int(sys.argv[1]))"
+)
+#: The guard is a shell that waits for its input to close, which happens however gscheck ends, even by SIGKILL. It then
+#: kills the worker and everything that the worker started, and removes the worker's temporary folder.
+_GUARD_SCRIPT = 'read _; kill -KILL "-$1" 2>/dev/null; rm -rf -- "$2"'
+#: With a buffer of this size, most tensors pass without either side waiting for the other.
+_SEND_BUFFER_BYTES = 4 << 20
+_MAX_POLL_MILLISECONDS = 2**31 - 1
+
+# How much of a worker's output is kept, to show after a crash.
+_KEPT_BYTES = 8192
+_KEPT_LINES = 12
+_KEPT_LINE_LENGTH = 300
+#: Python's own report of a crash goes on to list gscheck's frames and every loaded module, which help nobody.
+_NOISE = ("Extension modules:", f'File "{Path(__file__).parents[1]}', 'File "<string>"')
+
+
+class WorkerProcess:
+    """A Python process that runs `serve`, with a socket to it and a temporary folder of its own."""
+
+    def __init__(self) -> None:
+        self.temporary_folder = tempfile.mkdtemp(prefix="gscheck-")
+        self.channel, workers_end = socket.socketpair()
+        for end in (self.channel, workers_end):
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+        with workers_end:
+            self._child = self._start_child(workers_end.fileno())
+        self._guard = subprocess.Popen(
+            ["/bin/sh", "-c", _GUARD_SCRIPT, "gscheck-guard", str(self._child.pid), self.temporary_folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        self._output = b""
+        self._reader = threading.Thread(target=self._read_output, args=[self._child.stdout], daemon=True)
+        self._reader.start()
+
+    def _start_child(self, descriptor: int) -> "subprocess.Popen[bytes]":
+        environment = {
+            "XDG_RUNTIME_DIR": self.temporary_folder,  # Vulkan drivers print warnings if this is not set.
+            **os.environ,
+            "ORT_DISABLE_TELEMETRY": "1",
+            "TMPDIR": self.temporary_folder,
+        }
+        return subprocess.Popen(
+            [sys.executable, "-u", "-c", _WORKER_MAIN, str(descriptor), *sys.path],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            pass_fds=[descriptor],
+            start_new_session=True,  # Ctrl-C then reaches only gscheck, which stops its workers itself.
+            env=environment,
+        )
+
+    def _read_output(self, stream: IO[bytes]) -> None:
+        with stream:
+            while chunk := os.read(stream.fileno(), 1 << 16):
+                self._output = (self._output + chunk)[-_KEPT_BYTES:]
+
+    def forget_output(self) -> None:
+        self._output = b""
+
+    def last_output(self) -> tuple[str, ...]:
+        """The last lines that the process printed, under a heading. Empty if it printed nothing."""
+        lines = [line.rstrip()[:_KEPT_LINE_LENGTH] for line in self._output.decode(errors="replace").splitlines()]
+        kept = [line for line in lines if line and not line.lstrip().startswith(_NOISE)]
+        if not kept:
+            return ()
+        return ("last output:", *(f"  {line}" for line in kept[-_KEPT_LINES:]))
+
+    def wait_for_message(self, seconds: float) -> bool:
+        """Return True once the channel can be read or is closed, and False if the time runs out first."""
+        poll = select.poll()
+        poll.register(self.channel, select.POLLIN)
+        return bool(poll.poll(min(max(seconds, 0) * 1000, _MAX_POLL_MILLISECONDS)))
+
+    def stop(self, grace: float) -> int | None:
+        """Give the process `grace` seconds to exit, then kill it. Returns its exit status, or None if it was killed."""
+        with contextlib.suppress(OSError):
+            self.channel.shutdown(socket.SHUT_RDWR)
+        # The process closes its output as it exits. Waiting for that is quicker than `wait`, which polls.
+        self._reader.join(grace)
+        try:
+            status = self._child.wait(0 if self._reader.is_alive() else grace)
+        except subprocess.TimeoutExpired:
+            status = None
+        if self._guard.stdin:
+            self._guard.stdin.close()
+        self._guard.wait()
+        self._child.wait()
+        self._reader.join(1)
+        self.channel.close()
+        return status

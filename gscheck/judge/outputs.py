@@ -1,0 +1,157 @@
+"""Judge the arrays that a backend returned, and explain what is wrong with them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gscheck.judge.compare import Comparison, Criterion
+from gscheck.judge.diagnose import find_suspects, type_suspects
+from gscheck.judge.error_pattern import find_error_pattern
+from gscheck.judge.expected import Expected, NothingExpected
+from gscheck.judge.messages import describe_difference
+from gscheck.judge.mismatch import Mismatch, find_mismatch
+from gscheck.judge.picture import draw_failure
+from gscheck.model.backend import BackendId
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call, Node
+from gscheck.model.observation import Observation
+from gscheck.model.result import Element, FailureKind, Result, Status, Suspect
+from gscheck.model.spelling import show
+from gscheck.ops import operator_of
+from gscheck.text import either, plural
+
+UNKNOWN_CAUSE = "wrong values, cause unknown"
+ORACLE_CANNOT_JUDGE_ITSELF = "nothing is pinned, and an oracle cannot judge itself"
+
+
+@dataclass(frozen=True)
+class _ComparedOutput:
+    number: int
+    actual: Array
+    criterion: Criterion
+    comparison: Comparison
+
+
+def judge_outputs(result: Result, node: Node, observation: Observation, expected: Expected | NothingExpected) -> Result:
+    """Fill in the verdict of `result`, which so far only says what was run."""
+    outputs = observation.outputs
+    assert outputs is not None
+    if isinstance(expected, NothingExpected):
+        return replace(result, status=Status.UNVERIFIED, message=expected.reason)
+
+    # Some faults depend on how the attributes were spelled for the backend, which may have run an older opset.
+    call = replace(expected.call, attrs=observation.call.attrs) if observation.call else expected.call
+    criteria = _settle_open_shapes(outputs, expected.criteria)
+    if mismatch := find_mismatch(outputs, [criterion.output for criterion in criteria]):
+        return _mismatched(result, mismatch, outputs, criteria, node, call)
+
+    # An oracle cannot judge itself, so its own outputs are compared with pins only.
+    oracle = operator_of(call).oracle
+    is_oracle = observation.backend.spec.id == oracle
+    compared = [
+        _ComparedOutput(number, actual, criterion, criterion.compare(actual))
+        for number, (actual, criterion) in enumerate(zip(outputs, criteria, strict=True))
+        if criterion.pinned or not is_oracle
+    ]
+    if not compared:
+        return replace(result, status=Status.UNVERIFIED, message=ORACLE_CANNOT_JUDGE_ITSELF, oracle=str(oracle))
+
+    result = replace(
+        result,
+        oracle="pin" if all(output.criterion.pinned for output in compared) else str(oracle),
+        elements=sum(output.actual.size for output in compared),
+        wrong=sum(output.comparison.wrong_count for output in compared),
+        open=sum(output.comparison.open_count for output in compared),
+    )
+    for output in compared:
+        if output.comparison.wrong_count:
+            return _wrong_values(result, output, node, call, None if is_oracle else oracle)
+    return _no_wrong_values(result, compared)
+
+
+def _settle_open_shapes(outputs: Sequence[Array], criteria: Sequence[Criterion]) -> list[Criterion]:
+    """Where the specification leaves even the shape open, judge an output by the right answer that has its shape."""
+    settled = list(criteria)
+    for number, (actual, criterion) in enumerate(zip(outputs, criteria, strict=False)):
+        if not criterion.pinned and (other := criterion.expectation.reshaped(actual.shape)):
+            output = replace(criterion.output, shape=actual.shape)
+            settled[number] = replace(criterion, output=output, expectation=other)
+    return settled
+
+
+def _mismatched(
+    result: Result, mismatch: Mismatch, outputs: Sequence[Array], criteria: Sequence[Criterion], node: Node, call: Call
+) -> Result:
+    shapes_match = [actual.shape for actual in outputs] == [criterion.output.shape for criterion in criteria]
+    return replace(
+        result,
+        status=Status.FAIL,
+        failure=mismatch.kind,
+        cause=mismatch.cause,
+        message=mismatch.message,
+        suspects=type_suspects(operator_of(call), node) if shapes_match else (),
+    )
+
+
+def _no_wrong_values(result: Result, compared: Sequence[_ComparedOutput]) -> Result:
+    if not result.open:
+        return replace(result, status=Status.PASS)
+    unpinned = [output.criterion for output in compared if not output.criterion.pinned]
+    texts = [question.text for criterion in unpinned for question in criterion.expectation.questions]
+    questions = either(dict.fromkeys(texts), "and")
+    if not any(output.comparison.judged_count for output in compared):
+        return replace(result, status=Status.UNVERIFIED, message=f"every element is open: {questions}")
+    message = f"{result.open:,} of {plural(result.elements, 'element')} open: {questions}"
+    return replace(result, status=Status.PASS, message=message)
+
+
+def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Call, oracle: BackendId | None) -> Result:
+    """Blame the fixture's tolerance or its pin if the evidence points there, and otherwise look for a fault.
+
+    `oracle` is None if the backend is itself the oracle.
+    """
+    actual, criterion, comparison = output.actual, output.criterion, output.comparison
+    operator = operator_of(call)
+    message = describe_difference(actual, criterion, comparison)
+    details = [operator.explainer.locate(call, comparison.worst)] if operator.explainer else []
+    # A pin may have been made from other inputs than gscheck's, if gscheck had to guess how to generate them.
+    caveats = [tensor.caveat for tensor in node.tensors if tensor.caveat and criterion.pinned]
+    suspects: tuple[Suspect, ...] = ()
+    pattern = ""
+    cause = UNKNOWN_CAUSE
+
+    if criterion.rounding_explains(actual, comparison):
+        message += "; rounding explains it"
+        details.append("the stated tolerance is tighter than a correct kernel can promise; see --tolerance auto")
+        cause = pattern = "a tolerance tighter than rounding"
+    elif oracle and _oracle_contradicts_pin(criterion, comparison.worst):
+        value = show(criterion.expectation.values.flat[comparison.worst])
+        details += [f"the pin is suspect: the oracle ({oracle}) contradicts it too, and gives {value}", *caveats]
+        cause = pattern = "a suspect pin"
+    else:
+        details += caveats
+        if not criterion.pinned and not criterion.expectation.bounds_rounding:
+            details.append(f"judged by {oracle}, with no rounding bound; a pin or a tolerance would settle a doubt")
+        suspects = find_suspects(node, call, actual, criterion, comparison.wrong)
+        if all(suspect.weak for suspect in suspects) and (found := find_error_pattern(call, criterion, comparison)):
+            pattern, cause = found.description, found.cause
+            details.append(f"the errors lie {pattern}")
+
+    return replace(
+        result,
+        status=Status.FAIL,
+        failure=FailureKind.WRONG_VALUES,
+        cause=cause,
+        message=message,
+        details=tuple(details),
+        worst=Element(output.number, comparison.worst),
+        suspects=suspects,
+        pattern=pattern,
+        picture=draw_failure(call, actual, criterion, comparison),
+    )
+
+
+def _oracle_contradicts_pin(criterion: Criterion, element: int) -> bool:
+    elements = np.array([element])
+    return criterion.pinned and bool(criterion.rejects(criterion.expectation.values.flat[elements], elements)[0])

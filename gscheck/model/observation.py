@@ -1,0 +1,72 @@
+"""What happened when a backend was given a request. Nothing here says whether its answer is right."""
+
+from dataclasses import dataclass
+
+from gscheck.model.backend import BackendRecord
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call, Opset
+from gscheck.model.request import NotRun
+
+
+@dataclass(frozen=True)
+class Returned:
+    outputs: tuple[Array, ...]
+
+
+@dataclass(frozen=True)
+class Misbehaved:
+    """The kernel ran, and did something wrong that its values need not show, such as writing past the end."""
+
+    problem: str  # The misbehaviour, without the numbers that differ from case to case.
+    message: str
+    outputs: tuple[Array, ...] = ()
+
+
+@dataclass(frozen=True)
+class Declined:
+    """The backend does not support the case, and said so."""
+
+    message: str
+    no_kernel: bool = False  # It has no kernel at this opset, and may have one at an older opset.
+
+
+@dataclass(frozen=True)
+class Raised:
+    """The backend raised an exception, and can go on to the next case."""
+
+    message: str
+    details: tuple[str, ...] = ()
+    #: If the user's own code raised it, its class and place, such as "KeyError at kernel.py:12".
+    source: str | None = None
+
+
+@dataclass(frozen=True)
+class Crashed:
+    """The backend died or broke its protocol, and is started again for the next case."""
+
+    message: str
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class TimedOut:
+    message: str
+    details: tuple[str, ...] = ()
+
+
+Outcome = Returned | Misbehaved | Declined | Raised | Crashed | TimedOut
+
+
+@dataclass(frozen=True)
+class Observation:
+    backend: BackendRecord
+    outcome: Outcome | NotRun
+    opset: Opset | None  # The opset at which the backend answered.
+    seconds: float = 0.0
+    call: Call | None = None  # The call that it answered, if gscheck made one.
+    control: Outcome | None = None  # After a refusal of invalid inputs, its answer to the valid control case.
+
+    @property
+    def outputs(self) -> tuple[Array, ...] | None:
+        """None if the kernel did not run to its end."""
+        return self.outcome.outputs if isinstance(self.outcome, Returned | Misbehaved) else None

@@ -1,0 +1,86 @@
+"""A whole run. Reports read a `Run` and nothing else."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from gscheck.errors import ExitCode
+from gscheck.model.backend import BackendRecord
+from gscheck.model.result import Result, Status, Suspect
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which part of which run this is, so that `merge` can tell whether reports belong together."""
+
+    digest: str = ""  # A hash of all the run's jobs and of how they are judged, before any split into shards.
+    jobs: int = 0  # The number of those jobs.
+    shard: int = 1
+    shards: int = 1
+
+
+@dataclass(frozen=True)
+class Finding:
+    """The failures of one backend that have one cause, so that a bug that breaks sixty cases is reported once."""
+
+    backend: str
+    title: str
+    fault: Suspect | None
+    rivals: tuple[str, ...]  # Other faults that fit every one of these results too.
+    shared: str  # What these cases have in common that the backend's other cases do not.
+    results: tuple[Result, ...]  # New failures come before known ones, and small cases before large ones.
+
+    @property
+    def known(self) -> bool:
+        return all(result.known for result in self.results)
+
+
+@dataclass(frozen=True)
+class RunLog:
+    """The results as they were judged, one at a time. `summarise` makes a `Run` of them."""
+
+    backends: tuple[BackendRecord, ...]
+    results: tuple[Result, ...]
+    interrupted: bool = False
+    seconds: float = 0.0
+    scope: Scope = Scope()
+
+    def backend(self, label: str) -> BackendRecord:
+        return next(record for record in self.backends if record.label == label)
+
+    def on(self, label: str) -> list[Result]:
+        return [result for result in self.results if result.backend == label]
+
+    def counts(self, label: str | None = None) -> Counter[Status]:
+        results = self.results if label is None else self.on(label)
+        return Counter(result.status for result in results)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run(RunLog):
+    """A finished run, whose results have their diagnoses and their standing in the baseline."""
+
+    strict: bool
+    findings: tuple[Finding, ...]
+
+    @property
+    def failing(self) -> list[Result]:
+        """The results that fail the run."""
+        return [result for result in self.results if result.fails_run(strict=self.strict)]
+
+    @property
+    def unjudged_backends(self) -> list[str]:
+        """The labels of the backends on which nothing was judged."""
+        if self.scope.jobs and not self.results:
+            return []  # The run has jobs, and the split happened to give this shard none.
+        judged = {result.backend for result in self.results if result.judged}
+        return [record.label for record in self.backends if record.label not in judged]
+
+    @property
+    def exit_code(self) -> int:
+        if self.interrupted:
+            return ExitCode.INTERRUPTED.value
+        if self.failing:
+            return ExitCode.FAILED.value
+        if self.unjudged_backends:
+            return ExitCode.NOTHING_JUDGED.value
+        return ExitCode.OK.value

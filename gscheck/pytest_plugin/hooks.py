@@ -1,0 +1,55 @@
+"""The hooks that are registered once the user has asked for gscheck."""
+
+from pathlib import Path
+
+import pytest
+
+from gscheck.errors import GscheckError
+from gscheck.fixture.loading import LoadedFixtures, may_be_fixture
+from gscheck.model.result import Status
+from gscheck.pytest_plugin.checker import Checker
+from gscheck.pytest_plugin.items import BACKEND_PROPERTY, STATUS_PROPERTY, FixtureFile
+from gscheck.text import either, printable
+
+
+class Hooks:
+    def __init__(self, config: pytest.Config) -> None:
+        self._pytest_options = config.option
+        self._judged_backends: set[object] = set()
+        try:
+            self._checker = Checker(config.option)
+            self._suites = LoadedFixtures([], config.option.gscheck_suite).valid()
+        except GscheckError as error:
+            raise pytest.UsageError(f"gscheck: {error}") from None
+
+    def pytest_collect_file(self, file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+        if self._pytest_options.gscheck and may_be_fixture(file_path):
+            return FixtureFile.from_parent(parent, path=file_path, checker=self._checker)
+        return None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection_modifyitems(self, session: pytest.Session, items: list[pytest.Item]) -> None:
+        """Add the bundled suites. This runs before pytest's own hook, so that `-k` selects among them too."""
+        for suite in self._suites:
+            name = suite.source.label
+            file = FixtureFile.from_parent(session, path=suite.path, name=name, nodeid=name, checker=self._checker)
+            items += file.items_for(suite.cases)
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Under pytest-xdist the items run in other processes, and only their reports reach this one."""
+        properties = dict(report.user_properties)
+        if properties.get(STATUS_PROPERTY) in (Status.PASS, Status.FAIL):
+            self._judged_backends.add(properties[BACKEND_PROPERTY])
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """If nothing was judged on some backend, exit with 5, as `gscheck run` does."""
+        is_xdist_worker = hasattr(session.config, "workerinput")
+        if is_xdist_worker or self._pytest_options.collectonly or session.exitstatus != pytest.ExitCode.OK:
+            return
+        unjudged = [spec.label for spec in self._checker.specs if spec.label not in self._judged_backends]
+        if unjudged:
+            session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
+            print(printable(f" gscheck: NOTHING JUDGED on {either(unjudged, 'and')}"))
+
+    def pytest_unconfigure(self) -> None:
+        self._checker.close()

@@ -1,0 +1,112 @@
+"""Read a JSON report back, for `merge`. Keys that a later release has added are ignored."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from gscheck.backends.registry import identify
+from gscheck.errors import GscheckError
+from gscheck.fixture.documents import read_document
+from gscheck.judge.outputs import UNKNOWN_CAUSE
+from gscheck.judge.summary import summarise
+from gscheck.model.backend import BackendRecord, BackendSpec, Info
+from gscheck.model.picture import HeatMap, Picture, Scatter
+from gscheck.model.result import FailureKind, Result, Standing, Status, Suspect
+from gscheck.model.run import Run, RunLog, Scope
+from gscheck.report.json_report import JsonObject
+from gscheck.text import shorten
+
+
+def read_report(path: Path) -> Run:
+    document = read_document(path, "report")
+    backends = tuple(_backend(entry) for entry in document["backends"])
+    pictures = {entry["result"]: _picture(entry) for entry in document["pictures"]}
+    results = tuple(_result(entry, pictures.get(number)) for number, entry in enumerate(document["results"]))
+
+    labels = {record.label for record in backends}
+    for result in results:
+        suspects = {suspect.name for suspect in result.suspects}
+        if result.backend not in labels or not suspects.issuperset(result.diagnosis):
+            raise GscheckError(f"{path}: the result {result.id} names a backend or a fault that the report lacks")
+
+    summary, scope = document["summary"], document["scope"]
+    log = RunLog(
+        backends=backends,
+        results=results,
+        interrupted=summary["interrupted"],
+        seconds=summary["seconds"],
+        scope=Scope(scope["digest"], scope["jobs"], scope["shard"], scope["shards"]),
+    )
+    return summarise(log, strict=summary["strict"])
+
+
+def _backend(entry: JsonObject) -> BackendRecord:
+    spec = BackendSpec(entry["label"], entry["spec"], identify(entry["spec"]))
+    info = Info(entry["name"], entry["version"], entry["device"], gpu=entry["gpu"], software=entry["software"])
+    return BackendRecord(spec, info)
+
+
+def _result(entry: JsonObject, picture: Picture | None) -> Result:
+    result = Result(
+        fixture=entry["fixture"],
+        case=entry["case"],
+        backend=entry["backend"],
+        op=entry["op"],
+        opset=entry["opset"],
+        status=Status(entry["status"]),
+        message=entry["message"],
+        details=tuple(entry.get("details", ())),
+        category=entry.get("category", ""),
+        oracle=entry.get("oracle", ""),
+        seconds=entry.get("seconds", 0.0),
+        traits=entry.get("traits", {}),
+        shapes=entry.get("shapes", ""),
+        size=entry.get("size", 0),
+        order=entry["order"],
+        elements=entry.get("elements", 0),
+        wrong=entry.get("wrong", 0),
+        open=entry.get("open", 0),
+        failure=FailureKind(entry["failure"]) if entry.get("failure") else None,
+        cause=entry.get("cause", ""),
+        suspects=tuple(_suspect(suspect) for suspect in entry.get("suspects", ())),
+        diagnosis=tuple(entry["diagnosis"]),
+        pattern=entry.get("pattern", ""),
+        picture=picture,
+        again=entry.get("again", ""),
+        standing=Standing(entry["standing"]) if entry.get("standing") else None,
+        note=entry.get("note", ""),
+    )
+    if result.broken and "cause" not in entry:
+        return _with_recovered_cause(result)
+    return result
+
+
+def _with_recovered_cause(result: Result) -> Result:
+    """Release 0.1.0 wrote no `cause`. It grouped failures by their text without the numbers, so do the same."""
+    if result.elements and result.wrong:
+        cause = re.sub(r"index [\d,]+", "index N", result.pattern) or UNKNOWN_CAUSE
+        return replace(result, failure=FailureKind.WRONG_VALUES, cause=cause)
+    return replace(result, cause=shorten(re.sub(r"\[[\d, ]*\]", "[...]", result.message), 100))
+
+
+def _suspect(entry: JsonObject) -> Suspect:
+    return Suspect(entry["name"], entry["wrong"], entry["fix"], together=entry["together"], weak=entry["weak"])
+
+
+def _picture(entry: JsonObject) -> Picture:
+    return Picture(
+        caption=entry["caption"],
+        expected=_heat_map(entry["expected"]),
+        actual=_heat_map(entry["actual"]),
+        error=_heat_map(entry["error"]),
+        scatter=_scatter(entry["scatter"]) if entry["scatter"] else None,
+    )
+
+
+def _heat_map(entry: JsonObject) -> HeatMap:
+    return HeatMap(entry["width"], entry["levels"], entry["low"], entry["high"])
+
+
+def _scatter(entry: JsonObject) -> Scatter:
+    points = tuple((x, y, wrong) for x, y, wrong in entry["points"])
+    return Scatter(_heat_map(entry["image"]), entry["width"], entry["height"], points)

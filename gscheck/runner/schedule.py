@@ -1,0 +1,119 @@
+"""Share the jobs among the lanes, each on a thread of its own, without holding too many large tensors at once."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+
+from gscheck.errors import BackendUnavailableError
+from gscheck.model.result import Result
+from gscheck.runner.jobs import Job
+from gscheck.runner.lane import Lane
+from gscheck.runner.options import RunOptions
+
+#: Called after each job with its results, the number of jobs done, and the number of jobs in all.
+Progress = Callable[[Sequence[Result], int, int], None]
+
+#: A job whose tensors take more than this is large. A lane holds one large job at a time, and prefetches none.
+_LARGE_JOB_BYTES = 4 << 20
+#: For each lane, the large jobs that run together may take this much memory.
+_BUDGET_BYTES_PER_LANE = 128 << 20
+
+
+class MemoryBudget:
+    """Holds a large job back until it fits beside the running ones. A job that is alone always runs."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._used = 0
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def reserve(self, size: int) -> Iterator[None]:
+        with self._changed:
+            self._changed.wait_for(lambda: self._used == 0 or self._used + size <= self._limit)
+            self._used += size
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._used -= size
+                self._changed.notify_all()
+
+
+class Scheduler:
+    def __init__(self, jobs: Sequence[Job], options: RunOptions, progress: Progress | None) -> None:
+        self._queue = deque(jobs)
+        self._total = len(jobs)
+        self._options = options
+        self._progress = progress
+        self._done: list[list[Result]] = []
+        self._failure: BaseException | None = None
+        self._finished = threading.Event()
+        self._lock = threading.Lock()
+
+    def run(self, lanes: Sequence[Lane]) -> None:
+        """Return once every job is done. An exception in a lane is raised here."""
+        if not self._total:
+            return
+        budget = MemoryBudget(_BUDGET_BYTES_PER_LANE * len(lanes))
+        try:
+            for lane in lanes:
+                threading.Thread(target=self._work, args=[lane, budget], daemon=True).start()
+            self._finished.wait()
+        finally:
+            self._finish()  # After Ctrl-C, the lanes must take no more jobs and record no more results.
+        if self._failure:
+            raise self._failure
+
+    def results(self) -> list[Result]:
+        """The results so far, in the order of the jobs."""
+        in_order = sorted(self._done, key=lambda results: results[0].order)
+        return [result for results in in_order for result in results]
+
+    def _work(self, lane: Lane, budget: MemoryBudget) -> None:
+        try:
+            lane.wait_for_backends()
+        except BackendUnavailableError:
+            return  # Some devices take only one client. The first lane has started, and does the work.
+        # Each tensor is held once for the reference, and twice for each backend: in its worker and here.
+        copies = 1 + 2 * len(lane.workers)
+        try:
+            for are_large, jobs in groupby(self._take_jobs(), key=lambda job: job.nbytes > _LARGE_JOB_BYTES):
+                if not are_large:
+                    self._check(lane, jobs)
+                    continue
+                for job in jobs:
+                    with budget.reserve(copies * job.nbytes):
+                        self._check(lane, [job])
+        except BaseException as error:
+            self._finish(error)
+
+    def _take_jobs(self) -> Iterator[Job]:
+        while True:
+            with self._lock:
+                if not self._queue or self._finished.is_set():
+                    return
+                job = self._queue.popleft()
+            yield job
+
+    def _check(self, lane: Lane, jobs: Iterable[Job]) -> None:
+        for checked in lane.check(jobs, self._options):
+            self._record([each.result for each in checked])
+
+    def _record(self, results: list[Result]) -> None:
+        with self._lock:
+            if self._finished.is_set():
+                return  # The run was stopped while this job ran, so its results say nothing about the backends.
+            self._done.append(results)
+            if self._progress:
+                self._progress(results, len(self._done), self._total)
+            if len(self._done) == self._total:
+                self._finished.set()
+
+    def _finish(self, failure: BaseException | None = None) -> None:
+        with self._lock:
+            if not self._finished.is_set():
+                self._failure = failure
+                self._finished.set()
