@@ -37,16 +37,22 @@ CAUSES = [
     ("onnx-reference", r"rank\d_f64", "The position is held in float32."),
     ("onnx-reference", r"cubic_border", "Cubic with border clamps the position before it chooses the taps."),
 ]
+#: The same for errors whose own message says little.
+CAUSES_OF_ERRORS = [
+    ("ort", r"affinegrid::.*f16", "There is no float16 kernel, and the operator's function body runs in float16."),
+    ("ort", r"pad::wrap_empty_batch", "The path for an empty input does not know the mode wrap."),
+]
 
 
 def reason(result: Result) -> str:
     if result.diagnosis:
         return result.diagnosed[0].wrong
-    if result.status is Status.FAIL:
-        for backend, id_pattern, cause in CAUSES:
-            if backend == result.backend and re.search(id_pattern, result.id):
-                return cause
-    return result.message if result.broken else shorten(result.message, MAX_REASON_LENGTH)
+    if not result.broken:
+        return shorten(result.message, MAX_REASON_LENGTH)
+    for backend, id_pattern, cause in CAUSES if result.status is Status.FAIL else CAUSES_OF_ERRORS:
+        if backend == result.backend and re.search(id_pattern, result.id):
+            return cause
+    return result.message
 
 
 def cases_for(backend: str) -> list[Case]:
