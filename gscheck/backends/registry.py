@@ -1,16 +1,18 @@
-"""The table of backends, and how `-b` and `-O` select from it. Nothing here imports a runtime."""
+"""The table of backends, and how `-b` and `-O` select from it. Nothing here imports a runtime or NumPy."""
 
 import pkgutil
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
-from gscheck.backends.protocol import Backend
 from gscheck.errors import GscheckError
 from gscheck.model.backend import BackendId, BackendSpec
 from gscheck.text import suggest
+
+if TYPE_CHECKING:
+    from gscheck.backends.protocol import Backend
 
 DEFAULT_BACKEND = "ort"
 PLUGIN_GROUP = "gscheck.backends"
@@ -102,7 +104,7 @@ def _typed_argument(spec: BackendSpec) -> str:
     return spec.text.partition(":")[2]
 
 
-def start_backend(spec: BackendSpec) -> Backend:
+def start_backend(spec: BackendSpec) -> "Backend":
     """Start a backend in this process."""
     start = pkgutil.resolve_name(_find_kind(spec.id.kind).start)
     options = {key: value for key, value in spec.options.items() if key != GPU_OPTION}

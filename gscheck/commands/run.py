@@ -94,10 +94,17 @@ def command(
     3 a backend cannot start; 5 a backend had nothing judged; 130 interrupted.
     """
     from gscheck.backends.registry import parse_backends
+    from gscheck.execute.posix import WorkerProcess
+
+    # Importing NumPy is much of a short run's time. The workers are launched first, so that they do it meanwhile.
+    specs = parse_backends(backends, backend_options)
+    processes = [WorkerProcess() for _ in specs]
+
     from gscheck.fixture.loading import load_or_default
     from gscheck.judge.baseline import BUNDLED, Baseline, bundled_baseline, load_baseline, save_baseline
     from gscheck.judge.summary import summarise
     from gscheck.model.policy import Policy, ToleranceMode
+    from gscheck.report.console import progress_bar
     from gscheck.runner.graph import read_graph
     from gscheck.runner.jobs import make_jobs
     from gscheck.runner.lane import Lane
@@ -121,10 +128,7 @@ def command(
         lanes=lanes,
     )
 
-    # The backends start in their workers while this process loads the rest.
-    with Lane(parse_backends(backends, backend_options), timeout) as lane:
-        from gscheck.report.console import progress_bar
-
+    with Lane(specs, timeout, processes) as lane:
         fixtures = load_or_default(paths, suites, op)
         jobs = make_jobs(fixtures.cases(), run_options, patterns)
         warn(fixtures.problems)

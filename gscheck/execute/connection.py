@@ -37,7 +37,8 @@ class Connection:
     One thread uses it at a time. Only `close` may be called from another.
     """
 
-    def __init__(self, spec: BackendSpec, timeout: float) -> None:
+    def __init__(self, spec: BackendSpec, timeout: float, process: WorkerProcess | None = None) -> None:
+        """`process` is one that was launched in advance and has not been used yet."""
         self._spec = spec
         self._timeout = timeout
         self._start_timeout = max(timeout, MIN_START_SECONDS)
@@ -47,14 +48,14 @@ class Connection:
         self._record: BackendRecord | None = None  # None until the backend has started in the current process.
         self._sent_at = 0.0
         self._failed_restart: Crashed | None = None
-        self._launch()
+        self._launch(process)
 
-    def _launch(self) -> WorkerProcess:
+    def _launch(self, process: WorkerProcess | None = None) -> WorkerProcess:
         with self._lock:
             if self._closed:
                 raise StartError(self._spec.label, _STOPPED)
             try:
-                process = self._process = WorkerProcess()
+                process = self._process = process or WorkerProcess()
             except OSError as error:
                 raise StartError(self._spec.label, f"no worker process can be started: {error}") from error
         self._record = None

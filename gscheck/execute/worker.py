@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from gscheck.execute.connection import GRACE_SECONDS, Connection
 from gscheck.execute.executor import Executor, Reply
+from gscheck.execute.posix import WorkerProcess
 from gscheck.execute.wire import PreloadType
 from gscheck.model.backend import BackendRecord, BackendSpec
 from gscheck.model.node import Call
@@ -20,9 +21,11 @@ class _QueuedCall:
 class Worker(Executor):
     """The backend starts in the background, so make a worker early. It works on one call at a time."""
 
-    def __init__(self, spec: BackendSpec, timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(
+        self, spec: BackendSpec, timeout: float = DEFAULT_TIMEOUT, process: WorkerProcess | None = None
+    ) -> None:
         self.spec = spec
-        self._connection = Connection(spec, timeout)
+        self._connection = Connection(spec, timeout, process)
         self._record: BackendRecord | None = None
         self._queue: list[_QueuedCall] = []  # The calls whose replies nobody has taken yet, in the order of sending.
         self._running: _QueuedCall | None = None

@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, partial
 
 from gscheck.execute.executor import Executor, execute
-from gscheck.judge.expected import ComputeOutputs, built_in_reference, expect
+from gscheck.judge.expected import ComputeOutputs, built_in_reference
 from gscheck.judge.verdict import judge
 from gscheck.model.case import Case
 from gscheck.model.observation import Observation
@@ -14,7 +13,7 @@ from gscheck.runner.follow_up import follow_up
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.runner.plan import plan
-from gscheck.runner.prefetch import with_prefetch
+from gscheck.runner.prefetch import expectation_on_demand, with_prefetch
 from gscheck.runner.rerun_command import rerun_command
 
 
@@ -38,8 +37,7 @@ def check_jobs(
 
     for job, requests in with_prefetch(plans, executors):
         case = job.case_at_opset
-        # The oracle is often the slowest part, so it runs at most once, and only when there are outputs to judge.
-        expected = cache(partial(expect, case, options.policy, oracle))
+        expected = expectation_on_demand(job, requests, options.policy, oracle)
         checked = []
         for request, executor in zip(requests, executors, strict=True):
             observation = execute(request, executor)

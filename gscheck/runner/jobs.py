@@ -17,6 +17,7 @@ from gscheck.runner.selection import select
 
 #: However small a case is, running it takes about as long as computing this many elements.
 _FIXED_COST = 100_000
+_LARGE_JOB_BYTES = 4 << 20
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,10 @@ class Job:
     @property
     def nbytes(self) -> int:
         return sum(tensor.nbytes for tensor in self.tensors)
+
+    @property
+    def is_large(self) -> bool:
+        return self.nbytes > _LARGE_JOB_BYTES
 
     @property
     def cost(self) -> int:

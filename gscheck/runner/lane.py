@@ -1,10 +1,12 @@
 """A lane: one worker for each backend, and an oracle. `-j N` runs N lanes side by side."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
 from typing import Self
 
 from gscheck.execute.connection import GRACE_SECONDS
 from gscheck.execute.oracle import Oracle
+from gscheck.execute.posix import WorkerProcess
 from gscheck.execute.worker import DEFAULT_TIMEOUT, Worker
 from gscheck.model.backend import BackendRecord, BackendSpec
 from gscheck.runner.check import Checked, check_jobs
@@ -15,12 +17,15 @@ from gscheck.runner.options import RunOptions
 class Lane:
     """Its backends start in the background, so make a lane before doing other slow work. Close it after use."""
 
-    def __init__(self, specs: Sequence[BackendSpec], timeout: float = DEFAULT_TIMEOUT) -> None:
+    def __init__(
+        self, specs: Sequence[BackendSpec], timeout: float = DEFAULT_TIMEOUT, processes: Sequence[WorkerProcess] = ()
+    ) -> None:
+        """`processes` may hold one process for each backend, launched in advance."""
         self.oracle = Oracle(timeout)
         self.workers: list[Worker] = []
         try:
-            for spec in specs:
-                self.workers.append(Worker(spec, timeout))
+            for spec, process in zip_longest(specs, processes):
+                self.workers.append(Worker(spec, timeout, process))
         except BaseException:
             self.close(grace=0)
             raise

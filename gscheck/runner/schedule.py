@@ -15,8 +15,6 @@ from gscheck.runner.options import RunOptions
 #: Called after each job with its results, the number of jobs done, and the number of jobs in all.
 Progress = Callable[[Sequence[Result], int, int], None]
 
-#: A job whose tensors take more than this is large. A lane holds one large job at a time, and prefetches none.
-_LARGE_JOB_BYTES = 4 << 20
 #: For each lane, the large jobs that run together may take this much memory.
 _BUDGET_BYTES_PER_LANE = 128 << 20
 
@@ -80,11 +78,11 @@ class Scheduler:
         # Each tensor is held once for the reference, and twice for each backend: in its worker and here.
         copies = 1 + 2 * len(lane.workers)
         try:
-            for are_large, jobs in groupby(self._take_jobs(), key=lambda job: job.nbytes > _LARGE_JOB_BYTES):
+            for are_large, jobs in groupby(self._take_jobs(), key=lambda job: job.is_large):
                 if not are_large:
                     self._check(lane, jobs)
                     continue
-                for job in jobs:
+                for job in jobs:  # They go one by one, as prefetching would hold two in memory.
                     with budget.reserve(copies * job.nbytes):
                         self._check(lane, [job])
         except BaseException as error:
