@@ -44,8 +44,17 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{ending}"
 
 
-def either(words: Iterable[object], conjunction: str = "or") -> str:
+def either(words: Iterable[object]) -> str:
     """Join words as in "a, b or c"."""
+    return _join(words, "or")
+
+
+def all_of(words: Iterable[object]) -> str:
+    """Join words as in "a, b and c"."""
+    return _join(words, "and")
+
+
+def _join(words: Iterable[object], conjunction: str) -> str:
     *most, last = map(str, words)
     return f"{', '.join(most)} {conjunction} {last}" if most else last
 
@@ -77,7 +86,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"use {either(choices)}" if choices else ""
 
 
-def exit_words(status: int) -> str:
+def describe_exit(status: int) -> str:
     """How a process ended, given `subprocess`'s return code."""
     if status >= 0:
         return f"exited with status {status}"
@@ -88,7 +97,7 @@ def exit_words(status: int) -> str:
     return f"was killed by {name}"
 
 
-def rough(number: float) -> str:
+def two_digits(number: float) -> str:
     """A number to two digits, as in 0.02 or 1.5e-4."""
     if number == 0 or 0.01 <= abs(number) < 100 or not math.isfinite(number):
         return f"{number:.2g}"
@@ -96,7 +105,7 @@ def rough(number: float) -> str:
     return f"{digits.removesuffix('.0')}e{int(exponent)}"
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def format_columns(rows: Sequence[Sequence[str]]) -> list[str]:
     """One line for each row, with the cells padded so that they form columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = []

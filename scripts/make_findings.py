@@ -17,13 +17,13 @@ from gscheck.backends.registry import parse_backends
 from gscheck.files import write_file
 from gscheck.fixture.writing import write_fixture
 from gscheck.model.case import Case
+from gscheck.model.json_values import show, to_json_values
 from gscheck.model.result import Result, Status
-from gscheck.model.spelling import show, spell
 from gscheck.ops import find_operator
 from gscheck.report.formatting import describe_backend
 from gscheck.runner.check import Checked, check_case
 from gscheck.runner.lane import Lane
-from scripts.suites.parts import tensor
+from scripts.suites.builders import tensor
 from tests.support.exact import exact_grid_sample
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -130,9 +130,9 @@ def write_cases() -> None:
     # The pins need the generated inputs, so the file is first written and read without them.
     write_fixture(CASES, document)
     for case, entry in zip(gscheck.load(CASES), entries, strict=True):
-        x, grid = case.node.arrays()
+        x, grid = case.node.build_inputs()
         exact = exact_grid_sample(x, grid, **entry["attrs"]).astype(np.float64).astype(x.dtype)
-        entry["outputs"]["y"]["data"] = {"kind": "values", "values": spell(exact)}
+        entry["outputs"]["y"]["data"] = {"kind": "values", "values": to_json_values(exact)}
     write_fixture(CASES, document)
 
 
@@ -175,7 +175,7 @@ def bug_rows(lane: Lane) -> list[list[str]]:
         if any(each.result.broken for each in checked):
             settings = ["aligned" if name == "align_corners" else value for name, value in bug.attrs.items()]
             inputs = ", ".join([f"{bug.image_in_words} at ({bug.point[0]:.10g}, {bug.point[1]:g})", *settings])
-            right = str(spell(case.node.outputs[0].array())[0])
+            right = str(to_json_values(case.node.outputs[0].array())[0])
             rows.append([f"`{bug.name}`", inputs, right, *map(bug_cell, checked)])
     return rows
 

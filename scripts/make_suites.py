@@ -14,15 +14,15 @@ from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
 from gscheck.judge.fair_tolerance import fair_tolerance
 from gscheck.model.case import Case
+from gscheck.model.json_values import to_json_values
 from gscheck.model.policy import DEFAULT_POLICY
-from gscheck.model.spelling import spell
 from gscheck.ops import find_operator
 from scripts.suites import affinegrid, concat, core, edge, invalid, large, pad
 from scripts.suites import slice as slice_suite
-from scripts.suites.parts import Suite
+from scripts.suites.builders import Suite
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "suites"
-DESIGNS = {
+BUILDERS = {
     "core": core.build,
     "edge": edge.build,
     "large": large.build,
@@ -35,13 +35,13 @@ DESIGNS = {
 #: Outputs up to this size are pinned, so that a harness without Python can use them.
 PINNED_ELEMENTS = 512
 #: Above this size no tolerance is stated. The default or the rounding bound then applies, element by element.
-CALIBRATED_ELEMENTS = 1 << 20
+MAX_ELEMENTS_WITH_TOLERANCE = 1 << 20
 CASES_PER_TASK = 64
 
 
 def add_tolerance_and_pin(case: Case, output: dict) -> None:
     """Complete `output`, which is the case's output as the file will hold it."""
-    if case.expect_error or case.node.outputs[0].size > CALIBRATED_ELEMENTS:
+    if case.expect_error or case.node.outputs[0].size > MAX_ELEMENTS_WITH_TOLERANCE:
         return
     operator = find_operator(case.op)
     call = operator.call(case.node)
@@ -49,7 +49,7 @@ def add_tolerance_and_pin(case: Case, output: dict) -> None:
 
     pin = output.pop("data", None)  # It is put back below, so that it comes after the tolerance.
     if pin is None and expectation.values.size <= PINNED_ELEMENTS and not expectation.questions:
-        pin = {"kind": "values", "values": spell(expectation.values)}
+        pin = {"kind": "values", "values": to_json_values(expectation.values)}
     # A case from a bug report may pin one answer to an open question. It then keeps its own tolerance too.
     pins_an_open_question = pin and expectation.questions
     if not pins_an_open_question:
@@ -101,9 +101,9 @@ def main() -> int:
     arguments = parser.parse_args()
 
     exit_code = 0
-    for name in arguments.suites or DESIGNS:
+    for name in arguments.suites or BUILDERS:
         path = FOLDER / f"{name}.json"
-        text = render(DESIGNS[name]())
+        text = render(BUILDERS[name]())
         if not arguments.check:
             write_file(path, text)
         elif not path.exists() or path.read_text() != text:

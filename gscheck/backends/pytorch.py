@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from gscheck.backends.kernels.torch_functions import FUNCTIONS
+from gscheck.backends.per_operator.torch_functions import FUNCTIONS
 from gscheck.backends.protocol import Backend, BrokenBackendError, first_line, import_optional
 from gscheck.errors import BackendUnavailableError
 from gscheck.model.backend import Info, Options

@@ -11,7 +11,7 @@ from gscheck.commands.options import FILE
 from gscheck.commands.output import ignoring_closed_pipe, warn
 from gscheck.errors import ExitCode, GscheckError
 from gscheck.files import write_file
-from gscheck.report.formats import FORMATS
+from gscheck.report.registry import FORMATS
 
 if TYPE_CHECKING:
     from gscheck.model.run import Run

@@ -14,7 +14,7 @@ from gscheck.execute.posix import WorkerProcess
 from gscheck.model.backend import BackendRecord, BackendSpec
 from gscheck.model.node import Call
 from gscheck.model.observation import Crashed, Returned, TimedOut
-from gscheck.text import exit_words
+from gscheck.text import describe_exit
 
 #: Importing a big runtime on a busy machine takes a while, however short the limit for one case is.
 MIN_START_SECONDS = 30.0
@@ -129,7 +129,7 @@ class Connection:
         seconds = limit if timed_out else 0.0
         if status is None:
             return Reply(TimedOut(f"no answer within {limit:g} s", process.last_output()), seconds)
-        return Reply(Crashed(f"the worker {exit_words(status)}", process.last_output()), seconds)
+        return Reply(Crashed(f"the worker {describe_exit(status)}", process.last_output()), seconds)
 
     def _stop(self, grace: float) -> int | None:
         with self._lock:

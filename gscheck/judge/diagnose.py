@@ -65,7 +65,7 @@ class _Search:
         self._sample = Evidence(actual, criterion, wrong, np.concatenate([wrong_elements, right_elements]))
         self._simulate_screen = simulator.at(self._screen.elements)
         self._simulate_sample = simulator.at(self._sample.elements)
-        self._faint = self._sample.is_faint
+        self._weak = self._sample.is_weak
 
         #: The faults that explain the whole sample. A value is True if the fit is weak evidence.
         self.fits: dict[Fault, bool] = {}
@@ -86,7 +86,7 @@ class _Search:
                 # An output that is garbage all over does not point at one tile width rather than another, and it
                 # must not compete with a fault that has reproduced the very values.
                 unspecific = bool(simulated.garbage.all()) and (fault.variant_count > 1 or self.has_clear_fit)
-                self.fits[fault] = self._faint or unspecific
+                self.fits[fault] = self._weak or unspecific
                 return
             if not simulated.garbage.any() and explained[~self._sample.wrong].all():
                 self._partial_fits.append((fault, explained))
@@ -105,7 +105,7 @@ class _Search:
 
     def try_noisy_fault(self, fault: Fault) -> None:
         if self._sample.is_near(self._simulate_sample(fault, 0), fault.noise):
-            self.fits[fault] = self._faint
+            self.fits[fault] = self._weak
 
     def pair_that_fits(self) -> tuple[Suspect, ...]:
         """Two different faults of one kind that between them explain every element."""
@@ -117,7 +117,7 @@ class _Search:
 
 def _most_likely(fits: dict[Fault, bool], call: Call) -> tuple[Suspect, ...]:
     """Leave out faults that are unusual for the case's types, unless nothing else fits."""
-    dtypes = {name_of(array.dtype) for array in call.arrays}
+    dtypes = {name_of(array.dtype) for array in call.present_inputs}
     likely: Sequence[Fault] = [fault for fault in fits if fault.usual_type is None or fault.usual_type in dtypes]
     return tuple(_as_suspect(fault, weak=fits[fault]) for fault in likely or fits)
 

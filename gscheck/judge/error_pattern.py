@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from gscheck.judge.compare import Comparison, Criterion
 from gscheck.model.node import Call
 from gscheck.ops import operator_of
-from gscheck.ops.parts import Region
+from gscheck.ops.optional_parts import Region
 
 #: A region is named only if errors placed at random would all fall in it less often than this.
 _MAX_CHANCE = 0.05

@@ -88,7 +88,7 @@ class Evidence:
         return bool((distance(self._actual, simulated.values) <= limit).all())
 
     @property
-    def is_faint(self) -> bool:
+    def is_weak(self) -> bool:
         """Whether there are only a few errors of a few roundings each, which some fault would match by chance."""
         # An open element's range is wide because it has several answers, so it is no measure of rounding.
         is_open = self._criterion.expectation.open_mask().flat[self.elements]

@@ -4,9 +4,9 @@ import numpy as np
 
 from gscheck.judge.compare import Comparison, Criterion
 from gscheck.model.dtypes import Array
-from gscheck.model.spelling import show
+from gscheck.model.json_values import show
 from gscheck.model.tensor import Tensor
-from gscheck.text import either, plural, rough
+from gscheck.text import either, plural, two_digits
 
 
 def element_name(tensor: Tensor, element: int) -> str:
@@ -47,4 +47,4 @@ def _describe_allowed(criterion: Criterion, element: int) -> str:
     if criterion.has_open_elements and criterion.expectation.open_mask().flat[element]:
         return f"open, but only to {describe_right_answers(criterion, element)}"
     limit = criterion.allowed_error(element)
-    return f"allowed ±{rough(limit)}" if limit else "must be exact"
+    return f"allowed ±{two_digits(limit)}" if limit else "must be exact"

@@ -14,12 +14,12 @@ from gscheck.judge.mismatch import Mismatch, find_mismatch
 from gscheck.judge.picture import draw_failure
 from gscheck.model.backend import BackendId
 from gscheck.model.dtypes import Array
+from gscheck.model.json_values import show
 from gscheck.model.node import Call, Node
 from gscheck.model.observation import Observation
 from gscheck.model.result import Element, FailureKind, Result, Status, Suspect
-from gscheck.model.spelling import show
 from gscheck.ops import operator_of
-from gscheck.text import either, plural
+from gscheck.text import all_of, plural
 
 UNKNOWN_CAUSE = "wrong values, cause unknown"
 ORACLE_CANNOT_JUDGE_ITSELF = "nothing is pinned, and an oracle cannot judge itself"
@@ -99,7 +99,7 @@ def _no_wrong_values(result: Result, compared: Sequence[_ComparedOutput]) -> Res
         return replace(result, status=Status.PASS)
     unpinned = [output.criterion for output in compared if not output.criterion.pinned]
     texts = [question.text for criterion in unpinned for question in criterion.expectation.questions]
-    questions = either(dict.fromkeys(texts), "and")
+    questions = all_of(dict.fromkeys(texts))
     if not any(output.comparison.judged_count for output in compared):
         return replace(result, status=Status.UNVERIFIED, message=f"every element is open: {questions}")
     message = f"{result.open:,} of {plural(result.elements, 'element')} open: {questions}"

@@ -44,7 +44,7 @@ class Node:
         """Use this where several calls are made from one node, so that its inputs are built only once."""
         return replace(self, inputs=tuple(tensor.cached() if tensor else None for tensor in self.inputs))
 
-    def arrays(self) -> tuple[Array | None, ...]:
+    def build_inputs(self) -> tuple[Array | None, ...]:
         """Build the values of the inputs."""
         return tuple(tensor.array() if tensor else None for tensor in self.inputs)
 
@@ -71,7 +71,7 @@ class Call:
         return Call(op, opset, attrs=attrs, keywords=attrs, input_names=names, inputs=inputs, outputs=(output,))
 
     @property
-    def tensors(self) -> tuple[Tensor | None, ...]:
+    def input_tensors(self) -> tuple[Tensor | None, ...]:
         """The inputs as named tensors, with None for one that is left out."""
         pairs = zip(self.input_names, self.inputs, strict=True)
         return tuple(None if array is None else Tensor.of(name, array) for name, array in pairs)
@@ -83,6 +83,6 @@ class Call:
         return {name: array for name, array in pairs if array is not None}
 
     @property
-    def arrays(self) -> list[Array]:
+    def present_inputs(self) -> list[Array]:
         """The inputs that are present."""
         return [array for array in self.inputs if array is not None]

@@ -11,11 +11,11 @@ from gscheck.model.node import Attrs, Call, Node, Opset
 from gscheck.model.policy import Policy
 from gscheck.model.tensor import Shape
 from gscheck.model.traits import Traits
-from gscheck.ops.axes import RuleError, numbers
+from gscheck.ops.axes import read_integers
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
 from gscheck.ops.operator import BuiltInOperator, output_violations
-from gscheck.ops.parts import RoundingBound
-from gscheck.ops.signature import Attribute, Formal, Signature, Violation
+from gscheck.ops.optional_parts import RoundingBound
+from gscheck.ops.signature import Attribute, Formal, RuleError, Signature, Violation
 from gscheck.ops.versions import Versions
 
 #: The one pixel of an aligned axis of size 1 has no defined coordinate. The reference takes this one, as PyTorch does.
@@ -81,7 +81,7 @@ class AffineGridExpectation(Expectation):
 
 class AffineGridBound(RoundingBound):
     def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:
-        return (AffineGridExpectation(call.arrays[0], call.keywords["align_corners"], outputs[0], policy),)
+        return (AffineGridExpectation(call.present_inputs[0], call.keywords["align_corners"], outputs[0], policy),)
 
 
 _SIGNATURE = Signature(
@@ -106,13 +106,13 @@ class AffineGrid(BuiltInOperator):
         theta, size, grid = node.tensors
         if theta.shape[1:] not in ((2, 3), (3, 4)):
             raise RuleError(theta, f"has the shape {list(theta.shape)}, but must be [N, 2, 3] or [N, 3, 4]")
-        batch, _, *sizes = numbers(size, theta.shape[1] + 2)
+        batch, _, *sizes = read_integers(size, theta.shape[1] + 2)
         if batch != theta.shape[0]:
             raise RuleError(size, f"gives a batch of {batch}, but {theta.name} has a batch of {theta.shape[0]}")
         yield from output_violations(grid, theta, (batch, *sizes, len(sizes)))
 
     def reference(self, call: Call) -> tuple[Array, ...]:
-        theta, size = call.arrays
+        theta, size = call.present_inputs
         sizes = size.tolist()[2:]
         aligned = call.keywords["align_corners"]
         matrix = np.expand_dims(theta.astype(np.float64), tuple(range(1, len(sizes) + 1)))

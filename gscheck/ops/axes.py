@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from gscheck.model.dtypes import INTEGERS
 from gscheck.model.tensor import Tensor
-from gscheck.ops.signature import Violation
+from gscheck.ops.signature import RuleError
 from gscheck.text import plural
 
 Input = TypeVar("Input")
@@ -14,15 +14,7 @@ Input = TypeVar("Input")
 _LONGEST_LIST = 64
 
 
-class RuleError(Exception):
-    """A broken rule after which nothing else can be checked."""
-
-    def __init__(self, tensor: Tensor, cause: str) -> None:
-        super().__init__(cause)
-        self.violation = Violation(("inputs", tensor.name), cause)
-
-
-def numbers(tensor: Tensor, count: int | None = None) -> list[int]:
+def read_integers(tensor: Tensor, count: int | None = None) -> list[int]:
     """The values of a short list of integers. If `count` is given, there must be that many."""
     if tensor.rank != 1 or tensor.size > _LONGEST_LIST or tensor.dtype not in INTEGERS or tensor.build is None:
         raise RuleError(tensor, f"must be a short list of integers, not {tensor.dtype} {list(tensor.shape)}")
@@ -35,7 +27,7 @@ def chosen_axes(axes: Tensor | None, rank: int, *, default_count: int) -> list[i
     """The axes that an optional input names, counted from the front. Without it, the first `default_count`."""
     if axes is None:
         return list(range(default_count))
-    named = numbers(axes)
+    named = read_integers(axes)
     if any(not -rank <= axis < rank for axis in named):
         raise RuleError(axes, f"{named} names an axis that a tensor of rank {rank} does not have")
     if len({axis % rank for axis in named}) < len(named):
@@ -43,6 +35,6 @@ def chosen_axes(axes: Tensor | None, rank: int, *, default_count: int) -> list[i
     return [axis % rank for axis in named]
 
 
-def with_omitted(inputs: Sequence[Input | None], count: int) -> list[Input | None]:
+def pad_with_none(inputs: Sequence[Input | None], count: int) -> list[Input | None]:
     """The first `count` inputs, with None for each optional one that is left off the end."""
     return [inputs[position] if position < len(inputs) else None for position in range(count)]

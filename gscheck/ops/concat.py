@@ -50,4 +50,4 @@ class Concat(BuiltInOperator):
         yield from output_violations(output, first, shape)
 
     def reference(self, call: Call) -> tuple[Array, ...]:
-        return (np.concatenate(call.arrays, call.keywords["axis"]),)
+        return (np.concatenate(call.present_inputs, call.keywords["axis"]),)

@@ -7,7 +7,7 @@ from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
 from gscheck.model.policy import Policy
 from gscheck.ops.expectation import Expectation
-from gscheck.ops.parts import RoundingBound
+from gscheck.ops.optional_parts import RoundingBound
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,9 @@ from gscheck.model.node import ONNX_DOMAIN, Attrs, Call, Node
 from gscheck.model.policy import Policy
 from gscheck.model.tensor import Output, Shape, Tensor
 from gscheck.model.traits import Traits
-from gscheck.ops.axes import RuleError
 from gscheck.ops.expectation import Expectation, UnboundedExpectation
-from gscheck.ops.parts import Explainer, FaultCatalogue, Fuzzer, RoundingBound
-from gscheck.ops.signature import Violation
+from gscheck.ops.optional_parts import Explainer, FaultCatalogue, Fuzzer, RoundingBound
+from gscheck.ops.signature import RuleError, Violation
 from gscheck.ops.versions import Versions
 
 
@@ -26,7 +25,7 @@ class Operator:
     #: The backend that computes the expected outputs. Its own answers are therefore judged only against pins.
     oracle: BackendId
 
-    # The optional parts, which parts.py describes.
+    # The optional parts, which optional_parts.py describes.
     bound: RoundingBound | None = None
     catalogue: FaultCatalogue | None = None
     fuzzer: Fuzzer | None = None
@@ -77,7 +76,7 @@ class Operator:
             attrs=self.versions.at_or_newest(node.opset).spell(node.attrs),
             keywords=self.keywords(node),
             input_names=input_names,
-            inputs=node.arrays(),
+            inputs=node.build_inputs(),
             outputs=tuple(outputs),
         )
 
@@ -114,7 +113,7 @@ def require_valid(operator: Operator, call: Call) -> None:
     """Raise ValueError if the call breaks one of the operator's rules."""
     attrs = {name: call.keywords[name] for name in call.attrs}
     outputs = tuple(Output(output.name, output.dtype, output.shape) for output in call.outputs)
-    violations = operator.violations(Node(call.opset, attrs, call.tensors, outputs))
+    violations = operator.violations(Node(call.opset, attrs, call.input_tensors, outputs))
     if violations:
         first = violations[0]
         raise ValueError(f"{'.'.join(first.where[1:])}: {first.cause}")

@@ -10,10 +10,10 @@ from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node, Opset
 from gscheck.model.tensor import Tensor
 from gscheck.model.traits import Traits
-from gscheck.ops.axes import RuleError, chosen_axes, numbers, with_omitted
+from gscheck.ops.axes import chosen_axes, pad_with_none, read_integers
 from gscheck.ops.exact import ExactCopy
 from gscheck.ops.operator import BuiltInOperator, output_violations
-from gscheck.ops.signature import Attribute, Formal, Signature, Violation
+from gscheck.ops.signature import Attribute, Formal, RuleError, Signature, Violation
 from gscheck.ops.versions import Versions
 
 MODES = ("constant", "reflect", "edge", "wrap")
@@ -36,11 +36,11 @@ def _signature(types: frozenset[str], *, input_count: int, mode_count: int) -> S
 
 def _amounts(inputs: Sequence[Tensor | None]) -> dict[int, tuple[int, int]]:
     """For each padded axis, what is added before and after. A negative amount crops."""
-    data, pads, _, axes = with_omitted(inputs, 4)
+    data, pads, _, axes = pad_with_none(inputs, 4)
     assert data is not None
     assert pads is not None
     chosen = chosen_axes(axes, data.rank, default_count=data.rank)
-    amounts = numbers(pads, 2 * len(chosen))
+    amounts = read_integers(pads, 2 * len(chosen))
     befores, afters = amounts[: len(chosen)], amounts[len(chosen) :]
     return {axis: (before, after) for axis, before, after in zip(chosen, befores, afters, strict=True)}
 
@@ -69,10 +69,10 @@ def _source_indices(size: int, amounts: tuple[int, int], mode: str, *, crop_firs
 
 
 def _pad(call: Call, *, crop_first: bool) -> Array:
-    data, _, constant_value = with_omitted(call.inputs, 3)
+    data, _, constant_value = pad_with_none(call.inputs, 3)
     assert data is not None
     mode = call.keywords["mode"]
-    for axis, amounts in _amounts(call.tensors).items():
+    for axis, amounts in _amounts(call.input_tensors).items():
         sources = _source_indices(data.shape[axis], amounts, mode, crop_first=crop_first)
         if mode == "constant":
             fill_value = 0 if constant_value is None else constant_value.flat[0]
@@ -83,7 +83,7 @@ def _pad(call: Call, *, crop_first: bool) -> Array:
 
 
 def _other_answers(call: Call, output: Array) -> list[Array]:
-    pads = call.arrays[1]
+    pads = call.present_inputs[1]
     if call.keywords["mode"] == "wrap" and (pads < 0).any():
         return [_pad(call, crop_first=False)]
     return []
@@ -104,7 +104,7 @@ class Pad(BuiltInOperator):
 
     def check(self, node: Node) -> Iterator[Violation]:
         data, pads, *_ = node.tensors
-        _, _, value = with_omitted(node.inputs, 3)
+        _, _, value = pad_with_none(node.inputs, 3)
         mode = self.keywords(node)["mode"]
         if value and value.size != 1:
             yield Violation(("inputs", value.name, "shape"), f"holds {value.size} values, but must hold one")

@@ -176,9 +176,9 @@ class SchemaOperator(Operator):
 
     def _require_defined_result(self, call: Call) -> None:
         # Dropout's only boolean input is training_mode.
-        training = self.name == "Dropout" and any(array.any() for array in call.arrays if array.dtype == bool)
+        training = self.name == "Dropout" and any(array.any() for array in call.present_inputs if array.dtype == bool)
         if _RANDOM.fullmatch(self.name) or training:
             raise NoOracleError(f"{self.name} is random")
-        floats = [array for array in call.arrays if is_float(array.dtype)]
+        floats = [array for array in call.present_inputs if is_float(array.dtype)]
         if _ORDERING.fullmatch(self.name) and any(np.isnan(array).any() for array in floats):
             raise NoOracleError(f"the specification does not say how {self.name} orders NaN")

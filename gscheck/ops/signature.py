@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gscheck.model.node import Attrs
+from gscheck.model.tensor import Tensor
 
 AttributeKind = Literal["int", "float", "string", "ints", "floats", "strings", "tensor", "unsupported"]
 
@@ -70,3 +71,11 @@ class Violation:
     hint: str = ""
     #: The name or value is close to a known one, which the hint suggests.
     misspelt: bool = False
+
+
+class RuleError(Exception):
+    """An input breaks a rule after which nothing else can be checked."""
+
+    def __init__(self, tensor: Tensor, cause: str) -> None:
+        super().__init__(cause)
+        self.violation = Violation(("inputs", tensor.name), cause)

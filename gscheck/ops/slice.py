@@ -8,10 +8,10 @@ from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node, Opset
 from gscheck.model.tensor import Shape, Tensor
-from gscheck.ops.axes import RuleError, chosen_axes, numbers, with_omitted
+from gscheck.ops.axes import chosen_axes, pad_with_none, read_integers
 from gscheck.ops.exact import ExactCopy
 from gscheck.ops.operator import BuiltInOperator, output_violations
-from gscheck.ops.signature import Formal, Signature, Violation
+from gscheck.ops.signature import Formal, RuleError, Signature, Violation
 from gscheck.ops.versions import Versions
 
 INT32_MAX = 2**31 - 1
@@ -36,21 +36,21 @@ def _signature(types: frozenset[str]) -> Signature:
 
 def _ranges(inputs: Sequence[Tensor | None], *, to_the_first: bool) -> list[range]:
     """The indices kept along every axis. `to_the_first` reads INT_MAX as "all the way" when going backwards."""
-    data, starts, ends, axes, steps = with_omitted(inputs, 5)
+    data, starts, ends, axes, steps = pad_with_none(inputs, 5)
     assert data is not None
     assert starts is not None
     assert ends is not None
-    start_values = numbers(starts)
+    start_values = read_integers(starts)
     count = len(start_values)
     if count > data.rank:
         raise RuleError(starts, f"has {count} values, but {data.name} has rank {data.rank}")
     if axes:
-        numbers(axes, count)  # This raises unless there is one axis for each start.
-    step_values = numbers(steps, count) if steps else [1] * count
+        read_integers(axes, count)  # This raises unless there is one axis for each start.
+    step_values = read_integers(steps, count) if steps else [1] * count
     if steps and 0 in step_values:
         raise RuleError(steps, "a step cannot be 0")
     sliced_axes = chosen_axes(axes, data.rank, default_count=count)
-    end_values = numbers(ends, count)
+    end_values = read_integers(ends, count)
 
     kept = [range(size) for size in data.shape]
     for axis, start, end, step in zip(sliced_axes, start_values, end_values, step_values, strict=True):
@@ -96,8 +96,8 @@ def _take(data: Array, ranges: Sequence[range]) -> Array:
 
 
 def _other_answers(call: Call, output: Array) -> list[Array]:
-    readings = _readings(call.tensors)
-    return [_take(call.arrays[0], ranges) for shape, ranges in readings.items() if shape != output.shape]
+    readings = _readings(call.input_tensors)
+    return [_take(call.present_inputs[0], ranges) for shape, ranges in readings.items() if shape != output.shape]
 
 
 class Slice(BuiltInOperator):
@@ -111,4 +111,4 @@ class Slice(BuiltInOperator):
         yield from output_violations(output, node.tensors[0], [len(kept) for kept in ranges])
 
     def reference(self, call: Call) -> tuple[Array, ...]:
-        return (_take(call.arrays[0], _chosen_reading(call.tensors, call.outputs[0].shape)),)
+        return (_take(call.present_inputs[0], _chosen_reading(call.input_tensors, call.outputs[0].shape)),)

@@ -9,7 +9,7 @@ from gscheck.fixture.loading import LoadedFixtures, may_be_fixture
 from gscheck.model.result import Status
 from gscheck.pytest_plugin.checker import Checker
 from gscheck.pytest_plugin.items import BACKEND_PROPERTY, STATUS_PROPERTY, FixtureFile
-from gscheck.text import either, printable
+from gscheck.text import all_of, printable
 
 
 class Hooks:
@@ -49,7 +49,7 @@ class Hooks:
         unjudged = [spec.label for spec in self._checker.specs if spec.label not in self._judged_backends]
         if unjudged:
             session.exitstatus = pytest.ExitCode.NO_TESTS_COLLECTED
-            print(printable(f" gscheck: NOTHING JUDGED on {either(unjudged, 'and')}"))
+            print(printable(f" gscheck: NOTHING JUDGED on {all_of(unjudged)}"))
 
     def pytest_unconfigure(self) -> None:
         self._checker.close()

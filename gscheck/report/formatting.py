@@ -7,7 +7,7 @@ from gscheck.model.backend import Info
 from gscheck.model.node import Opset
 from gscheck.model.result import Result, Status
 from gscheck.model.run import Finding, Run
-from gscheck.text import either, plural
+from gscheck.text import all_of, either, plural
 
 _MAX_OTHER_FAULTS = 4
 
@@ -58,7 +58,7 @@ def diagnosis_lines(result: Result) -> list[str]:
         if len(names) > _MAX_OTHER_FAULTS:
             shown = _MAX_OTHER_FAULTS - 1
             names = [*names[:shown], plural(len(names) - shown, "other")]
-        lines.append(f"this case alone also fits {either(names, 'and')}")
+        lines.append(f"this case alone also fits {all_of(names)}")
     return lines
 
 
@@ -98,7 +98,7 @@ def conclusion(run: Run) -> str:
         verdict = "FAILED" if all(result.broken for result in failing) else "FAILED under --strict"
         return f"{verdict}: {_count_failing(failing)}; {_count_the_rest(run)}"
     if run.unjudged_backends:
-        verdict = f"NOTHING JUDGED on {either(run.unjudged_backends, 'and')}"
+        verdict = f"NOTHING JUDGED on {all_of(run.unjudged_backends)}"
         return f"{verdict}: {_count_the_rest(run) if run.results else 'no case was selected'}"
     if run.scope.shards > 1:
         return f"OK: {_count_the_rest(run)} in shard {run.scope.shard}/{run.scope.shards}"

@@ -9,7 +9,7 @@ from gscheck.errors import GscheckError
 from gscheck.model.case import Case
 from gscheck.model.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.model.tensor import Tensor
-from gscheck.text import either, plural
+from gscheck.text import all_of, plural
 
 
 class GraphMismatchError(Exception):
@@ -56,7 +56,7 @@ class Graph:
 
     def _check_counts(self, inputs: int, outputs: int) -> None:
         if inputs != len(self.inputs):
-            names = either((value.name for value in self.inputs), "and") if self.inputs else "none"
+            names = all_of(value.name for value in self.inputs) if self.inputs else "none"
             takes = f"the graph takes {len(self.inputs)}: {names}"
             raise GraphMismatchError(f"the case has {plural(inputs, 'input')}, and {takes}")
         if outputs != len(self.outputs):

@@ -2,7 +2,7 @@
 
 import itertools
 
-from scripts.suites.parts import SHORT_TYPES, Suite, alignment_name, indices, random, tensor
+from scripts.suites.builders import SHORT_TYPES, Suite, alignment_name, indices, random, tensor
 
 BATCH = 2
 CHANNELS = 3

@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from scripts.suites.parts import OTHER_TYPES, Suite, counting, tensor
+from scripts.suites.builders import OTHER_TYPES, Suite, counting, tensor
 
 
 class ConcatCase(NamedTuple):

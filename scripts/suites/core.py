@@ -8,7 +8,8 @@ import itertools
 import math
 from typing import Any
 
-from scripts.suites.gridsample_parts import (
+from scripts.suites.builders import SHORT_TYPES, Suite, distinct, fractions, random
+from scripts.suites.gridsample_builders import (
     FLOATS,
     MODES,
     OP,
@@ -20,7 +21,6 @@ from scripts.suites.gridsample_parts import (
     points_inside,
     shared_grid,
 )
-from scripts.suites.parts import SHORT_TYPES, Suite, distinct, fractions, random
 
 INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 #: The spatial shape of the landmark grid. It holds half of the points, and each of two batch items gets one half.

@@ -3,7 +3,8 @@
 import itertools
 import math
 
-from scripts.suites.gridsample_parts import (
+from scripts.suites.builders import Suite, distinct, fractions, random
+from scripts.suites.gridsample_builders import (
     FLOATS,
     MODES,
     OP,
@@ -14,7 +15,6 @@ from scripts.suites.gridsample_parts import (
     points_inside,
     shared_grid,
 )
-from scripts.suites.parts import Suite, distinct, fractions, random
 
 SMALL_IMAGE = {1: (4,), 2: (3, 4), 3: (2, 3, 4)}
 #: For each type, a value somewhat below its smallest normal number.

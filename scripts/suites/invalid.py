@@ -1,6 +1,6 @@
 """The suite `invalid`: GridSample inputs that a backend must refuse."""
 
-from scripts.suites.parts import Suite, counting, random, tensor
+from scripts.suites.builders import Suite, counting, random, tensor
 
 
 def build() -> Suite:

@@ -1,7 +1,7 @@
 """The suite `large`: GridSample at sizes that break dispatches, offsets and bindings."""
 
-from scripts.suites.gridsample_parts import OP, KernelPath, Shapes, add_case
-from scripts.suites.parts import Suite, random
+from scripts.suites.builders import Suite, random
+from scripts.suites.gridsample_builders import OP, KernelPath, Shapes, add_case
 
 #: Each row has a path, a purpose, a note and the shapes.
 CASES = [

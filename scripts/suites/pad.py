@@ -3,7 +3,7 @@
 import itertools
 from typing import NamedTuple
 
-from scripts.suites.parts import OTHER_TYPES, Suite, counting, indices, tensor
+from scripts.suites.builders import OTHER_TYPES, Suite, counting, indices, tensor
 
 
 class PadCase(NamedTuple):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from scripts.suites.parts import OTHER_TYPES, Suite, counting, indices, tensor
+from scripts.suites.builders import OTHER_TYPES, Suite, counting, indices, tensor
 
 
 class SliceCase(NamedTuple):

@@ -92,7 +92,7 @@ def reference():
     from gscheck.backends.onnx_runtimes.models import serialise
     from gscheck.model.node import Call, Opset
 
-    large = [case.node.arrays() for case in gscheck.load(suite="published") if "16m" in case.name]
+    large = [case.node.build_inputs() for case in gscheck.load(suite="published") if "16m" in case.name]
     wide = [[torch.from_numpy(array).double() for array in arrays] for arrays in large]
     ours, theirs = timed(
         lambda: [gscheck.grid_sample(*arrays).shape for arrays in large],

@@ -102,7 +102,7 @@ def test_large_tensors_go_to_npy_files_that_travel_with_the_fixture(cli, write):
     cli("gen", "first", "-o", "second")
     assert len(list(cli.folder.glob("second/out.data/*.npy"))) == 4
     (moved, _) = gscheck.load(cli.folder / "second" / "out.json")
-    for old, new in zip(case.node.arrays(), moved.node.arrays(), strict=True):
+    for old, new in zip(case.node.build_inputs(), moved.node.build_inputs(), strict=True):
         np.testing.assert_array_equal(old, new, strict=True)
     assert cli.report("second", "-b", "numpy")["summary"]["pass"] == 2
 

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 
 import gscheck
 from gscheck.model import dtypes
-from gscheck.ops.gridsample import fuzzer
 from gscheck.ops.gridsample.faults import CATALOGUE
+from gscheck.ops.gridsample.node import node_of
 from tests.benchmarks.diagnosis import slice_of_the_default_suites
 from tests.support import black_box, correct_kernels, needs
 from tests.support.cases import GRID_SAMPLE
@@ -46,8 +46,8 @@ def test_the_first_finding_names_the_fault(name):
 @settings(max_examples=40)
 @given(seed=st.integers(0, 10**6), dtype=st.sampled_from(sorted(dtypes.ALL)))
 def test_every_fault_runs_on_any_case(seed, dtype):
-    x, grid = (node := GRID_SAMPLE.fuzzer.draw(np.random.default_rng(seed))).arrays()
-    node = fuzzer.node_of(dtypes.round_to(x.astype(np.float64), dtypes.numpy_dtype(dtype)), grid, node.attrs)
+    x, grid = (node := GRID_SAMPLE.fuzzer.draw(np.random.default_rng(seed))).build_inputs()
+    node = node_of(dtypes.round_to(x.astype(np.float64), dtypes.numpy_dtype(dtype)), grid, node.attrs)
     call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)
     elements = np.arange(node.outputs[0].size)[-5:]
     imitate = GRID_SAMPLE.catalogue.simulator(call, GRID_SAMPLE.reference(call)[0]).at(elements)

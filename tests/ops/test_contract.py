@@ -109,10 +109,10 @@ def test_affine_grid_on_an_aligned_axis_of_size_one():
     assert accepted.admits(np.float32([-2, 0, 2, 1])).tolist() == [True, True, True, False]
 
 
-def test_only_ops_and_kernels_name_an_operator():
+def test_only_ops_and_per_operator_name_an_operator():
     operator_name = re.compile(rf"\b({'|'.join(NAMES)})\b|gridsample")
     for path in (needs.ROOT / "gscheck").rglob("*.py"):
-        if {"ops", "kernels"} & set(path.relative_to(needs.ROOT).parts):
+        if {"ops", "per_operator"} & set(path.relative_to(needs.ROOT).parts):
             continue
         without_comments = ast.unparse(ast.parse(path.read_text()))
         assert not operator_name.search(without_comments), path

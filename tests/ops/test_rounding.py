@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 from gscheck.judge.compare import distance
 from gscheck.model.tensor import Tolerance
-from gscheck.ops.gridsample.fuzzer import draw
 from tests.benchmarks.soundness import check
 from tests.support import black_box, correct_kernels, needs
 from tests.support.cases import GRID_SAMPLE, ROW, accepts, criterion_for, expectation_of, line
@@ -24,7 +23,7 @@ def test_no_correct_kernel_is_blamed(name):
 
 def drawn(seed, **options):
     """A random call, its expectation, and all the elements of its output."""
-    call = GRID_SAMPLE.call(draw(np.random.default_rng(seed), **options))
+    call = GRID_SAMPLE.call(GRID_SAMPLE.fuzzer.draw(np.random.default_rng(seed), **options))
     expectation = expectation_of(call)
     return call, expectation, np.arange(expectation.values.size)
 
@@ -33,7 +32,7 @@ def drawn(seed, **options):
 @given(seed=st.integers(0, 10**6))
 def test_the_exact_value_lies_inside_the_bound(seed):
     call, expectation, elements = drawn(seed, ordinary=True)
-    x, grid = call.arrays
+    x, grid = call.present_inputs
     # Exact arithmetic is slow, so only the first three points of the first row and channel are checked.
     first_row = (slice(1),) * (grid.ndim - 2)
     first_points = grid[(*first_row, slice(3))]

@@ -9,7 +9,7 @@ from gscheck.ops.sampling.faults import memory, precision
 from gscheck.ops.sampling.faults.base import Faulty
 from gscheck.ops.sampling.faults.registry import FaultRegistry
 from gscheck.ops.sampling.faults.simulator import SamplerSimulator
-from gscheck.ops.sampling.rounding import Placement, Rounding
+from gscheck.ops.sampling.rounding import Placement, RoundingModel
 from gscheck.ops.sampling.sampler import Sampler
 
 SHIFT = 0.3
@@ -35,7 +35,7 @@ class Shift(Sampler):
         return [self.taps_at(self.position(points, axis), axis) for axis in self.axes]
 
 
-class ShiftRounding(Rounding):
+class ShiftRounding(RoundingModel):
     DRIFT = 1e-6
 
     def interpolation_placement(self, points, axis):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from gscheck.fixture.numbers import to_array
 from gscheck.model import dtypes
-from gscheck.model.spelling import spell
+from gscheck.model.json_values import to_json_values
 
 
 @pytest.mark.parametrize("name", sorted(dtypes.ALL - {"bool"}))
@@ -19,7 +19,7 @@ from gscheck.model.spelling import spell
 @example(raw=bytes([0, 0, 0, 0, 0, 0, 0, 128] * 8))  # -0
 def test_values_survive_json_bit_for_bit(name, raw):
     array = np.frombuffer(raw, dtypes.numpy_dtype(name))
-    again = to_array(json.loads(json.dumps(spell(array), allow_nan=False)), name)
+    again = to_array(json.loads(json.dumps(to_json_values(array), allow_nan=False)), name)
     with np.errstate(invalid="ignore"):
         is_nan = np.isnan(array)
     assert again[~is_nan].tobytes() == array[~is_nan].tobytes()
@@ -27,9 +27,9 @@ def test_values_survive_json_bit_for_bit(name, raw):
 
 
 def test_spellings():
-    assert spell(np.array([0.1, 2, np.nan, -np.inf], "f4")) == [0.1, 2, "NaN", "-Infinity"]
-    assert spell(np.array([2**62 + 1])) == ["4611686018427387905"]
-    assert spell(np.array([True, False])) == [1, 0]
+    assert to_json_values(np.array([0.1, 2, np.nan, -np.inf], "f4")) == [0.1, 2, "NaN", "-Infinity"]
+    assert to_json_values(np.array([2**62 + 1])) == ["4611686018427387905"]
+    assert to_json_values(np.array([True, False])) == [1, 0]
     assert to_array([70000, 10**400], "float16").tolist() == [np.inf, np.inf]
 
 

@@ -15,8 +15,8 @@ from gscheck import bundled
 from gscheck.backends.protocol import BrokenBackendError
 from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array, item_size, numpy_dtype
+from gscheck.model.json_values import attribute_to_json
 from gscheck.model.node import Call
-from gscheck.model.spelling import spell_attribute
 from gscheck.model.tensor import Tensor
 from gscheck.text import plural, shorten
 
@@ -48,10 +48,10 @@ def request(request_id: int, call: Call, files: CaseFiles) -> Message:
         "op": call.op,
         "domain": call.opset.domain,
         "opset": call.opset.version,
-        "attrs": {name: spell_attribute(value) for name, value in call.keywords.items()},
+        "attrs": {name: attribute_to_json(value) for name, value in call.keywords.items()},
         "model": str(files.model),
         "reuseSession": call.dynamic_axes or call.graph is not None,
-        "inputs": [_tensor_entry(tensor, path) for tensor, path in zip(call.tensors, files.inputs, strict=True)],
+        "inputs": [_tensor_entry(tensor, path) for tensor, path in zip(call.input_tensors, files.inputs, strict=True)],
         "outputs": [_tensor_entry(tensor, path) for tensor, path in zip(call.outputs, files.outputs, strict=True)],
     }
 

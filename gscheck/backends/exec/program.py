@@ -16,7 +16,7 @@ from gscheck.errors import BackendUnavailableError, GscheckError
 from gscheck.model.backend import Options
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
-from gscheck.text import exit_words
+from gscheck.text import describe_exit
 
 #: How long to wait for an exit status once the program has closed its stdout.
 _EXIT_STATUS_SECONDS = 2
@@ -70,7 +70,7 @@ class ExternalBackend:
         if line := self.process.stdout.readline(messages.MAX_LINE_BYTES + 1):
             return messages.parse(line, reply_kind)
         try:
-            ending = exit_words(self.process.wait(_EXIT_STATUS_SECONDS))
+            ending = describe_exit(self.process.wait(_EXIT_STATUS_SECONDS))
         except subprocess.TimeoutExpired:
             ending = "closed its stdout"
         raise BrokenBackendError(f"the program {ending} before it replied")

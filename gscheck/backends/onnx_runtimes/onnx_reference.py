@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from gscheck.backends.kernels.onnx_reference_limits import max_output_elements
 from gscheck.backends.onnx_runtimes.sessions import Sessions
+from gscheck.backends.per_operator.onnx_reference_limits import max_output_elements
 from gscheck.backends.protocol import Backend, NoKernelError, first_line, import_optional
 from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array

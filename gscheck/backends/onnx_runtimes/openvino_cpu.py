@@ -58,7 +58,7 @@ class OpenVinoBackend:
 
 
 def _require_supported_types(call: Call) -> None:
-    types = [name_of(array.dtype) for array in call.arrays]
+    types = [name_of(array.dtype) for array in call.present_inputs]
     if "float64" in types:
         raise NotImplementedError("would compute float64 in 32 bits")
     # Only the first input's integers are data. The later ones are sizes and indices, which ONNX often makes int64.

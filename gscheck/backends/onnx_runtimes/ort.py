@@ -108,7 +108,7 @@ def _trivial_call() -> Call:
 
 
 def _uses_bfloat16(call: Call) -> bool:
-    input_types = [name_of(array.dtype) for array in call.arrays]
+    input_types = [name_of(array.dtype) for array in call.present_inputs]
     output_types = [output.dtype for output in call.outputs]
     return "bfloat16" in input_types + output_types
 

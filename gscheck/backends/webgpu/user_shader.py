@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from gscheck.backends.kernels.wgsl_backend import ShaderBackend
-from gscheck.backends.kernels.wgsl_source import Shader
+from gscheck.backends.per_operator.wgsl_backend import ShaderBackend
+from gscheck.backends.per_operator.wgsl_source import Shader
 from gscheck.backends.protocol import Backend, fingerprint, read_user_file
 from gscheck.model.backend import Options
 

@@ -94,7 +94,7 @@ class AuditedCase:
         return bool((self._criterion.rejects(values, self._elements) & ~self._stale).any())
 
     def weaknesses(self) -> Iterator[Weakness]:
-        first_input = self._expected.call.arrays[0]
+        first_input = self._expected.call.present_inputs[0]
         if first_input.size > 1 and (first_input == first_input.flat[0]).all():
             yield Weakness.CONSTANT_INPUT
         if self._stale.any():

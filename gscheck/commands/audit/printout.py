@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from gscheck.commands.audit.scoring import Audit
 from gscheck.model.traits import Traits
-from gscheck.text import aligned, plural
+from gscheck.text import format_columns, plural
 
 #: Without --verbose, a list is cut to this length.
 _MAX_ITEMS = 5
@@ -51,7 +51,7 @@ def _coverage(audit: Audit, verbose: bool) -> Iterator[str]:
         if missing := wanted[name] - seen[name]:
             text += f"; never {', '.join(sorted(missing))}"
         rows.append(["", name, text])
-    yield from aligned(rows)
+    yield from format_columns(rows)
 
     if uncovered:
         yield "  no case for:"

@@ -9,7 +9,7 @@ from gscheck.model.case import Case
 from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault
-from gscheck.ops.parts import FaultCatalogue
+from gscheck.ops.optional_parts import FaultCatalogue
 
 
 class Score(NamedTuple):

@@ -15,8 +15,8 @@ from gscheck.errors import GscheckError
 from gscheck.fixture.writing import DataStore, write_fixture
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
+from gscheck.model.json_values import attribute_to_json
 from gscheck.model.node import ONNX_DOMAIN, Opset
-from gscheck.model.spelling import spell_attribute
 from gscheck.ops import find_operator
 from gscheck.ops.operator import Operator
 from gscheck.ops.signature import Signature
@@ -162,7 +162,7 @@ def _array(value: Any) -> Array:
 
 
 def _attribute(attribute: Any) -> Any:
-    return spell_attribute(_python_value(onnx.helper.get_attribute_value(attribute)))
+    return attribute_to_json(_python_value(onnx.helper.get_attribute_value(attribute)))
 
 
 def _python_value(value: Any) -> Any:

@@ -12,18 +12,18 @@ from gscheck.judge.messages import describe_right_answers, element_name
 from gscheck.judge.mismatch import find_mismatch
 from gscheck.judge.ranking import with_diagnoses
 from gscheck.model.case import Case
+from gscheck.model.json_values import show
 from gscheck.model.node import Node
 from gscheck.model.observation import Observation
 from gscheck.model.policy import Policy, ToleranceMode
 from gscheck.model.result import Element, Result
-from gscheck.model.spelling import show
 from gscheck.ops import find_operator, operator_of
-from gscheck.ops.parts import Derivation
+from gscheck.ops.optional_parts import Derivation
 from gscheck.report.formatting import diagnosis_lines
 from gscheck.runner.check import check_case
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
-from gscheck.text import aligned, rough
+from gscheck.text import format_columns, two_digits
 
 #: A line of the closing table, as a name and a value.
 Fact = tuple[str, str]
@@ -68,7 +68,7 @@ def _default_element(node: Node, results: Sequence[Result]) -> Element | None:
 
 
 def _indented_table(rows: Sequence[Sequence[str]]) -> list[str]:
-    return aligned([["", *row] for row in rows])
+    return format_columns([["", *row] for row in rows])
 
 
 def _heading(case: Case, node: Node) -> list[str]:
@@ -99,7 +99,7 @@ def _expected_facts(criterion: Criterion, flat_index: int) -> Iterator[Fact]:
         yield "a correct kernel gives", "anything" if any_value else describe_right_answers(criterion, flat_index)
     for question in questions:
         yield "open", f"{question.text}, but the pin settles it" if criterion.pinned else question.text
-    yield "allowed", f"±{rough(criterion.allowed_error(flat_index))} ({_source_of_tolerance(criterion)})"
+    yield "allowed", f"±{two_digits(criterion.allowed_error(flat_index))} ({_source_of_tolerance(criterion)})"
 
 
 def _source_of_tolerance(criterion: Criterion) -> str:
@@ -118,7 +118,7 @@ def _returned_value(observation: Observation, node: Node, expected: Expected, el
     values = outputs[element.output].flat[elements]
     error = distance(values, criterion.expected[elements])[0]
     verdict = "wrong" if criterion.rejects(values, elements)[0] else "accepted"
-    return [(observation.backend.label, f"{show(values[0])}, off by {rough(error)}: {verdict}")]
+    return [(observation.backend.label, f"{show(values[0])}, off by {two_digits(error)}: {verdict}")]
 
 
 def _verdict_facts(result: Result) -> list[Fact]:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.model.dtypes import Array
+from gscheck.model.json_values import to_json_values
 from gscheck.model.node import Node
-from gscheck.model.spelling import spell
 
 #: In a case with more elements than this, only the size is worth reducing, and looking at the values would be slow.
 _MAX_SIZE_FOR_VALUES = 2000
@@ -28,8 +28,8 @@ def complexity(node: Node) -> Complexity:
     unusual_types = sum(tensor.dtype != "float32" for tensor in node.tensors)
     if elements > _MAX_SIZE_FOR_VALUES:
         return Complexity(elements, unusual_types, len(node.attrs))
-    arrays = [array for array in node.arrays() if array is not None]
-    digits = sum(_significant_digits(value) for array in arrays for value in spell(array))
+    arrays = [array for array in node.build_inputs() if array is not None]
+    digits = sum(_significant_digits(value) for array in arrays for value in to_json_values(array))
     return Complexity(elements, unusual_types, len(node.attrs), digits, sum(map(_magnitude, arrays)))
 
 

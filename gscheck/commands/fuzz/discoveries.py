@@ -8,10 +8,10 @@ from typing import Any
 from gscheck.fixture.writing import DataStore, file_name, write_fixture
 from gscheck.judge.expected import built_in_reference
 from gscheck.judge.fair_tolerance import fair_tolerance
+from gscheck.model.json_values import to_json_values
 from gscheck.model.node import Node
 from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.result import Result
-from gscheck.model.spelling import spell
 from gscheck.ops.operator import Operator
 from gscheck.report.formatting import explanation
 from gscheck.text import plural, shorten
@@ -38,7 +38,7 @@ def describe_discovery(number: int, discovery: Discovery) -> list[str]:
     title = f"{discovery.result.status.upper()}  {_case_name(number, discovery)}  ({plural(discovery.hits, 'draw')})"
     lines = [", ".join([title, *(f"{name} {value}" for name, value in discovery.node.attrs.items())])]
     for tensor in filter(None, discovery.node.inputs):
-        values = spell(tensor.array().reshape(-1)[:_MAX_VALUES_SHOWN])
+        values = to_json_values(tensor.array().reshape(-1)[:_MAX_VALUES_SHOWN])
         lines.append(
             f"  {tensor.name}: {tensor.dtype} {list(tensor.shape)} = {shorten(str(values), _MAX_VALUES_LENGTH)}"
         )

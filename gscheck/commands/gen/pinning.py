@@ -21,7 +21,7 @@ from gscheck.model.node import ONNX_DOMAIN, Node, Opset
 from gscheck.model.tensor import Output
 from gscheck.ops import find_operator
 from gscheck.ops.expectation import Expectation
-from gscheck.text import either, plural
+from gscheck.text import all_of, plural
 
 
 @dataclass(frozen=True)
@@ -151,7 +151,7 @@ class _FixtureEdit:
 
 
 def _open_questions(expectation: Expectation) -> str:
-    return either(dict.fromkeys(question.text for question in expectation.questions), "and")
+    return all_of(dict.fromkeys(question.text for question in expectation.questions))
 
 
 def _data_kind(tensor_entry: Cursor) -> str:

@@ -10,7 +10,7 @@ from gscheck.judge.summary import summarise
 from gscheck.model.backend import BackendRecord
 from gscheck.model.run import Run, RunLog
 from gscheck.report.json_reader import read_report
-from gscheck.text import either
+from gscheck.text import all_of
 
 _MAX_MISSING_SHOWN = 20
 
@@ -57,7 +57,7 @@ def _backends_by_label(reports: Sequence[_Report]) -> dict[str, BackendRecord]:
             earlier = backends.setdefault(record.label, record)
             if (earlier.spec.id, earlier.info.version) != (record.spec.id, record.info.version):
                 both = [f"{each.spec.text} ({each.info.name} {each.info.version})" for each in (earlier, record)]
-                raise GscheckError(f'{path}: the label "{record.label}" stands for both {either(both, "and")}')
+                raise GscheckError(f'{path}: the label "{record.label}" stands for both {all_of(both)}')
     return backends
 
 
@@ -74,4 +74,4 @@ def _require_every_shard_once(label: str, all_reports: Sequence[_Report]) -> Non
         seen[shard] = path
     missing = [f"{shard}/{count}" for shard in range(1, count + 1) if shard not in seen]
     if missing:
-        raise GscheckError(f"the report of shard {either(missing[:_MAX_MISSING_SHOWN], 'and')} on {label} is missing")
+        raise GscheckError(f"the report of shard {all_of(missing[:_MAX_MISSING_SHOWN])} on {label} is missing")

@@ -8,7 +8,7 @@ from gscheck.model.node import Call
 from gscheck.model.traits import Traits
 from gscheck.ops.fault import Fault, FaultSimulator
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
-from gscheck.ops.parts import FaultCatalogue
+from gscheck.ops.optional_parts import FaultCatalogue
 
 _PATH_RANKS = (3, 4, 5)
 _PATH_DTYPES = ("float32", "float16", "float64")

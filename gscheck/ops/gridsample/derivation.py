@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.model.spelling import show
+from gscheck.model.json_values import show
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.gridsample.rounding import GridRounding
-from gscheck.ops.parts import Derivation
+from gscheck.ops.optional_parts import Derivation
 from gscheck.ops.sampling.taps import NOWHERE, Axis
-from gscheck.text import rough
+from gscheck.text import two_digits
 
 _AXIS_NAMES = ("x", "y", "z")
 
@@ -48,8 +48,9 @@ def derive(sampler: GridSampler, element: int, *, first_step: str) -> Derivation
     facts = [("sum", f"{total:.17g}")]
     if sampler.mode != "nearest":
         bound = GridRounding(sampler).bound(elements)
-        parts = f"{rough(bound.position[0])} from the position, {rough(bound.arithmetic[0])} from weights and sums"
-        facts.append(("rounding bound", f"±{rough(bound.total[0])} before the final cast: {parts}"))
+        position, arithmetic = two_digits(bound.position[0]), two_digits(bound.arithmetic[0])
+        parts = f"{position} from the position, {arithmetic} from weights and sums"
+        facts.append(("rounding bound", f"±{two_digits(bound.total[0])} before the final cast: {parts}"))
     return Derivation(steps, table, facts)
 
 

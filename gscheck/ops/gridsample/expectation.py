@@ -11,7 +11,7 @@ from gscheck.model.policy import Policy
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
 from gscheck.ops.gridsample.rounding import GridRounding
-from gscheck.ops.parts import RoundingBound
+from gscheck.ops.optional_parts import RoundingBound
 from gscheck.ops.sampling.expectation import SamplerExpectation, interval_where
 from gscheck.ops.sampling.rounding import cast_interval
 
@@ -90,7 +90,7 @@ class GridSampleExpectation(SamplerExpectation):
         lost = self.rounding.is_lost(points)
         if not lost.any():  # This spares a pass over the whole input.
             return AcceptedRange.among([reference])
-        lowest, highest = self.rounding.hulls
+        lowest, highest = self.rounding.value_ranges
         low, _ = cast_interval(lowest[images], 0.0, reference.dtype, may_truncate=True)
         _, high = cast_interval(highest[images], 0.0, reference.dtype, may_truncate=True)
         return interval_where(lost, low, high, otherwise=reference)

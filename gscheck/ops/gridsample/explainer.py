@@ -9,12 +9,12 @@ from gscheck.model.node import Call
 from gscheck.model.policy import Policy
 from gscheck.ops.gridsample.derivation import derive
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
-from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
+from gscheck.ops.optional_parts import Derivation, Explainer, Region, SamplePoints
 
 #: The words for the low and the high side of x, y and z.
 _SIDES = (("left of", "right of"), ("above", "below"), ("in front of", "behind"))
 #: A position is far if it lies this many times the axis's size from the first pixel.
-_FAR = 1e4
+_FAR_IN_IMAGE_SIZES = 1e4
 #: About this many points are enough to estimate what share of the output a region covers.
 _SAMPLED_POINTS = 1 << 16
 
@@ -103,7 +103,7 @@ def _region_masks(sampler: GridSampler, points: Array) -> dict[str, Array]:
     last = np.array([axis.size - 1 for axis in sampler.axes])
     with np.errstate(all="ignore"):
         return {
-            "only at far coordinates": np.any(abs(p) > _FAR * (last + 1), axis=1),
+            "only at far coordinates": np.any(abs(p) > _FAR_IN_IMAGE_SIZES * (last + 1), axis=1),
             "only on ties": np.any(p % 1 == 0.5, axis=1),
             "only outside the image": np.any((p < -0.5) | (p > last + 0.5), axis=1),
             "only at and beyond the edge of the image": np.any((p < 0) | (p > last), axis=1),

@@ -10,12 +10,12 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from gscheck.model.dtypes import PRECISION, Array, name_of, numpy_dtype, round_to
-from gscheck.model.node import Attrs, Node, Opset
-from gscheck.model.tensor import Output, Tensor
+from gscheck.model.dtypes import PRECISION, Array, numpy_dtype, round_to
+from gscheck.model.node import Node
 from gscheck.ops.gridsample import shrinking
+from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
-from gscheck.ops.parts import Fuzzer
+from gscheck.ops.optional_parts import Fuzzer
 
 Option = TypeVar("Option")
 
@@ -76,17 +76,6 @@ class GridSampleFuzzer(Fuzzer):
             yield node_of(*inputs, node.attrs)
         for inputs in shrinking.rounder_values(x, grid):
             yield node_of(*inputs, node.attrs)
-
-
-#: For tests and benchmarks, which need random cases but no operator.
-draw = GridSampleFuzzer().draw
-
-
-def node_of(x: Array, grid: Array, attrs: Attrs) -> Node:
-    """A GridSample node with these inputs, at opset 20 unless a type needs a later one."""
-    y = Output("y", name_of(x.dtype), (*x.shape[:2], *grid.shape[1:-1]))
-    opset = Opset(22 if "bfloat16" in (y.dtype, name_of(grid.dtype)) else 20)
-    return Node(opset, attrs, (Tensor.of("x", x), Tensor.of("grid", grid)), (y,))
 
 
 @dataclass

@@ -13,7 +13,8 @@ from gscheck.model.traits import Traits
 from gscheck.ops.gridsample.catalogue import GridSampleCatalogue, path_choices
 from gscheck.ops.gridsample.expectation import GridSampleBound
 from gscheck.ops.gridsample.explainer import GridSampleExplainer
-from gscheck.ops.gridsample.fuzzer import GridSampleFuzzer, node_of
+from gscheck.ops.gridsample.fuzzer import GridSampleFuzzer
+from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, sampler_for
 from gscheck.ops.operator import BuiltInOperator, output_violations, require_valid
 from gscheck.ops.signature import Attribute, Formal, Signature, Violation

@@ -111,5 +111,5 @@ class GridSampler(Sampler):
 
 
 def sampler_for(call: Call, policy: Policy = DEFAULT_POLICY) -> GridSampler:
-    x, grid = call.arrays
+    x, grid = call.present_inputs
     return GridSampler(x, grid, **call.keywords, policy=policy)

@@ -9,18 +9,18 @@ import numpy as np
 from gscheck.blocks import map_blocks, slices
 from gscheck.model.dtypes import Array
 from gscheck.ops.gridsample.reference import GridSampler
-from gscheck.ops.sampling.rounding import Placement, Rounding
+from gscheck.ops.sampling.rounding import Placement, RoundingModel
 from gscheck.ops.sampling.taps import Axis
 
 #: From this drift on, a position is *lost*: it no longer says which cell the point is in.
 LOST_DRIFT = 0.5
 #: Beyond this coordinate no tap lies inside any image, and the formula for the drift may overflow.
-_FAR_COORDINATE = 8
+_NO_TAP_INSIDE_BEYOND = 8
 #: A drift that reaches the pixels on both sides of a tie, and no others.
 _ACROSS_A_TIE = 0.25
 
 
-class GridRounding(Rounding):
+class GridRounding(RoundingModel):
     sampler: GridSampler
 
     def drift(self, coordinate: Array, axis: Axis) -> Array:
@@ -39,7 +39,7 @@ class GridRounding(Rounding):
         matters = np.isfinite(g)
         if sampler.padding_mode != "reflection":
             centre = (axis.size - 1) / 2
-            matters &= abs(g) < _FAR_COORDINATE
+            matters &= abs(g) < _NO_TAP_INSIDE_BEYOND
             matters &= abs(p - centre) - drift < centre + self.support
         return np.where(matters, np.nan_to_num(drift, nan=np.inf), 0.0)
 

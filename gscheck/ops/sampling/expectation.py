@@ -7,13 +7,13 @@ import numpy as np
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
 from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
-from gscheck.ops.sampling.rounding import Rounding, cast_interval
+from gscheck.ops.sampling.rounding import RoundingModel, cast_interval
 
 
 class SamplerExpectation(Expectation):
     """An operator adds open questions of its own in `position_questions`, and their answers in `block_range`."""
 
-    def __init__(self, rounding: Rounding, values: Array) -> None:
+    def __init__(self, rounding: RoundingModel, values: Array) -> None:
         super().__init__(values)
         self.rounding = rounding
         self.sampler = rounding.sampler
@@ -86,10 +86,10 @@ class SamplerExpectation(Expectation):
             return np.inf
         if self.sampler.x.size == 0 or not self.sampler.table.finite:
             return np.inf
-        largest = max(float(abs(end).max()) for end in self.rounding.hulls)
+        largest = max(float(abs(end).max()) for end in self.rounding.value_ranges)
         output = PRECISION[name_of(self.values.dtype)]
         final_cast = 4 * (output.unit * largest + output.tiny)
-        return self.rounding.ceiling(largest) + final_cast
+        return self.rounding.max_bound(largest) + final_cast
 
     def _blocks(self, count: int) -> list[slice]:
         window_pixels = (2 * self.rounding.support + 1) ** len(self.sampler.axes)

@@ -46,7 +46,7 @@ class Window(NamedTuple):
     error: Array  # How much the weight's own arithmetic can change it. It is 0 for a tap that no drift reaches.
 
 
-class Bound(NamedTuple):
+class ElementBounds(NamedTuple):
     """The rounding bound of n elements."""
 
     value: Array  # The value before the final cast, with Inf and NaN pixels taken as 0.
@@ -60,7 +60,7 @@ class Bound(NamedTuple):
         return np.asarray(self.position + self.arithmetic)
 
 
-class Rounding(ABC):
+class RoundingModel(ABC):
     """The rounding bound of one call. An operator says how its positions drift, and the rest follows from that."""
 
     def __init__(self, sampler: Sampler) -> None:
@@ -119,7 +119,7 @@ class Rounding(ABC):
         offset = self.sampler.pad(index.astype(np.int64), axis)
         return Window(offset, weight, shift, error * self.precision.unit * in_reach)
 
-    def bound(self, elements: Array) -> Bound:
+    def bound(self, elements: Array) -> ElementBounds:
         points, image = self.sampler.split(elements)
         windows = [self.window(points, axis) for axis in self.sampler.axes]
         pixels = self._window_pixels(image, windows)
@@ -129,7 +129,7 @@ class Rounding(ABC):
             pixels[nonfinite] = 0
             surely_nonfinite, maybe_nonfinite = _nonfinite_masks(nonfinite, windows)
         drifted_weights = [abs(window.weight) + window.shift for window in windows]
-        return Bound(
+        return ElementBounds(
             value=_contract(pixels, [window.weight for window in windows]),
             position=self._position_error(pixels, windows, drifted_weights),
             arithmetic=self._arithmetic_error(pixels, windows, drifted_weights),
@@ -173,7 +173,7 @@ class Rounding(ABC):
 
     # Limits that hold for many elements at once
 
-    def ceiling(self, largest_pixel: float) -> float:
+    def max_bound(self, largest_pixel: float) -> float:
         """A limit on the bound of every element, if no pixel's absolute value is above `largest_pixel`."""
         drift = self.largest_drift()
         if drift > _CEILING_DRIFT or largest_pixel > self.precision.largest / _CEILING_HEADROOM:
@@ -184,7 +184,7 @@ class Rounding(ABC):
         return gain * largest_pixel * (8 * drift + 4 * self.relative_error) + underflow
 
     @cached_property
-    def hulls(self) -> tuple[Array, Array]:
+    def value_ranges(self) -> tuple[Array, Array]:
         """For each image, the lowest and the highest value that it can give at any position."""
         sampler = self.sampler
         images = sampler.x.reshape(-1, sampler.plane)

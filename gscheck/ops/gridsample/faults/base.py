@@ -16,7 +16,7 @@ from gscheck.ops.sampling.faults.simulator import SamplerSimulator
 from gscheck.ops.sampling.taps import Axis
 
 #: From here on, float32 holds only whole numbers.
-_FAR_POSITION = 1 << 24
+_FLOAT32_INTEGER_LIMIT = 1 << 24
 
 
 class GridFaulty(Faulty, GridSampler):
@@ -36,7 +36,7 @@ class KeepsSign(GridFaulty):
     """The base of faults that depend on a position's sign, which moving it by whole periods could change."""
 
     def bring_near(self, position: Array, axis: Axis) -> Array:
-        is_near = abs(position) < _FAR_POSITION
+        is_near = abs(position) < _FLOAT32_INTEGER_LIMIT
         return np.where(is_near, position.astype(np.float64), super().bring_near(position, axis))
 
 

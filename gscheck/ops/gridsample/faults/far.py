@@ -4,7 +4,7 @@ import numpy as np
 
 from gscheck.model.dtypes import Array
 from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
-from gscheck.ops.sampling.faults.base import Unwritten
+from gscheck.ops.sampling.faults.base import CorrectExceptGarbage
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, Condition, FaultRegistry, combinations
 from gscheck.ops.sampling.taps import Axis, Taps
 
@@ -84,7 +84,7 @@ class FarCastOverflows(GridFaulty):
     "Reduce the position with fmod by the period before any cast.",
     when=GridCondition(paddings=["reflection"], dtypes=WIDE),
 )
-class FoldCountOverflows(Unwritten, GridFaulty):
+class FoldCountOverflows(CorrectExceptGarbage, GridFaulty):
     def garbage(self, points: Array) -> Array:
         overflows = np.zeros(len(points), bool)
         for axis in self.axes:

@@ -8,7 +8,7 @@ import numpy as np
 from gscheck.model.dtypes import FLOATS, Array
 from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
 from gscheck.ops.gridsample.reference import GridSampler
-from gscheck.ops.sampling.faults.base import Unwritten
+from gscheck.ops.sampling.faults.base import CorrectExceptGarbage
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, FaultRegistry
 from gscheck.ops.sampling.taps import NOWHERE, Axis, Taps, combine_axes
 
@@ -188,6 +188,6 @@ class ReflectionWraps(GridFaulty):
     "Return index 0 at once where the size is 1.",
     when=GridCondition(paddings=["reflection"], aligned=True),
 )
-class ZeroLengthFold(Unwritten, GridFaulty):
+class ZeroLengthFold(CorrectExceptGarbage, GridFaulty):
     def garbage(self, points: Array) -> bool:
         return any(axis.size == 1 for axis in self.axes)

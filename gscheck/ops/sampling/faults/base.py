@@ -21,5 +21,5 @@ class Faulty(Sampler):
         return False
 
 
-class Unwritten(Faulty):
+class CorrectExceptGarbage(Faulty):
     """A fault that gives the correct value wherever it gives no garbage, so no value needs computing again."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.ops.sampling.faults.base import Faulty, Unwritten
+from gscheck.ops.sampling.faults.base import CorrectExceptGarbage, Faulty
 from gscheck.ops.sampling.faults.registry import MULTI_AXIS, Condition, FaultRegistry, combinations
 from gscheck.ops.sampling.taps import NOWHERE, combine_axes
 
@@ -158,7 +158,7 @@ def _in_tail(index: Array, count: int, tile: int) -> Array:
     "Round the number of tiles up, and guard the last one.",
     variants=TILES,
 )
-class ChannelTailUnwritten(Unwritten):
+class ChannelTailUnwritten(CorrectExceptGarbage):
     def garbage(self, points: Array) -> Array:
         return _in_tail(np.arange(self.channels), self.channels, self.variant)
 
@@ -170,7 +170,7 @@ class ChannelTailUnwritten(Unwritten):
     "Round the number of tiles or workgroups up, and guard the last one.",
     variants=combinations(["of a batch item", "of a row", "of all batch items", "of the output"], TILES),
 )
-class PointTailUnwritten(Unwritten):
+class PointTailUnwritten(CorrectExceptGarbage):
     """The variant says what the kernel cuts into tiles, and how long a tile is."""
 
     def garbage(self, points: Array) -> Array:
@@ -194,7 +194,7 @@ class PointTailUnwritten(Unwritten):
     variants=combinations(["elements", "points"], [256, 128, 64]),
     needs_large=True,
 )
-class PastDispatchLimit(Unwritten):
+class PastDispatchLimit(CorrectExceptGarbage):
     """The variant says what one thread computes, and how many threads a workgroup has."""
 
     def garbage(self, points: Array) -> Array:
@@ -204,6 +204,6 @@ class PastDispatchLimit(Unwritten):
 
 
 @faults.add("nothing_written", TILING, "The output is never written.", "Check the dispatch, and the output's binding.")
-class NothingWritten(Unwritten):
+class NothingWritten(CorrectExceptGarbage):
     def garbage(self, points: Array) -> bool:
         return True

@@ -7,7 +7,7 @@ import numpy as np
 
 from gscheck.model.dtypes import Array
 from gscheck.ops.fault import Fault, FaultSimulator, Simulate, SimulatedOutput
-from gscheck.ops.sampling.faults.base import Faulty, Unwritten
+from gscheck.ops.sampling.faults.base import CorrectExceptGarbage, Faulty
 from gscheck.ops.sampling.faults.registry import SamplerFault
 from gscheck.ops.sampling.sampler import Sampler
 
@@ -42,7 +42,7 @@ class SamplerSimulator(FaultSimulator):
             with np.errstate(all="ignore"):
                 point_garbage[...] = faulty.garbage(points)
                 garbage = point_garbage[cells]
-                if isinstance(faulty, Unwritten):
+                if isinstance(faulty, CorrectExceptGarbage):
                     values = expected.copy()
                     values[garbage] = _UNWRITTEN_PLACEHOLDER
                 else:

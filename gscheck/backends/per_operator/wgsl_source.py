@@ -31,7 +31,7 @@ Specialisation = Mapping[str, str]
 
 
 def specialisation_for(call: Call) -> Specialisation:
-    x, grid = call.arrays
+    x, grid = call.present_inputs
     attrs = {name: str(value) for name, value in call.keywords.items()}
     return {"rank": str(x.ndim), "dtype": name_of(x.dtype), "grid_dtype": name_of(grid.dtype), **attrs}
 

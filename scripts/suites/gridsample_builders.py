@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from scripts.suites.parts import SHORT_TYPES, Suite, alignment_name, fractions, tensor
+from scripts.suites.builders import SHORT_TYPES, Suite, alignment_name, fractions, tensor
 
 OP = "ai.onnx.GridSample"
 MODES = ("linear", "nearest", "cubic")

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.backends.kernels.wgsl_source import Shader, Specialisation, needs_f16, specialisation_for
-from gscheck.backends.kernels.wgsl_splitting import Piece, split_to_fit
+from gscheck.backends.per_operator.wgsl_source import Shader, Specialisation, needs_f16, specialisation_for
+from gscheck.backends.per_operator.wgsl_splitting import Piece, split_to_fit
 from gscheck.backends.protocol import MisbehavedError
 from gscheck.backends.webgpu.device import GpuDevice, ShaderError
 from gscheck.errors import BackendUnavailableError, GscheckError
@@ -40,7 +40,7 @@ class ShaderBackend:
             raise NotImplementedError(reason)
         pipeline = self._pipeline(specialisation)
 
-        x, grid = call.arrays
+        x, grid = call.present_inputs
         y = np.empty(call.outputs[0].shape, x.dtype)
         unwritten = np.zeros(y.shape, bool)
         overrun = 0

@@ -15,7 +15,7 @@ _GRID_SAMPLE_TAPS = 32_768  # This counts the pixels read for all output element
 def max_output_elements(call: Call) -> int:
     if call.op == "GridSample":
         taps_per_axis = {"cubic": 4, "nearest": 1}.get(call.keywords["mode"], 2)
-        spatial_axes = max(call.arrays[0].ndim - 2, 0)
+        spatial_axes = max(call.present_inputs[0].ndim - 2, 0)
         taps_per_element: int = taps_per_axis**spatial_axes
         return min(_GRID_SAMPLE_ELEMENTS, _GRID_SAMPLE_TAPS // taps_per_element)
     if _SLOW_OPERATORS.fullmatch(call.op):

@@ -13,7 +13,7 @@ from gscheck.model.dtypes import Array
 _WHOLE_NUMBER_LIMIT = 1e15
 
 
-def spell(array: Array) -> list[Any]:
+def to_json_values(array: Array) -> list[Any]:
     """The elements as a flat list of JSON values. Each is as short as it can be and still reads back bit for bit."""
     flat = array.reshape(-1)
     dtype = dtypes.name_of(array.dtype)
@@ -42,15 +42,15 @@ def _spell_float(number: float) -> float | int | str:
 
 def show(value: Any) -> str:
     """One element of an array, with just the digits that tell it from its neighbours."""
-    return str(spell(np.asarray(value))[0])
+    return str(to_json_values(np.asarray(value))[0])
 
 
-def spell_attribute(value: Any) -> Any:
+def attribute_to_json(value: Any) -> Any:
     """An attribute's value as a fixture writes it."""
     if isinstance(value, np.ndarray):
-        return {"dtype": dtypes.name_of(value.dtype), "shape": list(value.shape), "values": spell(value)}
+        return {"dtype": dtypes.name_of(value.dtype), "shape": list(value.shape), "values": to_json_values(value)}
     if isinstance(value, tuple):
-        return [spell_attribute(item) for item in value]
+        return [attribute_to_json(item) for item in value]
     if isinstance(value, float) and not math.isfinite(value):
         return json.dumps(value)
     return value
