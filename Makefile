@@ -2,6 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4
+# Most tests start gscheck afresh. Compiling it first saves each of them that work where Python writes no bytecode.
+COMPILE := $(BIN)/python -m compileall -q gscheck
 
 SUITES := core edge published affinegrid pad slice concat invalid
 
@@ -11,11 +14,13 @@ run: $(VENV)/.run
 	$(BIN)/gscheck run $(SUITES:%=--suite %) -b numpy -b ort --baseline bundled
 
 test: $(VENV)/.test
-	$(BIN)/pytest -n auto --maxprocesses 4
+	$(COMPILE)
+	$(PYTEST) -m "not slow"
 
-# Every optional backend too, and none may be missing. docs/development.md lists the system packages.
+# The long sweeps and every optional backend too. None may be missing. docs/development.md lists the system packages.
 test-all: $(VENV)/.all $(VENV)/old-ort/.done docs/examples/ort-web/node_modules
-	GSCHECK_REQUIRE=all GSCHECK_OLD_ORT_PYTHON=$(abspath $(VENV))/old-ort/bin/python $(MAKE) test
+	$(COMPILE)
+	GSCHECK_REQUIRE=all GSCHECK_OLD_ORT_PYTHON=$(abspath $(VENV))/old-ort/bin/python $(PYTEST)
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -32,14 +37,16 @@ baseline findings: $(VENV)/.all
 bench: $(VENV)/.all
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.soundness
+	$(BIN)/python -m tests.benchmarks.strength
 	$(BIN)/python -m tests.benchmarks.diagnosis
+	$(BIN)/python -m tests.benchmarks.fuzzing
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.run: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
-	$(BIN)/python -m compileall -q gscheck
+	$(COMPILE)
 	touch $@
 
 $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/python

@@ -3,7 +3,8 @@
 Usage: python scripts/import_published.py PATH/TO/test.json
 
 It keeps the names, attributes, numbers, tolerances, skip categories and source references. It leaves out the
-publisher's prose, which is the notes and the skip reasons.
+publisher's prose, which is the notes and the skip reasons. Every skipped case has a subnormal pixel, so one reason of
+our own stands for them all.
 """
 
 import json

@@ -45,7 +45,7 @@ class Feature(NamedTuple):
         traits = find_operator(case.op).traits(case.node)
         if self.dtype and traits.dtypes != {self.dtype}:
             return False
-        return traits.rank == self.rank and (not self.modes or traits.choice("mode") in self.modes)
+        return traits.rank == self.rank and (not self.modes or traits.mode in self.modes)
 
 
 FEATURES = [
@@ -88,7 +88,7 @@ BUGS = [
     Bug("float64_position", "float64 `[0, 2^31]`", [0, 2**31], (1, 2), [2**-30, 0], ALIGNED, "float64"),
     Bug(
         "float16_position",
-        "float16, 1,000 wide, 0 and 64 in turn",
+        "float16, a row of 1,000 pixels that alternate between 0 and 64",
         pixels={"kind": "cycle", "values": [0, 64]},
         size=(1, 1000),
         point=[0.75, 0],
@@ -97,7 +97,7 @@ BUGS = [
     ),
     Bug(
         "offset_16_bits",
-        "float16, a 257 by 256 ramp up to 1",
+        "float16, 257 by 256 pixels that rise evenly from 0 to 1",
         pixels={"kind": "linspace", "start": 0, "end": 1},
         size=(257, 256),
         point=[1, 1],
@@ -106,7 +106,7 @@ BUGS = [
     ),
     Bug(
         "offset_float32",
-        "a 4,097 by 4,097 ramp up to 0",
+        "4,097 by 4,097 pixels that count from -16,785,408 to 0",
         pixels={"kind": "linspace", "start": -16785408, "end": 0},
         size=(4097, 4097),
         point=[1 - 2**-11, 1],
@@ -145,7 +145,9 @@ def support_cell(results: Sequence[Result]) -> str:
     wrong = sum(result.broken for result in ran)
     if not ran:
         return "declined"
-    return f"**{wrong} of {len(ran)} wrong**" if wrong else f"{len(ran)} right"
+    cell = f"**{wrong} of {len(ran)} wrong**" if wrong else f"{len(ran)} right"
+    declined = sum(result.status is Status.UNSUPPORTED for result in results)
+    return f"{cell}, {declined} declined" if declined else cell
 
 
 def support_rows(lane: Lane) -> list[list[str]]:
@@ -174,7 +176,7 @@ def bug_rows(lane: Lane) -> list[list[str]]:
         checked = check_case(case, lane.workers)
         if any(each.result.broken for each in checked):
             settings = ["aligned" if name == "align_corners" else value for name, value in bug.attrs.items()]
-            inputs = ", ".join([f"{bug.image_in_words} at ({bug.point[0]:.10g}, {bug.point[1]:g})", *settings])
+            inputs = ", ".join([f"{bug.image_in_words}; at ({bug.point[0]:.10g}, {bug.point[1]:g})", *settings])
             right = str(to_json_values(case.node.outputs[0].array())[0])
             rows.append([f"`{bug.name}`", inputs, right, *map(bug_cell, checked)])
     return rows
@@ -196,7 +198,9 @@ def main() -> None:
         "## Support",
         "",
         f"The counts are of the default suites' cases whose output has up to {MAX_OUTPUT_SIZE} elements.",
-        "The rows for 2 and 3 axes count float32 cases, and the rows for a type count cases with 2 axes.",
+        "The rows for 2 and 3 axes count float32 cases, those for 1 and 4 axes count every type, and those for a type",
+        "count cases with 2 axes. An `error` counts as wrong.",
+        "`ort:webgpu` ran on SwiftShader, and `webgpu` on lavapipe.",
         "",
         *table(["", *labels], support),
         "",
@@ -204,6 +208,7 @@ def main() -> None:
         "",
         "Each case samples one point of one image, and its right value comes from exact fractions. A bold value",
         "is what the runtime returned instead. Attributes that are not named have their defaults.",
+        'A list is one row of pixels, and "aligned" means `align_corners=1`.',
         "`gscheck run docs/examples/bugs.json -b BACKEND` replays the cases.",
         "",
         *table(["Case", "Image and grid point", "Right", *labels], bugs),

@@ -1,16 +1,24 @@
+import io
 import json
 import os
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
+from gscheck.commands.main import run_command_line
+
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Each process that imports NumPy would start a pool of BLAS threads, which is a quarter of a short run's work.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 ROOT = Path(__file__).parents[1]
 
@@ -24,28 +32,46 @@ def shared():
     return folder
 
 
+@dataclass
+class Finished:
+    returncode: int
+    stdout: str
+    stderr: str
+
+    @property
+    def text(self):
+        return self.stdout + self.stderr
+
+
 class Cli:
-    """The real command, in a process of its own and in the test's folder."""
+    """The real command, run in the test's folder. Its backends run in real workers."""
 
     def __init__(self, folder):
         self.folder = folder
 
     def command(self, *arguments):
+        """For a test that starts the process itself."""
         return [sys.executable, "-m", "gscheck", *map(str, arguments)]
 
     def __call__(self, *arguments, code=0, env=None):
-        done = subprocess.run(
-            self.command(*arguments),
-            cwd=self.folder,
-            env={**os.environ, **(env or {})},
-            capture_output=True,
-            text=True,
-            timeout=300,
-        )
-        done.text = done.stdout + done.stderr
+        """`code` is the exit code to expect, or None for any. With `env`, the command gets a process of its own."""
+        done = self._run_here(arguments) if env is None else self._run_in_new_process(arguments, env)
         assert "Traceback" not in done.text, done.text
         assert code is None or done.returncode == code, done.text
         return done
+
+    def _run_here(self, arguments):
+        """This saves the time that Python takes to start, which is half of a short run."""
+        stdout, stderr = io.StringIO(), io.StringIO()
+        with chdir(self.folder), redirect_stdout(stdout), redirect_stderr(stderr):
+            code = run_command_line([str(argument) for argument in arguments])
+        return Finished(code, stdout.getvalue(), stderr.getvalue())
+
+    def _run_in_new_process(self, arguments, env):
+        done = subprocess.run(
+            self.command(*arguments), cwd=self.folder, env=os.environ | env, capture_output=True, text=True, timeout=300
+        )
+        return Finished(done.returncode, done.stdout, done.stderr)
 
     def report(self, *arguments, code=0, env=None):
         """The JSON report of a run."""

@@ -18,11 +18,12 @@ PAGES = [needs.ROOT / "README.md", *sorted((needs.ROOT / "docs").glob("*.md"))]
 
 
 def blocks(language):
-    return [
-        pytest.param(block, id=f"{page.stem}-{number}")
-        for page in PAGES
-        for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
-    ]
+    parameters = []
+    for page in PAGES:
+        for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)):
+            marks = [pytest.mark.slow] if re.search("gscheck (audit|fuzz|merge)", block) else []
+            parameters.append(pytest.param(block, id=f"{page.stem}-{number}", marks=marks))
+    return parameters
 
 
 @pytest.fixture
@@ -42,7 +43,8 @@ def test_console_examples(shell, block):
         done = shell(command)
         pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.", shown)))
         assert re.fullmatch(pattern, done.stdout, re.DOTALL), done.stdout
-        assert (done.stderr, done.returncode) == ("", int("FAILED" in done.stdout))
+        assert done.stderr == ""
+        assert done.returncode == (1 if "FAILED" in done.stdout else 0)
 
 
 @pytest.mark.parametrize("block", blocks("python"))
@@ -66,3 +68,11 @@ def test_links(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
+
+
+def test_the_paths_on_the_architecture_page_exist():
+    text = (needs.ROOT / "docs" / "architecture.md").read_text()
+    paths = re.findall(r"`(\w+/[\w/.]*)`", text)
+    assert len(paths) > 30
+    bases = [needs.ROOT / "gscheck", needs.ROOT / "gscheck" / "ops", needs.ROOT]
+    assert [path for path in paths if not any((base / path).exists() for base in bases)] == []

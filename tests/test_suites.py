@@ -1,6 +1,5 @@
 """The bundled suites catch every fault, and blame no correct kernel."""
 
-import functools
 import subprocess
 import sys
 
@@ -8,19 +7,15 @@ import numpy as np
 import pytest
 
 import gscheck
-from gscheck import bundled
 from gscheck.commands.audit.scoring import audit_cases
 from gscheck.ops import find_operator
 from tests.support import confined_kernels, correct_kernels, needs
+from tests.support.cases import default_cases
 from tests.support.exact import exact_grid_sample
 from tests.support.in_process import run_here
 
 
-@functools.cache
-def default_cases():
-    return [case for suite in bundled.DEFAULT_SUITES for case in gscheck.load(suite=suite)]
-
-
+@pytest.mark.slow
 def test_they_are_what_their_script_writes():
     done = subprocess.run(
         [sys.executable, "-m", "scripts.make_suites", "--check"], cwd=needs.ROOT, capture_output=True, text=True
@@ -32,21 +27,27 @@ def test_they_total_under_3_mb():
     assert sum(path.stat().st_size for path in (needs.ROOT / "fixtures").rglob("*.*")) < 3_000_000
 
 
+@pytest.mark.slow
 def test_they_catch_every_fault_on_every_path():
     (found,) = audit_cases(default_cases())
-    assert [(m.fault.name, m.variant, m.path) for m in found.alive if not m.fault.needs_large] == []
-    assert list(found.weak_cases) == ["a constant input, which hides a wrong index"]  # one report's case needs that
+    assert [mutant for mutant in found.alive if not mutant.fault.needs_large] == []
+    assert list(found.weak_cases) == [
+        "a constant input, which hides a wrong index"
+    ]  # A reported bug needs such a case.
     for case in gscheck.load(suite="large")[:1] + gscheck.load(suite="large")[4:5]:
         found.add(case)
     assert not found.alive
 
 
 @pytest.mark.parametrize("name", correct_kernels.KERNELS)
+@pytest.mark.slow
 def test_no_correct_kernel_fails(name):
     run = run_here(correct_kernels.KERNELS[name], default_cases())
-    assert ([(r.id, r.message) for r in run.failing], run.counts()["pass"] > 1800) == ([], True)
+    assert [(result.id, result.message) for result in run.failing] == []
+    assert run.counts()["pass"] > 1800
 
 
+@pytest.mark.slow
 def test_webgpu_does_not_fail(cli):
     assert cli.report("-b", needs.backend("webgpu"))["summary"]["pass"] > 1000
 

@@ -1,6 +1,7 @@
 """What a backend is, the exceptions that it may raise, and a few helpers for writing one.
 
 A backend's module has a function `start(argument, options) -> Backend`, which runs in a worker process.
+If the backend has a method `close()`, that is called before the worker ends.
 """
 
 import hashlib

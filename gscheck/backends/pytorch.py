@@ -36,6 +36,7 @@ class TorchBackend:
             str(torch.__version__),
             self._device_name(),
             gpu=self.device.type != "cpu",
+            # Fixtures mark their float16 cases with this WebGPU feature, and PyTorch has float16 on every device.
             features=frozenset({"shader-f16"}),
         )
 

@@ -28,6 +28,7 @@ class BackendKind:
     start: str  # The function that starts it, as MODULE:FUNCTION.
     argument: str = ""  # What may follow the colon, as help texts show it. Empty if nothing may.
     argument_required: bool = False
+    argument_parts: int = 1  # The number of parts, separated by colons, that a required argument has.
     options: tuple[str, ...] | Literal["any"] = ()
     options_need_argument: bool = False
     examples: tuple[str, ...] = ()  # Forms with an argument that `gscheck backends` tries.
@@ -69,7 +70,9 @@ BUILT_IN_KINDS = {
     ),
     "openvino": BackendKind("gscheck.backends.onnx_runtimes.openvino_cpu:start"),
     "onnx-reference": BackendKind("gscheck.backends.onnx_runtimes.onnx_reference:start"),
-    "py": BackendKind("gscheck.backends.python_function:start", "FILE.py:FUNCTION", argument_required=True),
+    "py": BackendKind(
+        "gscheck.backends.python_function:start", "FILE.py:FUNCTION", argument_required=True, argument_parts=2
+    ),
     "exec": BackendKind("gscheck.backends.exec.program:start", "COMMAND", argument_required=True, options="any"),
 }
 
@@ -124,9 +127,8 @@ def parse_backend(typed: str) -> BackendSpec:
     if argument and not kind.argument:
         raise GscheckError(f'the backend "{name}" takes nothing after a colon')
     if kind.argument_required:
-        colons = kind.argument.count(":")
-        parts = argument.rsplit(":", colons)
-        if len(parts) <= colons or not all(part.strip() for part in parts):
+        parts = argument.rsplit(":", kind.argument_parts - 1)
+        if len(parts) < kind.argument_parts or not all(part.strip() for part in parts):
             raise GscheckError(f'the backend "{name}" is incomplete', f"write {name}:{kind.argument}")
     return spec
 

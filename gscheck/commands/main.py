@@ -6,6 +6,7 @@ import io
 import os
 import signal
 import sys
+from collections.abc import Sequence
 from typing import NoReturn
 
 import click
@@ -45,26 +46,33 @@ def commands() -> None:
 def main() -> NoReturn:
     _prepare_process()
     try:
-        code = commands.main(prog_name="gscheck", standalone_mode=False) or ExitCode.OK
+        code = run_command_line(sys.argv[1:])
         sys.stdout.flush()
-    except click.ClickException as error:
-        error.show()
-        code = error.exit_code
-    except (click.Abort, KeyboardInterrupt):
-        code = ExitCode.INTERRUPTED
-    except FixtureError as error:
-        warn(error.problems)
-        code = error.exit_code
-    except GscheckError as error:
-        first, *rest = str(error).split("\n")
-        warn([f"error: {first}", *(f"  {line}" for line in rest)])
-        code = error.exit_code
     except (MemoryError, OSError) as error:
         warn([f"error: {str(error) or os.strerror(errno.ENOMEM)}"])
         os._exit(ExitCode.BAD_INPUT)  # If the disk is full, a normal exit would fail again as it flushes the output.
     if code == ExitCode.INTERRUPTED:
         os._exit(code)  # A normal exit would wait for threads that are still in the middle of a large case.
     sys.exit(code)
+
+
+def run_command_line(arguments: Sequence[str]) -> int:
+    """Run one command, print its error if it has one, and return its exit code."""
+    try:
+        code: int = commands.main(arguments, prog_name="gscheck", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        return ExitCode.INTERRUPTED
+    except FixtureError as error:
+        warn(error.problems)
+        return error.exit_code
+    except GscheckError as error:
+        first, *rest = str(error).split("\n")
+        warn([f"error: {first}", *(f"  {line}" for line in rest)])
+        return error.exit_code
+    return code
 
 
 def _prepare_process() -> None:

@@ -98,7 +98,7 @@ def command(
 
     # Importing NumPy is much of a short run's time. The workers are launched first, so that they do it meanwhile.
     specs = parse_backends(backends, backend_options)
-    processes = [WorkerProcess() for _ in specs]
+    processes = [click.get_current_context().with_resource(WorkerProcess()) for _ in specs]
 
     from gscheck.fixture.loading import load_or_default
     from gscheck.judge.baseline import BUNDLED, Baseline, bundled_baseline, load_baseline, save_baseline

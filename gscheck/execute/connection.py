@@ -5,7 +5,6 @@ import re
 import threading
 import time
 from dataclasses import replace
-from typing import Any
 
 from gscheck.errors import BackendUnavailableError
 from gscheck.execute import wire
@@ -21,6 +20,8 @@ MIN_START_SECONDS = 30.0
 #: The time that a worker gets to exit by itself before it is killed.
 GRACE_SECONDS = 2.0
 _STOPPED = "the run was stopped"
+
+_Message = BackendRecord | BackendUnavailableError | Reply
 
 
 class StartError(BackendUnavailableError):
@@ -77,7 +78,9 @@ class Connection:
             # If the backend gave no hint, what it printed is the best clue.
             lines = [message.cause] if message.hint else [message.cause, *process.last_output()]
             raise StartError(self._spec.label, "\n".join(lines), message.hint)
-        raise StartError(self._spec.label, "\n".join([message.outcome.message, *message.outcome.details]))
+        death = message.outcome
+        assert isinstance(death, Crashed | TimedOut)
+        raise StartError(self._spec.label, "\n".join([death.message, *death.details]))
 
     def post(self, message: object) -> None:
         """Write a message. If the worker has died, the next wait for a message reports that."""
@@ -107,7 +110,8 @@ class Connection:
         if process is None:
             return Reply(Crashed(_STOPPED))
 
-        reply: Reply = self._await_message(process, self._sent_at, self._timeout)
+        reply = self._await_message(process, self._sent_at, self._timeout)
+        assert isinstance(reply, Reply)
         if isinstance(reply.outcome, Crashed) and self._process:
             # The process is alive, but the backend in it says that it can no longer be trusted.
             self._stop(grace=0)
@@ -117,19 +121,21 @@ class Connection:
             reply = replace(reply, outcome=TimedOut(f"no answer within {self._timeout:g} s"))
         return _without_temporary_paths(reply, process.temporary_folder)
 
-    def _await_message(self, process: WorkerProcess, began: float, limit: float) -> Any:
+    def _await_message(self, process: WorkerProcess, began: float, limit: float) -> _Message:
         """The worker's next message. If it dies or takes too long instead, it is stopped, and a Reply says why."""
         timed_out = False
         with contextlib.suppress(EOFError, OSError, ValueError):
             if process.wait_for_message(began + limit - time.monotonic()):
-                return wire.receive(process.channel)
+                message: _Message = wire.receive(process.channel)
+                return message
             timed_out = True
 
         status = self._stop(grace=0 if timed_out else GRACE_SECONDS)
-        seconds = limit if timed_out else 0.0
-        if status is None:
-            return Reply(TimedOut(f"no answer within {limit:g} s", process.last_output()), seconds)
-        return Reply(Crashed(f"the worker {describe_exit(status)}", process.last_output()), seconds)
+        if status is not None:
+            return Reply(Crashed(f"the worker {describe_exit(status)}", process.last_output()))
+        if timed_out:
+            return Reply(TimedOut(f"no answer within {limit:g} s", process.last_output()), limit)
+        return Reply(Crashed("the worker closed its connection", process.last_output()))
 
     def _stop(self, grace: float) -> int | None:
         with self._lock:

@@ -1,5 +1,7 @@
 """Run a backend in this process. A worker process uses the same code to answer its calls."""
 
+import site
+import sysconfig
 import time
 import traceback
 from dataclasses import replace
@@ -17,7 +19,13 @@ from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
 from gscheck.model.observation import Crashed, Declined, Misbehaved, Outcome, Raised, Returned
 
-_GSCHECK_FOLDER = str(Path(__file__).parents[1])
+#: Code in these folders belongs to gscheck, to Python or to an installed package.
+_LIBRARY_FOLDERS: list[Path | str] = [
+    Path(__file__).parents[1],
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    sysconfig.get_path("stdlib"),
+]
 _MAX_MESSAGE_LINES = 8
 _MAX_FRAMES = 3
 
@@ -93,4 +101,5 @@ def describe_exception(error: BaseException) -> Raised:
 
 
 def _is_users_code(filename: str) -> bool:
-    return not filename.startswith((_GSCHECK_FOLDER, "<")) and "site-packages" not in filename
+    is_generated = filename.startswith("<")  # Such as "<frozen importlib._bootstrap>".
+    return not is_generated and not any(Path(filename).is_relative_to(folder) for folder in _LIBRARY_FOLDERS)

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from pathlib import Path
-from typing import IO
+from typing import IO, Self
 
 _WORKER_MAIN = (
     "import sys; sys.path[:] = sys.argv[2:]; from gscheck.execute.serve import serve; serve(int(sys.argv[1]))"
@@ -106,3 +106,9 @@ class WorkerProcess:
         self._reader.join(1)
         self.channel.close()
         return status
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.stop(grace=0)  # Stopping it a second time does no harm.

@@ -112,7 +112,7 @@ class Criterion:
         open_count = unjudged_count = 0
         if self.has_open_elements:
             open_count = int(self.expectation.open_mask().sum())
-            unjudged_count = int(self.expectation.open_mask(any_value=True).sum())
+            unjudged_count = int(self.expectation.unjudged_mask().sum())
         worst = self._worst(actual, wrong) if wrong_count else 0
         return Comparison(wrong, wrong_count, worst, open_count, actual.size - unjudged_count)
 
@@ -158,7 +158,7 @@ class Criterion:
         if self.allows_rounding:
             worth_testing = distance(values, self.expected[elements]) <= ceiling
         if self.has_open_elements:
-            accepted = self.expectation.open_mask(any_value=True).flat[elements]
+            accepted = self.expectation.unjudged_mask().flat[elements]
             worth_testing = (worth_testing | self.expectation.open_mask().flat[elements]) & ~accepted
         if worth_testing.any():
             accepted[worth_testing] = self._in_accepted_range(values[worth_testing], elements[worth_testing])

@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +20,13 @@ from gscheck.ops.operator import Operator
 _SAMPLE_SIZE = 96
 #: Most faults can be ruled out on this many wrong elements, which is much quicker.
 _SCREEN_SIZE = 6
+
+
+class _Fit(NamedTuple):
+    """A fault that explains the whole sample."""
+
+    fault: Fault
+    weak: bool  # The sample is too little evidence to name the fault by itself.
 
 
 def type_suspects(operator: Operator, node: Node) -> tuple[Suspect, ...]:
@@ -67,14 +75,13 @@ class _Search:
         self._simulate_sample = simulator.at(self._sample.elements)
         self._weak = self._sample.is_weak
 
-        #: The faults that explain the whole sample. A value is True if the fit is weak evidence.
-        self.fits: dict[Fault, bool] = {}
+        self.fits: list[_Fit] = []
         #: The variants that spoil no right element but explain only some wrong ones, each with a mask of those.
         self._partial_fits: list[tuple[Fault, Array]] = []
 
     @property
     def has_clear_fit(self) -> bool:
-        return not all(self.fits.values())
+        return any(not fit.weak for fit in self.fits)
 
     def try_exact_fault(self, fault: Fault) -> None:
         for variant in range(fault.variant_count):
@@ -86,7 +93,7 @@ class _Search:
                 # An output that is garbage all over does not point at one tile width rather than another, and it
                 # must not compete with a fault that has reproduced the very values.
                 unspecific = bool(simulated.garbage.all()) and (fault.variant_count > 1 or self.has_clear_fit)
-                self.fits[fault] = self._weak or unspecific
+                self.fits.append(_Fit(fault, weak=self._weak or unspecific))
                 return
             if not simulated.garbage.any() and explained[~self._sample.wrong].all():
                 self._partial_fits.append((fault, explained))
@@ -105,7 +112,7 @@ class _Search:
 
     def try_noisy_fault(self, fault: Fault) -> None:
         if self._sample.is_near(self._simulate_sample(fault, 0), fault.noise):
-            self.fits[fault] = self._weak
+            self.fits.append(_Fit(fault, weak=self._weak))
 
     def pair_that_fits(self) -> tuple[Suspect, ...]:
         """Two different faults of one kind that between them explain every element."""
@@ -115,11 +122,11 @@ class _Search:
         return ()
 
 
-def _most_likely(fits: dict[Fault, bool], call: Call) -> tuple[Suspect, ...]:
+def _most_likely(fits: Sequence[_Fit], call: Call) -> tuple[Suspect, ...]:
     """Leave out faults that are unusual for the case's types, unless nothing else fits."""
     dtypes = {name_of(array.dtype) for array in call.present_inputs}
-    likely: Sequence[Fault] = [fault for fault in fits if fault.usual_type is None or fault.usual_type in dtypes]
-    return tuple(_as_suspect(fault, weak=fits[fault]) for fault in likely or fits)
+    likely = [fit for fit in fits if fit.fault.usual_type is None or fit.fault.usual_type in dtypes]
+    return tuple(_as_suspect(fit.fault, weak=fit.weak) for fit in likely or fits)
 
 
 def _as_suspect(fault: Fault, *, together: bool = False, weak: bool = False) -> Suspect:

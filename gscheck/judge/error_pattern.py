@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 from gscheck.judge.compare import Comparison, Criterion
 from gscheck.model.node import Call
-from gscheck.ops import operator_of
-from gscheck.ops.optional_parts import Region
+from gscheck.ops.optional_parts import Explainer, Region
 
 #: A region is named only if errors placed at random would all fall in it less often than this.
 _MAX_CHANCE = 0.05
@@ -18,12 +17,13 @@ _TAIL_PENALTY = 1.1
 @dataclass(frozen=True)
 class ErrorPattern:
     description: str
-    cause: str  # The description without the numbers that differ from case to case.
+    cause: str  # The description without a flat index, which differs from case to case.
 
 
-def find_error_pattern(call: Call, criterion: Criterion, comparison: Comparison) -> ErrorPattern | None:
+def find_error_pattern(
+    call: Call, criterion: Criterion, comparison: Comparison, explainer: Explainer | None
+) -> ErrorPattern | None:
     """The smallest region of the output that holds every error."""
-    explainer = operator_of(call).explainer
     regions = explainer.regions(call, comparison.wrong.reshape(criterion.output.shape)) if explainer else ()
     best = min(filter(_is_significant, regions), key=lambda region: region.share, default=None)
 

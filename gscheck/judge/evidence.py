@@ -6,8 +6,17 @@ from gscheck.judge.compare import Criterion, distance
 from gscheck.model.dtypes import PRECISION, Array, name_of
 from gscheck.ops.fault import SimulatedOutput
 
-#: This many wrong elements are clear evidence. So is one element that is off by this many times its rounding bound.
-_CLEAR_EVIDENCE = 16
+# This many wrong elements are clear evidence. So is one element that is off by this many times its rounding bound.
+_CLEAR_COUNT = 16
+_CLEAR_FACTOR = 16
+# A simulation may differ from the kernel by the slope times the error of a position. That is allowed for as this many
+# roundings of the largest value, which suits a position of a few thousand pixels, but never as more than a fixed share.
+_SLOPE_ROUNDINGS = 2048
+_MAX_SLOPE_SHARE = 1e-4
+#: All extra allowance stays below this share of the error that is to be explained.
+_MAX_SHARE_OF_ERROR = 1 / 16
+#: An integer error above this is clearly more than a choice between truncating and rounding.
+_CLEAR_INTEGER_ERROR = 4
 #: A fault that leaves garbage needs this many other elements to match, unless the garbage is all zeros or all NaN.
 _MIN_MATCHES_BESIDE_GARBAGE = 8
 
@@ -48,12 +57,12 @@ class Evidence:
         precision = PRECISION.get(name_of(values.dtype))
         if precision is None:
             # An integer may be truncated or rounded. Allow for that only if the error is clearly larger.
-            return np.where(self._error > 4, 1.0, 0.0)
+            return np.where(self._error > _CLEAR_INTEGER_ERROR, 1.0, 0.0)
         magnitude = _finite_magnitude(values)
         with np.errstate(all="ignore"):
-            from_slope = min(2048 * precision.unit, 1e-4) * magnitude.max()
+            from_slope = min(_SLOPE_ROUNDINGS * precision.unit, _MAX_SLOPE_SHARE) * magnitude.max()
             from_cast = 2 * precision.unit * magnitude
-            return np.asarray(np.minimum(from_slope + from_cast, self._error / 16))
+            return np.asarray(np.minimum(from_slope + from_cast, self._error * _MAX_SHARE_OF_ERROR))
 
     def _would_pass(self, values: Array) -> Array:
         """Only the entries for right elements have a meaning."""
@@ -92,8 +101,8 @@ class Evidence:
         """Whether there are only a few errors of a few roundings each, which some fault would match by chance."""
         # An open element's range is wide because it has several answers, so it is no measure of rounding.
         is_open = self._criterion.expectation.open_mask().flat[self.elements]
-        slight = (self._error <= _CLEAR_EVIDENCE * self._rounding / 2) & ~is_open
-        return bool(self.wrong.sum() < _CLEAR_EVIDENCE and slight[self.wrong].all())
+        slight = (self._error <= _CLEAR_FACTOR * self._rounding / 2) & ~is_open
+        return bool(self.wrong.sum() < _CLEAR_COUNT and slight[self.wrong].all())
 
 
 def _finite_magnitude(values: Array) -> Array:

@@ -11,7 +11,12 @@ from gscheck.ops.expectation import Expectation
 
 
 def fair_tolerance(expectation: Expectation) -> dict[str, float]:
-    """The keys to add to a fixture's output. There are none if no tolerance would be fair, as near a tie."""
+    """The keys to add to a fixture's output.
+
+    There are none if the operator has no rounding bound, or if no tolerance would be fair, as near a tie.
+    """
+    if not expectation.bounds_rounding:
+        return {}
     values = expectation.values.reshape(-1)
     precision = PRECISION.get(name_of(values.dtype))
     relative: float = 0

@@ -114,7 +114,9 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
     actual, criterion, comparison = output.actual, output.criterion, output.comparison
     operator = operator_of(call)
     message = describe_difference(actual, criterion, comparison)
-    details = [operator.explainer.locate(call, comparison.worst)] if operator.explainer else []
+    is_first = output.number == 0  # An operator's explainer and its faults know only the first output.
+    explainer = operator.explainer if is_first else None
+    details = [explainer.locate(call, comparison.worst)] if explainer else []
     # A pin may have been made from other inputs than gscheck's, if gscheck had to guess how to generate them.
     caveats = [tensor.caveat for tensor in node.tensors if tensor.caveat and criterion.pinned]
     suspects: tuple[Suspect, ...] = ()
@@ -133,8 +135,11 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         details += caveats
         if not criterion.pinned and not criterion.expectation.bounds_rounding:
             details.append(f"judged by {oracle}, with no rounding bound; a pin or a tolerance would settle a doubt")
-        suspects = find_suspects(node, call, actual, criterion, comparison.wrong)
-        if all(suspect.weak for suspect in suspects) and (found := find_error_pattern(call, criterion, comparison)):
+        if is_first:
+            suspects = find_suspects(node, call, actual, criterion, comparison.wrong)
+        has_clear_suspect = any(not suspect.weak for suspect in suspects)
+        found = None if has_clear_suspect else find_error_pattern(call, criterion, comparison, explainer)
+        if found:
             pattern, cause = found.description, found.cause
             details.append(f"the errors lie {pattern}")
 
@@ -148,7 +153,7 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         worst=Element(output.number, comparison.worst),
         suspects=suspects,
         pattern=pattern,
-        picture=draw_failure(call, actual, criterion, comparison),
+        picture=draw_failure(call, actual, criterion, comparison, explainer),
     )
 
 

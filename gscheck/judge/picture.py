@@ -8,7 +8,7 @@ from gscheck.judge.compare import Comparison, Criterion, distance, spaced_indice
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
 from gscheck.model.picture import HeatMap, Picture, Scatter
-from gscheck.ops import operator_of
+from gscheck.ops.optional_parts import Explainer
 
 #: A heat map has at most this many cells along each side.
 _MAX_CELLS = 40
@@ -16,7 +16,9 @@ _MAX_CELLS = 40
 _MAX_POINTS = 100
 
 
-def draw_failure(call: Call, actual: Array, criterion: Criterion, comparison: Comparison) -> Picture:
+def draw_failure(
+    call: Call, actual: Array, criterion: Criterion, comparison: Comparison, explainer: Explainer | None
+) -> Picture:
     """Draw the plane of the output's last two axes that holds the worst element."""
     height, width = (1, 1, *actual.shape)[-2:]
     plane_start = comparison.worst - comparison.worst % (height * width)
@@ -41,7 +43,7 @@ def draw_failure(call: Call, actual: Array, criterion: Criterion, comparison: Co
         expected=_heat_map(expected[cells], low, high),
         actual=_heat_map(got[cells], low, high),
         error=_heat_map(error[cells], 0.0, largest_error),
-        scatter=_scatter(call, plane_start + drawn, wrong[drawn]),
+        scatter=_scatter(call, explainer, plane_start + drawn, wrong[drawn]),
     )
 
 
@@ -82,8 +84,7 @@ def _heat_map(values: Array, low: float, high: float) -> HeatMap:
         return HeatMap(values.shape[1], levels.astype(np.uint8).tobytes().hex(), low, high)
 
 
-def _scatter(call: Call, elements: Array, wrong: Array) -> Scatter | None:
-    explainer = operator_of(call).explainer
+def _scatter(call: Call, explainer: Explainer | None, elements: Array, wrong: Array) -> Scatter | None:
     sampled = explainer.sample_points(call, elements) if explainer else None
     if sampled is None:
         return None

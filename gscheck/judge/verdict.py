@@ -1,4 +1,4 @@
-"""The third step: from an observation to a result. It uses no worker, no file and no clock."""
+"""The third step: from an observation to a result. It needs no worker, thread or clock, and changes nothing."""
 
 from dataclasses import replace
 

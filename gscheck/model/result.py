@@ -91,7 +91,7 @@ class Result:
     worst: Element | None = None  # The wrong element that the message quotes.
     suspects: tuple[Suspect, ...] = ()  # The faults that fit this case.
     diagnosis: tuple[str, ...] = ()  # The names of those that the whole run supports, best first.
-    pattern: str = ""  # Where the errors lie, if no fault fits.
+    pattern: str = ""  # If no fault fits: where the errors lie, or that the pin or the tolerance is to blame.
     picture: Picture | None = None
     again: str = ""  # The command that runs this case again.
 

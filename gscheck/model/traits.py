@@ -15,22 +15,28 @@ class Traits:
     dtype: str
     #: The inputs whose type differs from `dtype`, as (name, type), such as ("grid", "float32").
     other_dtypes: tuple[tuple[str, str], ...] = ()
-    #: What the attributes select, as (name, value), such as ("mode", "cubic").
-    choices: tuple[tuple[str, str], ...] = ()
+    # These are None if the operator has no such attribute.
+    mode: str | None = None
+    padding_mode: str | None = None
+    align_corners: bool | None = None
 
     @property
     def dtypes(self) -> set[str]:
         return {self.dtype, *(dtype for _, dtype in self.other_dtypes)}
-
-    def choice(self, name: str) -> str:
-        return dict(self.choices)[name]
 
     def labels(self) -> dict[str, str]:
         """The traits as reports show them, such as {"rank": "4-D", "type": "float16 with a float32 grid"}."""
         types = self.dtype
         for name, dtype in self.other_dtypes:
             types += f" with a {dtype} {name}"
-        return {"rank": f"{self.rank}-D", self.TYPE_LABEL: types, **dict(self.choices)}
+        labels = {"rank": f"{self.rank}-D", self.TYPE_LABEL: types}
+        if self.mode is not None:
+            labels["mode"] = self.mode
+        if self.padding_mode is not None:
+            labels["padding"] = self.padding_mode
+        if self.align_corners is not None:
+            labels["alignment"] = "aligned" if self.align_corners else "unaligned"
+        return labels
 
     def __str__(self) -> str:
         return ", ".join(self.labels().values())

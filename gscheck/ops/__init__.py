@@ -1,4 +1,4 @@
-"""All that gscheck knows of each operator. Other packages reach it through the names here."""
+"""All that gscheck knows of each operator. This module lists the built-in ones, and finds any by its name."""
 
 from functools import cache
 

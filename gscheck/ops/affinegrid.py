@@ -15,6 +15,7 @@ from gscheck.ops.axes import read_integers
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
 from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.optional_parts import RoundingBound
+from gscheck.ops.sampling.taps import span
 from gscheck.ops.signature import Attribute, Formal, RuleError, Signature, Violation
 from gscheck.ops.versions import Versions
 
@@ -30,7 +31,7 @@ def centres(index: Array, size: int, aligned: int, lone_pixel: float = LONE_PIXE
     """The coordinates, from -1 to 1, of some pixels of an axis."""
     if aligned and size == 1:
         return np.full(index.shape, lone_pixel)
-    return np.asarray((2 * index + 1 - size) / (size - aligned))
+    return np.asarray((2 * index + 1 - size) / span(size, aligned))
 
 
 class AffineGridExpectation(Expectation):
@@ -125,5 +126,4 @@ class AffineGrid(BuiltInOperator):
 
     def traits(self, node: Node) -> Traits:
         (grid,) = node.outputs
-        alignment = "aligned" if self.keywords(node)["align_corners"] else "unaligned"
-        return Traits(grid.rank, grid.dtype, choices=(("alignment", alignment),))
+        return Traits(grid.rank, grid.dtype, align_corners=bool(self.keywords(node)["align_corners"]))

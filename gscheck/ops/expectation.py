@@ -94,12 +94,18 @@ class Expectation:
     def questions(self) -> tuple[OpenQuestion, ...]:
         return tuple(question for question in self.find_questions() if question.mask.any())
 
-    def open_mask(self, *, any_value: bool = False) -> Array:
-        """A mask of the elements that an open question touches. With `any_value`, only where no answer is wrong."""
+    def open_mask(self) -> Array:
+        """A mask of the elements that an open question touches."""
+        return self._touched_by(self.questions)
+
+    def unjudged_mask(self) -> Array:
+        """A mask of the open elements at which no value is wrong."""
+        return self._touched_by([question for question in self.questions if question.any_value])
+
+    def _touched_by(self, questions: Iterable[OpenQuestion]) -> Array:
         mask: Array = np.zeros((), bool)
-        for question in self.questions:
-            if question.any_value or not any_value:
-                mask = mask | question.mask
+        for question in questions:
+            mask = mask | question.mask
         return np.broadcast_to(mask, self.values.shape)
 
     def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:

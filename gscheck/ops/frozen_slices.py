@@ -39,7 +39,8 @@ def frozen_ends(serialised: bytes) -> list[FrozenEnd]:
 def _frozen_ends_of(node: Any, constants: Mapping[str, Any], input_dims: Any) -> Iterator[FrozenEnd]:
     starts = _constant_input(node, 1, constants)
     ends = _constant_input(node, 2, constants)
-    axes = _constant_input(node, 3, constants) or range(len(ends))
+    has_axes = len(node.input) > 3 and node.input[3] != ""
+    axes = _constant_input(node, 3, constants) if has_axes else range(len(ends))
     rank = len(input_dims)
     for number, (axis, end) in enumerate(zip(axes, ends, strict=False)):
         axis_is_fixed = -rank <= axis < rank and input_dims[axis].dim_value > 0

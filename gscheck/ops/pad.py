@@ -122,4 +122,4 @@ class Pad(BuiltInOperator):
         return (_pad(call, crop_first=True),)
 
     def traits(self, node: Node) -> Traits:
-        return replace(super().traits(node), choices=(("mode", str(self.keywords(node)["mode"])),))
+        return replace(super().traits(node), mode=str(self.keywords(node)["mode"]))

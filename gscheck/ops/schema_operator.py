@@ -24,7 +24,7 @@ _VECTORS = {"K", "axes", "pads", "shape", "split", "sizes", "scales", "roi", "re
 _RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial")
 #: Operators that compare values, and so have no defined result for NaN.
 _ORDERING = re.compile(r"(Arg|Reduce)?(Max|Min)|(Global)?MaxPool|TopK|Hardmax|Unique")
-#: The onnx package runs an operator that changed before this opset as if it were the later version.
+#: The onnx package's evaluator ignores operator versions that were replaced before this opset, and runs the newer one.
 _ORACLE_OPSET = 15
 #: The types that a schema names differently from NumPy.
 _TYPE_NAMES = {"float": "float32", "double": "float64"}

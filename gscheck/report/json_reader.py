@@ -82,7 +82,7 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
 
 
 def _with_recovered_cause(result: Result) -> Result:
-    """Release 0.1.0 wrote no `cause`. It grouped failures by their text without the numbers, so do the same."""
+    """An early report has no `cause`. Its failures were grouped by their text without the numbers, so do that."""
     if result.elements and result.wrong:
         cause = re.sub(r"index [\d,]+", "index N", result.pattern) or UNKNOWN_CAUSE
         return replace(result, failure=FailureKind.WRONG_VALUES, cause=cause)

@@ -19,7 +19,7 @@ class ReportFormat:
         return content
 
 
-#: List a new format here, under the name of its option.
+#: List a new format here, under the name of its option, which must be a single word.
 FORMATS = {
     "junit": ReportFormat("gscheck.report.junit:render", "Write a JUnit XML report."),
     "json": ReportFormat("gscheck.report.json_report:render", "Write a JSON report."),

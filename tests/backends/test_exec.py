@@ -163,5 +163,5 @@ def test_the_example_plugin(cli, write, monkeypatch):
     write([one_axis, row_case()])
     assert "unknown backend" in cli("run", "cases.json", "-b", "interp", code=2).stderr
     monkeypatch.setenv("PYTHONPATH", str(cli.folder / "site"), prepend=os.pathsep)
-    results = cli.results("cases.json", "-b", "interp")
+    results = cli.results("cases.json", "-b", "interp", env={})  # Only a new process looks for plugins again.
     assert [result["message"] for result in results.values()] == ["", "takes rank 3, got 4"]

@@ -25,6 +25,7 @@ def random_case(name, x, grid, dtype="float32", **attrs):
     }
 
 
+@pytest.mark.slow
 def test_the_published_cases(cli):
     report = cli.report("--suite", "published", "-b", "webgpu")
     assert [report["summary"][status] for status in ("pass", "skip", "unverified")] == [87, 2, 3]

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.cases import row_case
 
 
@@ -26,6 +28,7 @@ def test_a_stale_pin_catches_nothing(cli, write):
     assert "Faults: 1 of" in cli("audit", write([row_case(pin=[0, 0])])).stdout  # the wrong type alone
 
 
+@pytest.mark.slow
 def test_the_written_cases_catch_the_survivors(cli, write):
     write([row_case()])
     said = cli("audit", "cases.json", "--min-score", 100, "-o", "more.json", code=1).stdout

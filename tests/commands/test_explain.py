@@ -1,12 +1,14 @@
 import pytest
 
+from tests.support import needs
 from tests.support.cases import row_case
 
 
-def test_the_working_of_a_real_bug(cli):
-    said = cli("explain", "edge::linear_border_sentinel_1e7", "-b", "ort").stdout
+def test_it_shows_the_derivation_and_what_the_kernel_gave(cli):
+    kernel = "mine=" + needs.faulty_kernel("far_weights_lost")
+    said = cli("explain", "edge::linear_border_sentinel_1e7", "-b", kernel).stdout
     lines = [" ".join(line.split()) for line in said.splitlines()]
-    for expected in ("y[0,0,0,0]", "(6, 0) (3, 0) (border) 1 80 80", "sum 80", "pin 80", "ort 160, off by 80: wrong"):
+    for expected in ("y[0,0,0,0]", "(6, 0) (3, 0) (border) 1 80 80", "sum 80", "pin 80", "mine 160, off by 80: wrong"):
         assert expected in lines
     assert "looks like: far_weights_lost" in said
 

@@ -1,45 +1,57 @@
+import re
+import shlex
+
 import pytest
 
 import gscheck
 from tests.support import needs
 
+CRASHES_ON_THREE_CHANNELS = """
+import os
+import gscheck
 
-def found(cli, name="found.json"):
-    return {case.name.partition("_")[2]: case.node for case in gscheck.load(cli.folder / name)}
-
-
-@pytest.mark.parametrize("seed", [0, 1])
-def test_it_finds_and_shrinks_onnx_runtimes_far_bug(cli, seed):
-    cli("fuzz", "--seed", seed, "--count", 150, "-o", "found.json", code=1)
-    far = [node for cause, node in found(cli).items() if cause.startswith("far_")]
-    assert far
-    assert all(node.inputs[0].size <= 4 and node.outputs[0].size == 1 for node in far)
-    assert {result["status"] for result in cli.results("found.json", code=1).values()} == {"fail"}
+def kernel(x, grid, **attrs):
+    if x.shape[1] > 2:
+        os.abort()
+    return gscheck.grid_sample(x, grid, **attrs)
+"""
 
 
-def test_the_same_seed_and_count_give_the_same_file(cli):
+def nodes_by_cause(path):
+    return {case.name.partition("_")[2]: case.node for case in gscheck.load(path)}
+
+
+@pytest.mark.parametrize("fault", ["far_replaced_by_edge", pytest.param("cubic_coefficient", marks=pytest.mark.slow)])
+def test_it_finds_a_fault_and_shrinks_it_to_one_point(cli, fault):
+    said = cli("fuzz", "-b", needs.faulty_kernel(fault), "--count", 100, "-o", "found.json", code=1).stdout
+    node = nodes_by_cause(cli.folder / "found.json")[fault]
+    assert node.inputs[0].size <= 4
+    assert node.outputs[0].size == 1
+
+    again = re.search(r"again: gscheck run (.*)", said)[1]
+    replayed = cli.results(*shlex.split(again), code=1)
+    assert {result["status"] for result in replayed.values()} == {"fail"}
+
+
+def test_the_same_seed_and_count_give_the_same_file_and_never_overwrite_it(cli):
     for _ in range(2):
-        cli("fuzz", "--count", 60, "--seed", 1, code=1)
+        cli("fuzz", "-b", needs.faulty_kernel("ties_up"), "--count", 20, "--seed", 1, code=1)
     assert (cli.folder / "fuzz-1.json").read_text() == (cli.folder / "fuzz-1-2.json").read_text()
 
 
+@pytest.mark.slow
 def test_a_crash_is_shrunk_too(cli, write):
-    write(
-        "import os, gscheck\ndef f(x, grid, **k):\n    if x.shape[1] > 2: os.abort()\n"
-        "    return gscheck.grid_sample(x, grid, **k)",
-        "k.py",
-    )
-    cli("fuzz", "-b", "py:k.py:f", "--count", 4, "-o", "found.json", code=1)
-    (node,) = found(cli).values()
-    assert (node.inputs[0].size, node.outputs[0].size, node.attrs) == (3, 3, {})
-    assert "SIGABRT" in cli("run", "found.json", "-b", "py:k.py:f", code=1).stdout
+    write(CRASHES_ON_THREE_CHANNELS, "k.py")
+    cli("fuzz", "-b", "py:k.py:kernel", "--count", 4, "-o", "found.json", code=1)
+    (node,) = nodes_by_cause(cli.folder / "found.json").values()
+    assert node.inputs[0].size == node.outputs[0].size == 3
+    assert node.attrs == {}
+    assert "SIGABRT" in cli("run", "found.json", "-b", "py:k.py:kernel", code=1).stdout
 
 
 def test_a_correct_kernel_leaves_no_file(cli):
-    assert (
-        "nothing found"
-        in cli("fuzz", "-b", f"py:{needs.ROOT}/tests/support/correct_kernels.py:separable", "--count", 100).stdout
-    )
+    correct = f"py:{needs.ROOT}/tests/support/correct_kernels.py:separable"
+    assert "nothing found" in cli("fuzz", "-b", correct, "--count", 100).stdout
     assert not list(cli.folder.iterdir())
 
 

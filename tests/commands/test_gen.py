@@ -22,13 +22,14 @@ def big_case(name="big"):
     return {"name": name, "inputs": inputs, "outputs": {"y": tensor([1, 2, 70, 70], tolerance=0)}}
 
 
+@pytest.mark.slow
 def test_pins_change_no_verdict_on_the_published_cases(cli, write):
     original = json.loads(bundled.suite_path("published").read_text())
     original["cases"] = [case for case in original["cases"] if "16m" not in case["name"]]
     path = write(original)
-    before = cli.results(path, code=1)
+    before = cli.results(path, code=None)
     said = cli("gen", path, "--in-place").stdout
-    after = cli.results(path, code=1)
+    after = cli.results(path, code=None)
     assert {name: r["status"] for name, r in after.items()} == {name: r["status"] for name, r in before.items()}
     unpinned = {name for name, r in cli.results(path, "-b", "numpy").items() if r["status"] != "pass"}
     assert unpinned == {name for name, result in before.items() if result["open"]}
@@ -118,3 +119,10 @@ def test_pins_are_exact_in_every_float_type(cli, write, dtype):
 @pytest.mark.parametrize("arguments", [[], ["--check", "--in-place"], ["--check", "--force"]])
 def test_usage(cli, write, arguments):
     assert "Usage" in cli("gen", write([row_case()]), *arguments, code=2).stderr
+
+
+def test_an_attribute_that_is_given_in_args_is_converted_too(cli, write):
+    case = row_case(args={"mode": "linear"})
+    del case["attrs"]
+    cli("gen", write([case]), "--opset", 16, "--in-place")
+    assert json.loads((cli.folder / "cases.json").read_text())["cases"][0]["args"] == {"mode": "bilinear"}

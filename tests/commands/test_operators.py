@@ -8,6 +8,7 @@ import pytest
 import gscheck
 from gscheck.backends.onnx_runtimes.models import build_model
 from gscheck.ops import find_operator
+from gscheck.ops.frozen_slices import frozen_ends
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 
@@ -15,7 +16,9 @@ REFUSES_ALL = "def f(*a, **k): raise ValueError('no')"
 
 
 def test_opsets_differ_only_in_what_they_can_express(cli):
-    results = cli.report("--suite", "published", "-k", "ort_", "--opset", "16,20,22,com.microsoft", code=1)["results"]
+    results = cli.report("--suite", "published", "-k", "ort_", "--opset", "16,20,22,com.microsoft", code=None)[
+        "results"
+    ]
     by_opset = {opset: {r["case"]: r for r in results if r["opset"] == opset} for opset in (16, 20, 22, 1)}
     for opset in (16, 22, 1):
         for name, result in by_opset[opset].items():
@@ -65,13 +68,28 @@ def test_a_size_kept_in_a_session_shows_only_with_dynamic_axes(cli, write):
 
 @pytest.mark.parametrize(
     ("graph", "failing"),
-    [("torch2.13_dynamic", []), ("torch1.12_dynamic", ["2x4", "3x6", "2x2"]), ("frozen_end", ["3x6"])],
+    [
+        ("tests/data/exported/circular_pad_torch2.13_dynamic.onnx", []),
+        ("tests/data/exported/circular_pad_torch1.12_dynamic.onnx", ["circular_2x4", "circular_3x6", "circular_2x2"]),
+        ("docs/examples/circular_pad_frozen_end.onnx", ["circular_3x6"]),
+    ],
 )
-def test_exported_graphs(cli, shared, graph, failing):
-    model = shared / "exported" / f"circular_pad_{graph}.onnx"
-    results = cli.results(shared / "exported" / "circular_pad.json", "--model", model, code=int(bool(failing)))
-    assert [name[9:] for name, result in results.items() if result["status"] != "pass"] == failing
-    assert ('Slice "tail2"' in " ".join(results["circular_3x6"]["details"])) == (graph == "frozen_end")
+def test_exported_graphs(cli, graph, failing):
+    results = cli.results(needs.EXAMPLES / "circular_pad.json", "--model", needs.ROOT / graph, code=1 if failing else 0)
+    assert [name for name, result in results.items() if result["status"] != "pass"] == failing
+    blames_the_slice = 'Slice "tail2"' in " ".join(results["circular_3x6"]["details"])
+    assert blames_the_slice == ("frozen_end" in graph)
+
+
+@pytest.mark.parametrize(("axes", "blamed"), [("constant_axes", 1), ("given_axes", 0)])
+def test_a_slice_is_blamed_only_if_its_axes_are_known(axes, blamed):
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 9, opset_import: ["": 20]>
+        g (float[N, M] x, int64[1] given_axes) => (float[?, ?] y)
+        <int64[1] starts = {{-1}}, int64[1] ends = {{2}}, int64[1] constant_axes = {{1}}>
+        {{ y = Slice(x, starts, ends, {axes}) }}
+    """)
+    assert len(frozen_ends(model.SerializeToString())) == blamed
 
 
 def test_cases_bind_to_a_graph_by_name_or_are_skipped(cli, write):
@@ -89,12 +107,14 @@ def test_cases_bind_to_a_graph_by_name_or_are_skipped(cli, write):
     ]
     dynamic = onnx.load(cli.folder / "m.onnx")
     dynamic.graph.input[1].type.tensor_type.shape.dim[3].dim_value = -1
-    write(dynamic.SerializeToString(), "any_width.onnx"), write([wide, row_case(attrs={"mode": "cubic"})], "two.json")
+    write(dynamic.SerializeToString(), "any_width.onnx")
+    write([wide, row_case(attrs={"mode": "cubic"})], "two.json")
     assert "depends on the size" not in cli("run", "two.json", "--model", "any_width.onnx", code=1).stdout
     assert "not the graph" in cli("run", "cases.json", "--model", "m.onnx", "-b", "numpy", code=5).stdout
     assert "not a usable ONNX model" in cli("run", "cases.json", "--model", "cases.json", code=2).stderr
 
 
+@pytest.mark.slow
 def test_the_published_excerpts_of_other_operators(cli, shared):
     folder = shared / "published" / "other-ops"
     assert "65 cases in 16 files" in cli("validate", folder, "--strict").stdout

@@ -11,13 +11,9 @@ import pytest
 from tests.support.cases import row_case
 
 ORT_BUG = "ort_custom_linear_zeros_extreme_nan_inf_coords"
-SMALL = ["--suite", "published", "-k", "ort_"]
 
 
-def counts(summary):
-    return {status: summary[status] for status in ("pass", "fail", "error", "unsupported", "skip", "unverified")}
-
-
+@pytest.mark.slow
 def test_the_published_cases_side_by_side(cli):
     done = cli(
         "run", "--suite", "published", "-b", "ort", "-b", "numpy", "--json", "r.json", "--junit", "r.xml", code=1
@@ -54,8 +50,16 @@ def test_the_again_line_reproduces_a_failure(cli, write):
     assert "the pin is suspect" in " ".join(result["details"])
 
 
-def test_a_baseline_is_the_gate_under_strict(cli):
-    gate = ["run", *SMALL, "--strict", "--baseline", "known.json"]
+def test_a_baseline_is_the_gate_under_strict(cli, write):
+    write(
+        [
+            row_case("passes"),
+            row_case("fails", pin=[0, 0]),
+            row_case("integers", dtype="int32"),
+            row_case("open", ["NaN"]),
+        ]
+    )
+    gate = ["run", "cases.json", "--strict", "--baseline", "known.json"]
     assert "--update-baseline creates it" in cli(*gate, code=2).stderr
     cli(*gate, "--update-baseline")
     assert "1 known failure" in cli(*gate).stdout
@@ -69,8 +73,12 @@ def test_a_baseline_is_the_gate_under_strict(cli):
     assert re.match(r"known.json:1:\d+  entries\[0\]", cli(*gate, "--update-baseline", code=2).stderr)
 
 
-def test_the_bundled_baseline_follows_the_backend_and_not_its_label(cli):
-    assert cli.results(*SMALL, "-b", "cpu=ort", "--baseline", "bundled")[ORT_BUG]["known"]
+@pytest.mark.parametrize("backend", ["cpu=ort", "ort:", "ort:cpu", "ort:CPUExecutionProvider"])
+def test_the_bundled_baseline_applies_however_the_backend_is_written(cli, backend):
+    results = cli.results("--suite", "published", "-k", "ort_", "-b", backend, "--baseline", "bundled", code=None)
+    unsupported = [result for result in results.values() if result["status"] == "unsupported"]
+    assert unsupported
+    assert all(result["known"] for result in unsupported)
 
 
 @pytest.mark.parametrize(
@@ -141,8 +149,10 @@ def test_a_terminal_gets_colour_and_progress(cli, write, environment, decorated)
     while b"OK: 1 pass" not in shown:
         shown += os.read(ours, 4096)
     assert process.wait() == 0
-    os.close(ours), os.close(theirs)
-    assert (b"\x1b[" in shown, b"1/1" in shown) == (decorated, decorated)
+    os.close(ours)
+    os.close(theirs)
+    has_colour, has_progress = b"\x1b[" in shown, b"1/1" in shown
+    assert has_colour == has_progress == decorated
 
 
 @pytest.mark.parametrize("backend", ["numpy:", "mine=numpy:"])

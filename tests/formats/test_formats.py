@@ -15,4 +15,5 @@ def test_old_files_open_whole(cli, folder):
     cli("merge", "report.json", "--json", "again.json")
     old, new = (json.loads((cli.folder / name).read_text()) for name in ("report.json", "again.json"))
     assert all(before.items() <= after.items() for before, after in zip(old["results"], new["results"], strict=True))
-    assert (new["pictures"], new["summary"]["known"]) == (old["pictures"], 1)
+    for key in ("backends", "scope", "summary", "findings", "pictures"):
+        assert new[key] == old[key]

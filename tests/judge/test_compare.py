@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from gscheck.judge.compare import Criterion
+from gscheck.judge.fair_tolerance import fair_tolerance
 from gscheck.model.tensor import Output, Tolerance
-from gscheck.ops.expectation import Expectation
+from gscheck.ops.expectation import Expectation, UnboundedExpectation
 from tests.support.cases import ROW, accepts, criterion_for, line
 
 NAN, INF = np.nan, np.inf
@@ -90,3 +91,7 @@ class TestOpenQuestions:
     def test_an_aligned_axis_of_size_one_may_be_padded_outside(self):
         criterion = criterion_for(*line([7], [9, 9, 9, 0.5]), align_corners=1, tolerance=EXACT)
         assert accepts(criterion, [7, 0, 3, 0]) == [True, True, False, False]
+
+
+def test_no_tolerance_is_written_for_an_operator_that_has_no_bound():
+    assert fair_tolerance(UnboundedExpectation(np.ones(3, np.float32))) == {}

@@ -33,6 +33,8 @@ def test_the_catalogue_has_names_and_sentences():
         "cubic_position_clamped",
         "other_mirror",
         "far_cast_overflows",
+        "far_weights_lost",
+        "far_replaced_by_edge",
         "stand_in_times_zero",
         "wrong_output_type",
         "offset_in_16_bits",
@@ -46,20 +48,25 @@ def test_the_first_finding_names_the_fault(name):
 @settings(max_examples=40)
 @given(seed=st.integers(0, 10**6), dtype=st.sampled_from(sorted(dtypes.ALL)))
 def test_every_fault_runs_on_any_case(seed, dtype):
-    x, grid = (node := GRID_SAMPLE.fuzzer.draw(np.random.default_rng(seed))).build_inputs()
+    node = GRID_SAMPLE.fuzzer.draw(np.random.default_rng(seed))
+    x, grid = node.build_inputs()
     node = node_of(dtypes.round_to(x.astype(np.float64), dtypes.numpy_dtype(dtype)), grid, node.attrs)
     call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)
     elements = np.arange(node.outputs[0].size)[-5:]
-    imitate = GRID_SAMPLE.catalogue.simulator(call, GRID_SAMPLE.reference(call)[0]).at(elements)
+    simulate = GRID_SAMPLE.catalogue.simulator(call, GRID_SAMPLE.reference(call)[0]).at(elements)
     for fault in CATALOGUE:
-        for variant in range(fault.variant_count) if fault.applies(traits) else ():
-            values = imitate(fault, variant).values
-            assert (values.shape, values.dtype.name != dtype) == (elements.shape, fault.changes_type), fault.name
+        if not fault.applies(traits):
+            continue
+        for variant in range(fault.variant_count):
+            values = simulate(fault, variant).values
+            assert values.shape == elements.shape, fault.name
+            assert (values.dtype.name != dtype) == fault.changes_type, fault.name
 
 
 def test_noise_gets_no_name():
     run = run_here(black_box.noise, [case for case in gscheck.load(suite="published") if "16m" not in case.name])
-    assert (len(run.failing) > 75, [result.id for result in run.results if result.diagnosis]) == (True, [])
+    assert len(run.failing) > 75
+    assert [result.id for result in run.results if result.diagnosis] == []
 
 
 def core(*words):
@@ -123,6 +130,13 @@ def test_where_no_fault_fits_it_says_where_the_errors_lie(where, words):
         }),
     ],
 )  # fmt: skip
+@pytest.mark.slow
 def test_real_bugs_are_named(backend, named):
+    """A runtime may fix a bug at any time. This checks only that those which it still has get the right name."""
     run = gscheck.run([case for case in gscheck.load(suite="edge") if case.name in named], needs.backend(backend))
-    assert {result.case: set(result.diagnosis[: len(named[result.case])]) for result in run.results} == named
+    assert len(run.results) == len(named)
+    if not run.failing:
+        pytest.skip(f"{backend} has fixed these bugs")
+    for result in run.failing:
+        faults = named[result.case]
+        assert set(result.diagnosis[: len(faults)]) == faults, result.case

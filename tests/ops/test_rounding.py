@@ -13,7 +13,10 @@ from tests.support.cases import GRID_SAMPLE, ROW, accepts, criterion_for, expect
 from tests.support.exact import exact_grid_sample
 
 
-@pytest.mark.parametrize("name", [*correct_kernels.KERNELS, "ort", "torch", "webgpu"])
+@pytest.mark.parametrize(
+    "name",
+    [*correct_kernels.KERNELS, "ort", *(pytest.param(name, marks=pytest.mark.slow) for name in ("torch", "webgpu"))],
+)
 def test_no_correct_kernel_is_blamed(name):
     backend = needs.backend(name) if name in ("torch", "webgpu") else name
     run = check(backend, 200)

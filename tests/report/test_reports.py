@@ -12,6 +12,8 @@ import pytest
 from markdown_it import MarkdownIt
 
 from gscheck import bundled
+from gscheck.report import json_report
+from gscheck.report.json_reader import read_report
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 
@@ -43,7 +45,8 @@ def test_a_hostile_name_stays_text_everywhere(cli, write):
     assert not re.search("[\x1b\x07]", said)
     assert next(ElementTree.parse(cli.folder / "r.xml").iter("testcase")).get("name").startswith(SHOWN)
     page = Page((cli.folder / "r.html").read_text())
-    assert (SHOWN in page.text, len(page.all("script"))) == (True, 1)
+    assert SHOWN in page.text
+    assert len(page.all("script")) == 1
     rendered = Page(MarkdownIt().enable("table").render((cli.folder / "r.md").read_text()))
     assert SHOWN in rendered.text
     assert "(2 cases on <em>*b*|@x)" in rendered.text
@@ -54,9 +57,10 @@ def test_a_hostile_name_stays_text_everywhere(cli, write):
 
 
 def test_every_report_names_the_fault(cli):
-    said = cli("run", "--suite", "edge", "-k", "sentinel", *ALL_REPORTS, code=1).stdout
+    kernel = "mine=" + needs.faulty_kernel("far_weights_lost")
+    said = cli("run", "--suite", "edge", "-k", "sentinel", "-b", kernel, *ALL_REPORTS, code=1).stdout
     for text in (said, *((cli.folder / name).read_text() for name in ALL_REPORTS[1::2])):
-        assert "far_weights_lost" in text
+        assert "far_weights_lost" in text.replace(kernel.removeprefix("mine="), "")
 
 
 def test_the_page_stays_small_and_shows_one_wrong_element_among_millions(cli, write):
@@ -92,7 +96,9 @@ def test_the_page_works_in_a_browser(cli, write):
     text = (cli.folder / "r.html").read_text()
     write(re.sub("<meta http-equiv[^>]*>", "", text) + drive, "driven.html")
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
+    flags += " --disable-component-update --disable-sync --dump-dom"
+    if os.geteuid() == 0:
+        flags += " --no-sandbox"
 
     def dom(address):
         command = [
@@ -116,4 +122,16 @@ def test_a_closed_pipe_changes_nothing(cli, write, arguments):
     os.close(reader)
     done = subprocess.run(cli.command(*arguments), cwd=cli.folder, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
-    assert (done.returncode, done.stderr, (cli.folder / "r.json").exists()) == (0, b"", "run" in arguments)
+    assert (done.returncode, done.stderr) == (0, b"")
+    assert (cli.folder / "r.json").exists() == ("run" in arguments)
+
+
+def test_the_json_report_has_the_keys_of_its_schema_and_reads_back_whole(cli, write):
+    write([row_case("good"), row_case("bad", pin=[0, 0])])
+    report = cli.report("cases.json", code=1)
+    schema = bundled.schema("report")
+    assert report.keys() == schema["properties"].keys()
+    assert report["results"][1].keys() == schema["$defs"]["result"]["properties"].keys()
+    run = read_report(cli.folder / "report.json")
+    assert json.loads(json_report.render(run)) == report
+    assert all(hasattr(run.results[1], key) for key in report["results"][1])

@@ -82,7 +82,8 @@ def test_nothing_outlives_gscheck(cli, write, number):
     ],
 )
 def test_a_backend_that_cannot_start(cli, write, source, spec, words):
-    write([row_case()]), write(source, "k.py")
+    write([row_case()])
+    write(source, "k.py")
     assert words in cli("run", "cases.json", "-b", spec, code=3).stderr
 
 
@@ -101,3 +102,9 @@ def test_a_function_can_declare_its_ranks_and_opsets(cli, write):
     assert [(r["status"], r["opset"]) for r in results.values()] == [("pass", 18), ("unsupported", 20)]
     write((cli.folder / "k.py").read_text().replace("(4, 5)", "(5, 6)"), "k2.py")
     assert cli.results("cases.json", "-b", "py:k2.py:f", code=5)["free"]["message"] == "takes rank 5 to 6, got 4"
+
+
+def test_an_exception_is_placed_in_the_users_code_and_not_in_a_library(cli, write):
+    write([row_case()])
+    write("import json\ndef f(x, grid, **attrs):\n    json.loads('not JSON')", "k.py")
+    assert cli.results("cases.json", "-b", "py:k.py:f", code=1)["row"]["cause"] == "JSONDecodeError at k.py:3"

@@ -3,12 +3,16 @@ import subprocess
 import sys
 from xml.etree import ElementTree
 
+import pytest
+
 import gscheck
 from gscheck.runner.jobs import make_jobs, shard
 from gscheck.runner.options import RunOptions
+from tests.support import needs
 from tests.support.cases import row_case
 
-SELECTION = ["--suite", "edge", "--suite", "slice", "-k", "ar", "-k", "4_f32", "-b", "ort", "-b", "numpy"]
+BACKENDS = ["-b", "mine=" + needs.faulty_kernel("ties_up"), "-b", "numpy"]
+SELECTION = ["--suite", "core", "-k", "rank4_f32_nearest", "-k", "landmarks", *BACKENDS]
 
 
 def comparable(report):
@@ -18,14 +22,14 @@ def comparable(report):
 
 def test_shards_and_jobs_give_the_same_results_as_one_run(cli):
     whole = cli.report(*SELECTION, "-j", 1, code=1)
-    assert comparable(cli.report(*SELECTION, "-j", 3, code=1)) == comparable(whole)
-    for part in range(1, 5):
-        cli("run", *SELECTION, "--shard", f"{part}/4", "--json", f"{part}.json", code=None)
-    cli("merge", "3.json", "1.json", "4.json", "2.json", "--json", "all.json", "--html", "all.html", code=1)
+    assert comparable(cli.report(*SELECTION, "-j", 2, code=1)) == comparable(whole)
+    for part in (1, 2, 3):
+        cli("run", *SELECTION, "--shard", f"{part}/3", "--json", f"{part}.json", code=None)
+    cli("merge", "3.json", "1.json", "2.json", "--json", "all.json", "--html", "all.html", code=1)
     assert comparable(json.loads((cli.folder / "all.json").read_text())) == comparable(whole)
     assert "<img" in (cli.folder / "all.html").read_text()
-    assert "shard 2/4 and 4/4 on ort is missing" in cli("merge", "1.json", "3.json", code=2).stderr
-    assert "both shard 1/4" in cli("merge", "1.json", "1.json", code=2).stderr
+    assert "shard 2/3 and 3/3 on mine is missing" in cli("merge", "1.json", code=2).stderr
+    assert "both shard 1/3" in cli("merge", "1.json", "1.json", code=2).stderr
 
 
 def test_a_shard_may_be_empty_but_a_run_may_not(cli, write):
@@ -55,6 +59,7 @@ def pytest_in(cli, *arguments):
     return done, {case.get("name"): found.get("value") for case in cases for found in case.iter("property")}
 
 
+@pytest.mark.slow
 def test_pytest_with_two_workers_gives_the_same_results(cli, write):
     write([row_case("good"), row_case("bad", pin=[0, 0]), row_case("integers", dtype="int32")])
     expected = cli.results("cases.json", "--suite", "slice", code=1)
@@ -62,12 +67,23 @@ def test_pytest_with_two_workers_gives_the_same_results(cli, write):
     assert statuses == {f"{name}[ort]": result["status"] for name, result in expected.items()}
     assert (done.returncode, "got 50, expected 0" in done.stdout) == (1, True)
 
+
+def test_pytest_takes_a_baseline(cli, write):
+    write([row_case("good"), row_case("bad", pin=[0, 0]), row_case("integers", dtype="int32")])
     cli("run", "cases.json", "--baseline", "known.json", "--update-baseline")
     done, _ = pytest_in(cli, "--gscheck", "--gscheck-baseline=known.json", "--gscheck-strict")
     assert "1 passed, 1 skipped, 1 xfailed" in done.stdout
-    assert pytest_in(cli, "--gscheck", "-k", "integers")[0].returncode == 5  # nothing judged
+
+
+@pytest.mark.slow
+def test_pytests_exit_codes(cli, write):
+    write([row_case("good"), row_case("integers", dtype="int32")])
+    done, _ = pytest_in(cli, "--gscheck", "--gscheck-backend", "py:absent.py:f")
+    assert "2 failed" in done.stdout
+    assert "cannot read absent.py" in done.stdout
+    assert pytest_in(cli, "--gscheck", "-k", "integers")[0].returncode == 5  # Nothing is judged.
     assert pytest_in(cli, "--gscheck-strict")[0].returncode == 4
-    assert pytest_in(cli)[0].returncode == 5  # unasked, it collects nothing
+    assert pytest_in(cli)[0].returncode == 5  # Without an option, the plugin collects nothing.
 
 
 def test_shell_completion(cli):

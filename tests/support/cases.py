@@ -1,7 +1,11 @@
 """Small cases, as a fixture spells them and as the judge takes them."""
 
+import functools
+
 import numpy as np
 
+import gscheck
+from gscheck import bundled
 from gscheck.judge.compare import Criterion
 from gscheck.model.policy import DEFAULT_POLICY, ToleranceMode
 from gscheck.model.tensor import Output
@@ -13,11 +17,19 @@ ROW = [10, 20, 40, 80]
 GRID_SAMPLE = find_operator("GridSample")
 
 
+@functools.cache
+def default_cases():
+    return [case for suite in bundled.DEFAULT_SUITES for case in gscheck.load(suite=suite)]
+
+
 def tensor(shape, values=None, dtype="float32", **more):
-    data = (
-        {} if values is None else {"data": values if isinstance(values, dict) else {"kind": "values", "values": values}}
-    )
-    return {"dtype": dtype, "shape": list(shape), **data, **more}
+    """`values` is a list, or a generator such as {"kind": "random"}."""
+    entry = {"dtype": dtype, "shape": list(shape)}
+    if isinstance(values, dict):
+        entry["data"] = values
+    elif values is not None:
+        entry["data"] = {"kind": "values", "values": values}
+    return entry | more
 
 
 def row_case(name="row", xs=(-0.125, 0.375), pin=None, attrs=None, dtype="float32", **more):

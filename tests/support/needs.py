@@ -29,3 +29,8 @@ def backend(text):
     if not isinstance(found := _probe(text), Info):
         missing(text, str(found).partition("\n")[0])
     return text
+
+
+def faulty_kernel(fault):
+    """The `-b` value for the kernel in black_box.py that has this fault."""
+    return f"py:{ROOT}/tests/support/black_box.py:{fault}"

@@ -11,7 +11,6 @@ from gscheck.judge.compare import DEFAULT_TOLERANCES, Criterion, allowance
 from gscheck.judge.expected import Expected, expect
 from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
-from gscheck.model.tensor import Tolerance
 from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault, Simulate
@@ -21,8 +20,8 @@ _SAMPLE_SIZE = 1500
 _TAIL_SIZE = 64
 #: A tolerance that is this many times both the rounding bound and the type's default is far looser than needed.
 _LOOSE_FACTOR = 10
-#: Integers have no default. This makes a tolerance of up to 1, which a choice of rounding needs, count as fair.
-_INTEGER_TOLERANCE = Tolerance(1 / _LOOSE_FACTOR)
+#: An integer may be truncated or rounded, so a tolerance of up to 1 is fair.
+_FAIR_INTEGER_TOLERANCE = 1
 
 
 class Mutant(NamedTuple):
@@ -100,7 +99,7 @@ class AuditedCase:
         if self._stale.any():
             yield Weakness.STALE_PIN
         criterion = self._criterion
-        if self._elements.size and not criterion.pinned and criterion.expectation.open_mask(any_value=True).all():
+        if self._elements.size and not criterion.pinned and criterion.expectation.unjudged_mask().all():
             yield Weakness.NOTHING_JUDGED
         if criterion.output.tolerance and (weakness := self._weakness_of_tolerance()):
             yield weakness
@@ -116,8 +115,9 @@ class AuditedCase:
         stated = allowance(expected, criterion.tolerance)
         if np.any(stated < needed):
             return Weakness.TIGHT_TOLERANCE
-        default = allowance(expected, DEFAULT_TOLERANCES.get(criterion.output.dtype, _INTEGER_TOLERANCE))
-        is_loose = stated > _LOOSE_FACTOR * np.maximum(needed.max(), default)
+        default = DEFAULT_TOLERANCES.get(criterion.output.dtype)
+        fair = _LOOSE_FACTOR * allowance(expected, default) if default else _FAIR_INTEGER_TOLERANCE
+        is_loose = stated > np.maximum(_LOOSE_FACTOR * needed.max(), fair)
         return Weakness.LOOSE_TOLERANCE if np.mean(is_loose) > 0.5 else None
 
 

@@ -19,7 +19,10 @@ class Score(NamedTuple):
     @property
     def percent(self) -> float:
         """It is rounded down to one decimal, so that 100 means all."""
-        return 1000 * self.caught // self.total / 10 if self.total else 100.0
+        if not self.total:
+            return 100.0
+        per_mille = 1000 * self.caught // self.total
+        return per_mille / 10
 
 
 class Audit:

@@ -103,9 +103,11 @@ def _expected_facts(criterion: Criterion, flat_index: int) -> Iterator[Fact]:
 
 
 def _source_of_tolerance(criterion: Criterion) -> str:
-    if criterion.mode is ToleranceMode.AUTO:
-        return "the rounding bound"
-    return "the default or the bound" if criterion.allows_rounding else "stated"
+    if not criterion.allows_rounding:
+        return "stated"
+    if not criterion.expectation.bounds_rounding:
+        return "the default"
+    return "the rounding bound" if criterion.mode is ToleranceMode.AUTO else "the default or the bound"
 
 
 def _returned_value(observation: Observation, node: Node, expected: Expected, element: Element) -> list[Fact]:

@@ -62,7 +62,8 @@ def command(
     say(f"seed {seed}, {plural(search.counts.total(), 'case')}: {counts}")
 
     if discoveries:
-        say(f"FAILED: {plural(len(discoveries), 'cause')}; again: {run_command([str(out)], spec)}")
+        again = run_command([str(out), "--tolerance", "auto"], spec)
+        say(f"FAILED: {plural(len(discoveries), 'cause')}; again: {again}")
     if search.interrupted:
         return ExitCode.INTERRUPTED
     if discoveries:

@@ -110,8 +110,10 @@ class _FixtureEdit:
         if needs_own_opset and entry.at("opset").value != opset.version:
             self.editor.set(entry.pointer, "opset", opset.version)
         for name, value in versions.at_or_newest(opset).spell(node.attrs).items():
-            if isinstance(value, str) and value != entry.at("attrs", name).value and name in entry.value["attrs"]:
-                self.editor.set((*entry.pointer, "attrs"), name, value)
+            for section in ("attrs", "args"):  # An attribute may be given in either.
+                written = entry.at(section, name).value
+                if isinstance(value, str) and written not in (None, value):
+                    self.editor.set((*entry.pointer, section), name, value)
 
     def _write_generated_inputs(self, case: Case, node: Node, entry: Cursor) -> int:
         count = 0

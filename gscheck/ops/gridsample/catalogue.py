@@ -14,11 +14,6 @@ _PATH_RANKS = (3, 4, 5)
 _PATH_DTYPES = ("float32", "float16", "float64")
 
 
-def path_choices(mode: str, padding_mode: str, align_corners: int) -> tuple[tuple[str, str], ...]:
-    """The attributes, as `Traits.choices` holds them."""
-    return (("mode", mode), ("padding", padding_mode), ("alignment", "aligned" if align_corners else "unaligned"))
-
-
 class GridSampleCatalogue(FaultCatalogue):
     @property
     def faults(self) -> Sequence[Fault]:
@@ -27,9 +22,9 @@ class GridSampleCatalogue(FaultCatalogue):
         return CATALOGUE
 
     def paths(self) -> list[Traits]:
-        combinations = itertools.product(_PATH_RANKS, _PATH_DTYPES, MODES, PADDINGS, (0, 1))
+        combinations = itertools.product(_PATH_RANKS, _PATH_DTYPES, MODES, PADDINGS, (False, True))
         return [
-            Traits(rank, dtype, choices=path_choices(mode, padding_mode, align_corners))
+            Traits(rank, dtype, mode=mode, padding_mode=padding_mode, align_corners=align_corners)
             for rank, dtype, mode, padding_mode, align_corners in combinations
         ]
 

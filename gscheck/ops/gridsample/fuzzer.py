@@ -16,6 +16,7 @@ from gscheck.ops.gridsample import shrinking
 from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
 from gscheck.ops.optional_parts import Fuzzer
+from gscheck.ops.sampling.taps import span
 
 Option = TypeVar("Option")
 
@@ -129,7 +130,7 @@ def _draw_coordinates(rng: Generator, shape: tuple[int, ...], size: int, align_c
     """The coordinates along one axis, as a mix of several kinds. `extreme` adds far and non-finite ones."""
 
     def coordinate_of(position: Array) -> Array:
-        return np.asarray((2 * position + 1 - size) / max(size - align_corners, 1))
+        return np.asarray((2 * position + 1 - size) / max(span(size, align_corners), 1))
 
     sign = rng.choice([-1.0, 1.0], shape)
     on_a_tie = coordinate_of(rng.integers(-2, size + 1, shape) + 0.5)

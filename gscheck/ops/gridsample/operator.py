@@ -10,7 +10,7 @@ from gscheck.model.dtypes import Array
 from gscheck.model.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.model.tensor import Tensor
 from gscheck.model.traits import Traits
-from gscheck.ops.gridsample.catalogue import GridSampleCatalogue, path_choices
+from gscheck.ops.gridsample.catalogue import GridSampleCatalogue
 from gscheck.ops.gridsample.expectation import GridSampleBound
 from gscheck.ops.gridsample.explainer import GridSampleExplainer
 from gscheck.ops.gridsample.fuzzer import GridSampleFuzzer
@@ -99,9 +99,15 @@ class GridSample(BuiltInOperator):
     def traits(self, node: Node) -> Traits:
         x, grid, _ = node.tensors
         keywords = self.keywords(node)
-        choices = path_choices(str(keywords["mode"]), str(keywords["padding_mode"]), keywords["align_corners"])
         other_dtypes = () if grid.dtype == x.dtype else (("grid", grid.dtype),)
-        return Traits(x.rank, x.dtype, other_dtypes, choices)
+        return Traits(
+            x.rank,
+            x.dtype,
+            other_dtypes,
+            mode=str(keywords["mode"]),
+            padding_mode=str(keywords["padding_mode"]),
+            align_corners=bool(keywords["align_corners"]),
+        )
 
 
 def grid_sample(

@@ -10,7 +10,7 @@ from gscheck.model.dtypes import Array, name_of
 from gscheck.model.node import Call
 from gscheck.model.policy import DEFAULT_POLICY, Policy
 from gscheck.ops.sampling.sampler import Sampler
-from gscheck.ops.sampling.taps import NOWHERE, Axis, Taps
+from gscheck.ops.sampling.taps import NOWHERE, Axis, Taps, span
 
 MODES = ("linear", "nearest", "cubic")
 PADDINGS = ("zeros", "border", "reflection")
@@ -69,7 +69,7 @@ class GridSampler(Sampler):
 
     def period(self, axis: Axis) -> int:
         """The length after which the reflected image repeats."""
-        return max(2 * (axis.size - self.align_corners), 2)
+        return max(2 * span(axis.size, self.align_corners), 2)
 
     def pad(self, index: Array, axis: Axis) -> Array:
         if self.padding_mode == "zeros":
@@ -98,7 +98,7 @@ class GridSampler(Sampler):
 
     def exact_position(self, g: Array, axis: Axis) -> Array:
         """The position of float64 coordinates, without the rounding of the reference's own position type."""
-        return g * ((axis.size - self.align_corners) / 2) + (axis.size - 1) / 2
+        return g * (span(axis.size, self.align_corners) / 2) + (axis.size - 1) / 2
 
     def fold(self, position: Array, axis: Axis) -> Array:
         """Move a position into the image as `border` or `reflection` would. Many kernels do so before taking taps."""

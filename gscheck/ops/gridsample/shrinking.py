@@ -9,6 +9,7 @@ import numpy as np
 
 from gscheck.model.dtypes import Array, round_to
 from gscheck.model.tensor import Shape
+from gscheck.ops.sampling.taps import span
 
 Inputs = tuple[Array, Array]
 
@@ -57,8 +58,8 @@ def smaller_images(x: Array, grid: Array, align_corners: int) -> Iterator[Inputs
 def _after_cropping(g: Array, size: int, crop: range, align_corners: int) -> Array:
     """The coordinates that leave points on the same pixels when an axis is cropped."""
     with np.errstate(all="ignore"):
-        from_new_centre = g * (size - align_corners) + size - len(crop) - 2 * crop.start  # In half pixels.
-        return np.asarray(from_new_centre / max(len(crop) - align_corners, 1))
+        from_new_centre = g * span(size, align_corners) + size - len(crop) - 2 * crop.start  # In half pixels.
+        return np.asarray(from_new_centre / max(span(len(crop), align_corners), 1))
 
 
 def rounder_values(x: Array, grid: Array) -> Iterator[Inputs]:

@@ -114,10 +114,11 @@ class RoundingModel(ABC):
         else:
             distance = np.minimum(distance, 2)
             weight = np.where(distance <= 1, keys_inner(distance), keys_outer(distance))
-            shift = (abs(_keys_slope(distance)) + CUBIC_CURVATURE * drift / 2) * drift * in_reach
+            steepest_slope = abs(_keys_slope(distance)) + CUBIC_CURVATURE * drift / 2
+            shift = np.where(in_reach, steepest_slope * drift, 0)
             error = np.where(distance < 1 - drift, INNER_WEIGHT_ERROR, OUTER_WEIGHT_ERROR)
         offset = self.sampler.pad(index.astype(np.int64), axis)
-        return Window(offset, weight, shift, error * self.precision.unit * in_reach)
+        return Window(offset, weight, shift, np.where(in_reach, error * self.precision.unit, 0))
 
     def bound(self, elements: Array) -> ElementBounds:
         points, image = self.sampler.split(elements)
@@ -156,7 +157,8 @@ class RoundingModel(ABC):
         sizes = abs(pixels)
         largest_weights = [weight + window.error for weight, window in zip(drifted_weights, windows, strict=True)]
         magnitude = _contract(sizes, largest_weights)
-        error: Array = self.roundings * (self.precision.unit * magnitude + self.precision.tiny * (magnitude > 0))
+        underflow = np.where(magnitude > 0, self.precision.tiny, 0)
+        error: Array = self.roundings * (self.precision.unit * magnitude + underflow)
         for number, window in enumerate(windows):
             error += _contract(sizes, _replaced(largest_weights, number, window.error))
         if self.in_float64:

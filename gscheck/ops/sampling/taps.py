@@ -64,3 +64,8 @@ def combine_axes(per_axis: Sequence[Array], combine: np.ufunc = np.add) -> Array
     for taps in others:
         combined = combine(combined[:, None], taps).reshape(-1, taps.shape[1])
     return combined
+
+
+def span(size: int, align_corners: int) -> int:
+    """The distance in pixels between the two ends of an axis: its outer pixels' centres, or else their outer edges."""
+    return size - 1 if align_corners else size

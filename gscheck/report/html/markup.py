@@ -15,9 +15,9 @@ def tag(name: str, /, *children: Element | str, **attributes: object) -> Element
         if not isinstance(child, str):
             element.append(child)
         elif len(element):
-            element[-1].tail = printable(child)
+            element[-1].tail = (element[-1].tail or "") + printable(child)
         else:
-            element.text = printable(child)
+            element.text = (element.text or "") + printable(child)
     return element
 
 

@@ -46,9 +46,14 @@ class OldSpellingUnknown(GridFaulty):
         return {"mode": "linear"} if stated.get("mode") == "bicubic" else {}
 
 
-for _asked, _used in [("linear", "nearest"), ("nearest", "linear"), ("cubic", "linear"), ("linear", "cubic")]:
+for _name, _asked, _used in [
+    ("linear_as_nearest", "linear", "nearest"),
+    ("nearest_as_linear", "nearest", "linear"),
+    ("cubic_as_linear", "cubic", "linear"),
+    ("linear_as_cubic", "linear", "cubic"),
+]:
     faults.add(
-        f"{_asked}_as_{_used}",
+        _name,
         KIND,
         f"The mode {_asked} runs as {_used}.",
         f"Implement {_asked}, or refuse it; never fall through to another mode.",
@@ -70,15 +75,15 @@ class NewSpellingUnknown(GridFaulty):
         return {"mode": "nearest"} if stated.get("mode") in ("linear", "cubic") else {}
 
 
-for _asked, _used, _fix in [
-    ("zeros", "border", "Leave out each tap that lies outside, instead of clamping it."),
-    ("border", "zeros", "Clamp each tap's index to the image."),
-    ("border", "reflection", "Clamp each tap's index to the image, instead of mirroring it."),
-    ("reflection", "border", "Mirror each tap's index into the image, instead of clamping it."),
-    ("reflection", "zeros", "Mirror each tap's index into the image."),
+for _name, _asked, _used, _fix in [
+    ("zeros_as_border", "zeros", "border", "Leave out each tap that lies outside, instead of clamping it."),
+    ("border_as_zeros", "border", "zeros", "Clamp each tap's index to the image."),
+    ("border_as_reflection", "border", "reflection", "Clamp each tap's index to the image, instead of mirroring it."),
+    ("reflection_as_border", "reflection", "border", "Mirror each tap's index into the image, instead of clamping it."),
+    ("reflection_as_zeros", "reflection", "zeros", "Mirror each tap's index into the image."),
 ]:
     faults.add(
-        f"{_asked}_as_{_used}",
+        _name,
         KIND,
         f"The padding {_asked} runs as {_used}.",
         _fix,

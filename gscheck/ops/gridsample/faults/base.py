@@ -48,9 +48,9 @@ class GridCondition(Condition):
     aligned: bool | None = None
 
     def holds(self, traits: Traits) -> bool:
-        if self.paddings is not None and traits.choice("padding") not in self.paddings:
+        if self.paddings is not None and traits.padding_mode not in self.paddings:
             return False
-        if self.aligned is not None and self.aligned != (traits.choice("alignment") == "aligned"):
+        if self.aligned is not None and self.aligned != traits.align_corners:
             return False
         return super().holds(traits)
 

@@ -6,7 +6,7 @@ from gscheck.model.dtypes import Array
 from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
 from gscheck.ops.sampling.faults.base import CorrectExceptGarbage
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, Condition, FaultRegistry, combinations
-from gscheck.ops.sampling.taps import Axis, Taps
+from gscheck.ops.sampling.taps import Axis, Taps, span
 
 faults = FaultRegistry()
 KIND = "far coordinates"
@@ -105,7 +105,7 @@ class FoldCountOverflows(CorrectExceptGarbage, GridFaulty):
 class PositionOverflows(GridFaulty):
     def sample(self, points: Array) -> Array:
         g = self.coordinates[points].astype(self.position_type)
-        scales = np.array([axis.size - self.align_corners for axis in self.axes], g.dtype)
+        scales = np.array([span(axis.size, self.align_corners) for axis in self.axes], g.dtype)
         scaled = g * scales if self.variant == "(g + 1) * size / 2" else g / 2 * scales
         values = super().sample(points)
         overflows = (np.isinf(scaled) & np.isfinite(g)).any(axis=1)

@@ -1,4 +1,7 @@
-"""Faults in which the wrong element is read, or some are never written. Those that spare the grid are shared."""
+"""Faults in which the wrong element is read, or some are never written.
+
+Those that do not involve the grid are in ops/sampling/faults/memory.py.
+"""
 
 import numpy as np
 

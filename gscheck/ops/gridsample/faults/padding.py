@@ -140,7 +140,7 @@ class OneFoldOnly(GridFaulty):
         return np.nan_to_num(position.astype(np.float64)).clip(-limit, limit)
 
     def pad(self, index: Array, axis: Axis) -> Array:
-        edge = 1 - self.align_corners
+        edge = 0 if self.align_corners else 1
         mirrored = np.where(index < 0, -index - edge, index)
         tested = index if self.variant == "either side" else mirrored
         mirrored = np.where(tested >= axis.size, self.period(axis) - edge - mirrored, mirrored)

@@ -7,7 +7,7 @@ from gscheck.ops.gridsample.faults.base import GridFaulty
 from gscheck.ops.sampling.faults import precision as shared
 from gscheck.ops.sampling.faults.precision import KIND, TapByTap, rounded_through
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, Condition, FaultRegistry, combinations
-from gscheck.ops.sampling.taps import Axis
+from gscheck.ops.sampling.taps import Axis, span
 
 faults = FaultRegistry()
 
@@ -20,7 +20,7 @@ class NarrowPositions(GridFaulty):
         if formula == "rounded once":
             return rounded_through(super().position(coordinate, axis), dtype)
         g = coordinate.astype(dtype)
-        scale = (axis.size - self.align_corners) / 2
+        scale = span(axis.size, self.align_corners) / 2
         if formula == "from the centre":
             return np.asarray(g * scale + (axis.size - 1) / 2)
         return np.asarray((g + 1) * scale - (0 if self.align_corners else 0.5))

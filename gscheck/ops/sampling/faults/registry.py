@@ -31,7 +31,7 @@ class Condition:
             return False
         if self.dtypes is not None and traits.dtypes.isdisjoint(self.dtypes):
             return False
-        return self.modes is None or traits.choice("mode") in self.modes
+        return self.modes is None or traits.mode in self.modes
 
 
 ALWAYS = Condition()
