@@ -1,11 +1,19 @@
-"""Name files in messages, and write them atomically: a reader sees the old file or the new one, never a part."""
+"""Find, name and write files. A write is atomic: a reader sees the old file or the new one, never a part."""
 
+import fcntl
 import os
 import shutil
 import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from gscheck.errors import GscheckError
+
+STDOUT = 1
+STDERR = 2
+_DESCRIPTOR_FOLDERS = (Path("/dev/fd"), Path("/proc/self/fd"))
 
 
 def display_path(path: Path) -> str:
@@ -13,18 +21,66 @@ def display_path(path: Path) -> str:
     return Path(os.path.relpath(path)).as_posix()
 
 
+def walk(folder: Path, is_ignored: Callable[[str], bool] = lambda name: False) -> Iterator[Path]:
+    """Everything in or below a folder that is not itself a folder, including broken links.
+
+    Linked folders are followed, but last and only once. So a loop ends, and a file that can be reached without a link
+    has that path. Raises OSError if a folder cannot be listed.
+    """
+    real_folder = folder.resolve()
+    seen = set(real_folder.parents)  # A link to a folder above this one is a loop too.
+    waiting = deque([folder])
+    while waiting:
+        current = waiting.popleft()
+        if current.resolve() in seen:
+            continue
+        seen.add(current.resolve())
+        for path in sorted(current.iterdir()):
+            if is_ignored(path.name):
+                continue
+            if not path.is_dir():
+                yield path
+            elif path.is_symlink():
+                waiting.append(path)
+            else:
+                waiting.appendleft(path)
+
+
+def is_same_file_as(path: Path, descriptor: int) -> bool:
+    """Whether a path such as /dev/stdout leads to where this descriptor writes."""
+    try:
+        return os.path.samestat(path.stat(), os.fstat(descriptor))
+    except OSError:
+        return False
+
+
+def is_stream(path: Path) -> bool:
+    """Whether the path is a pipe, a device or an open descriptor. Those are written to, and never replaced."""
+    if path.parent in _DESCRIPTOR_FOLDERS or is_same_file_as(path, STDOUT) or is_same_file_as(path, STDERR):
+        return True
+    # Path's own methods raise on some bad paths. Those are reported when the file is written.
+    return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113
+
+
 def write_file(path: Path, content: str | bytes) -> None:
     """Write the whole file, or else leave the old one as it was. Missing folders are created."""
-    data = content.encode() if isinstance(content, str) else content
+    # A name may hold a lone surrogate, which UTF-8 cannot encode. In JSON, its escape means the same.
+    data = content.encode(errors="backslashreplace") if isinstance(content, str) else content
     try:
-        if path.exists() and not path.is_file():
-            # A pipe or a device cannot be replaced, only written to.
-            path.write_bytes(data)
+        if is_stream(path):
+            _append_to_stream(path, data)
         else:
             # Replacing the file that a symbolic link points to leaves the link in place.
             _replace_file(Path(os.path.realpath(path)), data)
     except OSError as error:
         raise GscheckError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def _append_to_stream(path: Path, data: bytes) -> None:
+    """gscheck's own output is not opened again, because a second descriptor would have a position of its own."""
+    descriptor = next((number for number in (STDOUT, STDERR) if is_same_file_as(path, number)), None)
+    with path.open("ab") if descriptor is None else os.fdopen(os.dup(descriptor), "wb") as stream:
+        stream.write(data)
 
 
 def _replace_file(target: Path, data: bytes) -> None:
@@ -40,3 +96,19 @@ def _replace_file(target: Path, data: bytes) -> None:
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Keep other gscheck processes from changing a file between reading it and writing it back.
+
+    The lock is on the file's folder, because the file itself is replaced, and a lock file would be left behind.
+    """
+    folder = Path(os.path.realpath(path)).parent
+    folder.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)

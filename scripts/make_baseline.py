@@ -5,15 +5,20 @@ Usage: python -m scripts.make_baseline [BACKEND...]
 Each entry's reason is its diagnosis, one of the causes below, or else the result's own message.
 """
 
+import math
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 
 import gscheck
 from gscheck import bundled
-from gscheck.judge.baseline import bundled_baseline, save_baseline
+from gscheck.judge.baseline.entries import Baseline
+from gscheck.judge.baseline.file import change_baseline
+from gscheck.judge.baseline.updating import updated
 from gscheck.model.case import Case
 from gscheck.model.result import Result, Status
+from gscheck.model.run import Run
 from gscheck.text import shorten
 
 #: Every result that does not pass is recorded for these, so that `--strict` works. To keep the file small, only
@@ -42,6 +47,8 @@ CAUSES_OF_ERRORS = [
     ("ort", r"affinegrid::.*f16", "There is no float16 kernel, and the operator's function body runs in float16."),
     ("ort", r"pad::wrap_empty_batch", "The path for an empty input does not know the mode wrap."),
 ]
+#: These return stray memory, so the size of their error differs from run to run: the backend, and a pattern for the id.
+STRAY_MEMORY = [("torch", r"f16|bfloat16"), ("openvino", r"empty")]
 
 
 def reason(result: Result) -> str:
@@ -62,16 +69,29 @@ def cases_for(backend: str) -> list[Case]:
     return cases
 
 
+def recorded_afresh(baseline: Baseline, backend: str, run: Run) -> Baseline:
+    others = replace(
+        baseline,
+        cases={key: entry for key, entry in baseline.cases.items() if key.backend != backend},
+        classes={key: entry for key, entry in baseline.classes.items() if key.backend != backend},
+    )
+    # Declines are left out of the backends that are not in COMPLETE. A new entry takes its reason from the message.
+    left_out = () if backend in COMPLETE else (Status.UNSUPPORTED, Status.UNVERIFIED)
+    results = [replace(result, message=reason(result)) for result in run.results if result.status not in left_out]
+    baseline = updated(others, replace(run, results=tuple(results)), whole_fixtures=backend in COMPLETE)
+
+    cases = dict(baseline.cases)
+    for key, entry in baseline.cases.items():
+        is_stray = any(key.backend == name and re.search(id_pattern, key.id) for name, id_pattern in STRAY_MEMORY)
+        if is_stray and entry.deviation is not None:
+            cases[key] = replace(entry, deviation=math.inf, nonfinite=0)
+    return replace(baseline, cases=cases)
+
+
 def main(backends: list[str]) -> None:
-    baseline = bundled_baseline()
     for backend in backends:
         run = gscheck.run(cases_for(backend), backend)
-        recorded = [result for result in run.results if result.broken or backend in COMPLETE]
-        # A new entry takes its reason from the result's message.
-        run = replace(run, results=tuple(replace(result, message=reason(result)) for result in recorded))
-        other_entries = {key: entry for key, entry in baseline.entries.items() if key.backend != backend}
-        baseline = replace(baseline, entries=other_entries).updated(run)
-        save_baseline(bundled.BASELINE, baseline)
+        change_baseline(bundled.BASELINE, partial(recorded_afresh, backend=backend, run=run))
 
 
 if __name__ == "__main__":

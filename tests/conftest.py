@@ -103,3 +103,17 @@ def write(tmp_path):
         return path
 
     return write_file
+
+
+@pytest.fixture
+def script(write):
+    """Set what the kernel in support/scripted.py does, and get the arguments that select it under the label "k".
+
+    Each step is an action, or a pair of a condition and an action.
+    """
+
+    def set_steps(*steps):
+        write(json.dumps([("True", step) if isinstance(step, str) else step for step in steps]), "script.json")
+        return ["-b", f"k=py:{ROOT}/tests/support/scripted.py:kernel"]
+
+    return set_steps

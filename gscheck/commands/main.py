@@ -76,6 +76,10 @@ def run_command_line(arguments: Sequence[str]) -> int:
 
 
 def _prepare_process() -> None:
+    # A stream that the caller has closed is None. The null device takes its descriptor, or else a socket would.
+    for name, mode in [("stdin", "r"), ("stdout", "w"), ("stderr", "w")]:
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115 - It stays open until the process ends.
     # A name that the terminal's encoding cannot show is printed as an escape, and is no error.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

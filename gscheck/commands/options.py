@@ -1,15 +1,28 @@
 """The arguments and options that several commands take."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 import cloup
 
 _MAX_SECONDS = 1_000_000
 
+
+class _File(click.Path):
+    """A path that must not be a folder. `Path` would drop a final slash, and make a file of "reports/"."""
+
+    def convert(self, value: Any, parameter: click.Parameter | None, context: click.Context | None) -> Any:
+        if str(value).endswith("/"):
+            self.fail(f"{click.format_filename(value)!r} names a folder, and a file is needed.", parameter, context)
+        return super().convert(value, parameter, context)
+
+
 # click's own check that a file is readable is off, because gscheck's message for such a file says more.
-FILE = click.Path(dir_okay=False, readable=False, path_type=Path)
+FILE = _File(dir_okay=False, readable=False, path_type=Path)
 FILE_OR_FOLDER = click.Path(readable=False, path_type=Path)
+#: A string keeps its final slash, by which the user asks for a folder that does not exist yet.
+NEW_FILE_OR_FOLDER = click.Path(readable=False)
 
 
 def check_seconds(context: click.Context, parameter: click.Parameter, value: float | None) -> float | None:

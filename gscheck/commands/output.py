@@ -3,10 +3,12 @@
 import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
+from pathlib import Path
 
 import click
 
+from gscheck.files import STDOUT, is_same_file_as
 from gscheck.text import printable
 
 
@@ -18,6 +20,13 @@ def ignoring_closed_pipe() -> Iterator[None]:
         sys.stdout.flush()
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def leave_stdout_to(paths: Iterable[Path | None]) -> None:
+    """If one of the files to write is standard output, print everything else of this command to standard error."""
+    is_discarded = is_same_file_as(Path(os.devnull), STDOUT)
+    if not is_discarded and any(path and is_same_file_as(path, STDOUT) for path in paths):
+        click.get_current_context().with_resource(redirect_stdout(sys.stderr))
 
 
 def say(*lines: object) -> None:

@@ -1,6 +1,9 @@
 """`gscheck run`."""
 
 import re
+from dataclasses import replace
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import click
@@ -8,7 +11,7 @@ import cloup
 
 from gscheck.commands import options
 from gscheck.commands.output import warn
-from gscheck.commands.reports import check_report_files, report_options, write_reports
+from gscheck.commands.reports import prepare_reports, report_options, write_reports
 
 
 def _parse_shard(context: click.Context, parameter: click.Parameter, value: str) -> tuple[int, int]:
@@ -24,6 +27,7 @@ def _parse_shard(context: click.Context, parameter: click.Parameter, value: str)
     "Cases",
     options.suites,
     options.patterns,
+    cloup.option("--case", "ids", metavar="ID", multiple=True, help="Only the case with exactly this id. Repeatable."),
     options.op,
     cloup.option("--run-skipped", metavar="CATEGORY|all", multiple=True, help="Run skipped cases too. Repeatable."),
 )
@@ -47,6 +51,10 @@ def _parse_shard(context: click.Context, parameter: click.Parameter, value: str)
     cloup.option("--strict", is_flag=True, help="Fail on unsupported and unverified cases, and an outdated baseline."),
     cloup.option("--baseline", metavar="FILE|bundled", help="Results that are known not to pass."),
     cloup.option("--update-baseline", is_flag=True, help="Record this run in the baseline."),
+    cloup.option(
+        "--max-failures", metavar="N", type=click.IntRange(1), help="Stop once N results have failed the run."
+    ),
+    cloup.option("-x", "stop_at_first", is_flag=True, help="The same as --max-failures 1."),
 )
 @cloup.option_group(
     "Parallel runs",
@@ -67,6 +75,7 @@ def command(
     paths: tuple[Path, ...],
     suites: tuple[str, ...],
     patterns: tuple[str, ...],
+    ids: tuple[str, ...],
     op: str | None,
     run_skipped: tuple[str, ...],
     backends: tuple[str, ...],
@@ -79,8 +88,11 @@ def command(
     strict: bool,
     baseline: str | None,
     update_baseline: bool,
+    max_failures: int | None,
+    stop_at_first: bool,
     lanes: int | None,
     shard: tuple[int, int],
+    junit_gate: bool,
     verbose: bool,
     **report_files: Path | None,
 ) -> int:
@@ -100,11 +112,15 @@ def command(
     specs = parse_backends(backends, backend_options)
     processes = [click.get_current_context().with_resource(WorkerProcess()) for _ in specs]
 
+    from gscheck.commands.overwriting import files_of_backends
     from gscheck.fixture.loading import load_or_default
-    from gscheck.judge.baseline import BUNDLED, Baseline, bundled_baseline, load_baseline, save_baseline
+    from gscheck.judge.baseline.entries import Baseline
+    from gscheck.judge.baseline.file import BUNDLED, baseline_digest, bundled_baseline, change_baseline, load_baseline
+    from gscheck.judge.baseline.updating import updated
     from gscheck.judge.summary import summarise
     from gscheck.model.policy import Policy, ToleranceMode
     from gscheck.report.console import progress_bar
+    from gscheck.runner.failure_limit import FailureLimit
     from gscheck.runner.graph import read_graph
     from gscheck.runner.jobs import make_jobs
     from gscheck.runner.lane import Lane
@@ -114,6 +130,10 @@ def command(
     baseline_file = Path(baseline) if baseline and baseline != BUNDLED else None
     if update_baseline and baseline_file is None:
         raise click.UsageError("--update-baseline needs --baseline FILE")
+    if stop_at_first:
+        max_failures = 1
+    if update_baseline and max_failures:
+        raise click.UsageError("--update-baseline records every failure, so it takes no --max-failures or -x")
     if model and opset:
         raise click.UsageError("a model has its own opset, so --model takes no --opset")
     run_options = RunOptions(
@@ -129,17 +149,24 @@ def command(
     )
 
     with Lane(specs, timeout, processes) as lane:
-        fixtures = load_or_default(paths, suites, op)
-        jobs = make_jobs(fixtures.cases(), run_options, patterns)
+        fixtures = load_or_default(paths, suites, op, ids)
+        jobs = make_jobs(fixtures.cases(), run_options, patterns, ids)
         warn(fixtures.problems)
         known = load_baseline(baseline, may_be_new=update_baseline) if baseline else Baseline()
-        check_report_files(report_files, other_files=[baseline_file, model])
+        model_files = run_options.graph.files() if run_options.graph else []
+        inputs = chain(fixtures.files(), files_of_backends(specs), model_files, filter(None, [baseline_file]))
+        prepare_reports(report_files, inputs, junit_gate=junit_gate)
+        failure_limit = FailureLimit(max_failures, known, strict) if max_failures else None
         with progress_bar() as progress:
-            log = run_jobs(jobs, lane, run_options, progress)
+            log = run_jobs(jobs, lane, run_options, progress, failure_limit)
 
+    if report_files["json"]:
+        # `merge` compares these. Shards that update a baseline each see another state of it, and that is no mistake.
+        digest = None if update_baseline else baseline_digest(known)
+        log = replace(log, scope=replace(log.scope, content=fixtures.digest(), baseline=digest))
     if baseline_file and update_baseline and not log.interrupted:
-        known = known.updated(log)
-        save_baseline(baseline_file, known)
+        whole_fixtures = len(log.results) == len(fixtures.cases()) * len(run_options.opsets or [None]) * len(specs)
+        known = change_baseline(baseline_file, partial(updated, log=log, whole_fixtures=whole_fixtures))
     known_bugs = bundled_baseline() if any(result.broken for result in log.results) else None
     run = summarise(log, strict=strict, baseline=known, known_bugs=known_bugs)
-    return write_reports(run, report_files, verbose=verbose)
+    return write_reports(run, report_files, junit_gate=junit_gate, verbose=verbose)

@@ -143,6 +143,10 @@ class Connection:
             self._process = None
             return process.stop(grace) if process else None
 
+    def kill(self) -> None:
+        """The next call gets a new process."""
+        self._stop(grace=0)
+
     def close(self, grace: float) -> None:
         self._closed = True
         self._stop(grace if self._record else 0)  # A backend that is still starting has nothing to finish.

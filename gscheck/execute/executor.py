@@ -32,6 +32,9 @@ class Executor(ABC):
     def prefetch(self, call: Call) -> None:  # noqa: B027 - Doing nothing is a valid implementation.
         """Announce that `ask` will be given this very call. An executor that can work in the background starts it."""
 
+    def reset(self) -> None:  # noqa: B027
+        """Forget the prefetched calls, and stop any work on them."""
+
 
 def execute(request: Request | NotRun, executor: Executor) -> Observation:
     match request:

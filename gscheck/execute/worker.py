@@ -63,6 +63,12 @@ class Worker(Executor):
             self._running.reply = self._connection.receive()
             self._running = None
 
+    def reset(self) -> None:
+        if self._queue:
+            self._queue = []
+            self._running = None
+            self._connection.kill()
+
     def preload(self, dtype: str) -> None:
         """Have the worker import the support for an element type now, rather than in the middle of a case."""
         self._connection.post(PreloadType(dtype))

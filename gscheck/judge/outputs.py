@@ -8,7 +8,9 @@ import numpy as np
 from gscheck.judge.compare import Comparison, Criterion
 from gscheck.judge.diagnose import find_suspects, type_suspects
 from gscheck.judge.error_pattern import find_error_pattern
+from gscheck.judge.error_size import error_size
 from gscheck.judge.expected import Expected, NothingExpected
+from gscheck.judge.loose_tolerance import LOOSE_TOLERANCE, zeros_would_pass
 from gscheck.judge.messages import describe_difference
 from gscheck.judge.mismatch import Mismatch, find_mismatch
 from gscheck.judge.picture import draw_failure
@@ -64,10 +66,16 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
         wrong=sum(output.comparison.wrong_count for output in compared),
         open=sum(output.comparison.open_count for output in compared),
     )
-    for output in compared:
-        if output.comparison.wrong_count:
-            return _wrong_values(result, output, node, call, None if is_oracle else oracle)
-    return _no_wrong_values(result, compared)
+    if any(zeros_would_pass(output.criterion) for output in compared):
+        result = replace(result, warning=LOOSE_TOLERANCE)
+    failed = [output for output in compared if output.comparison.wrong_count]
+    if not failed:
+        return _no_wrong_values(result, compared)
+    sizes = [error_size(output.actual, output.criterion, output.comparison) for output in failed]
+    result = replace(
+        result, deviation=max(size.deviation for size in sizes), nonfinite=sum(size.nonfinite for size in sizes)
+    )
+    return _wrong_values(result, failed[0], node, call, None if is_oracle else oracle)
 
 
 def _settle_open_shapes(outputs: Sequence[Array], criteria: Sequence[Criterion]) -> list[Criterion]:
@@ -96,7 +104,7 @@ def _mismatched(
 
 def _no_wrong_values(result: Result, compared: Sequence[_ComparedOutput]) -> Result:
     if not result.open:
-        return replace(result, status=Status.PASS)
+        return replace(result, status=Status.PASS, vacuous=not result.elements)
     unpinned = [output.criterion for output in compared if not output.criterion.pinned]
     texts = [question.text for criterion in unpinned for question in criterion.expectation.questions]
     questions = all_of(dict.fromkeys(texts))

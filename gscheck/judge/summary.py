@@ -1,6 +1,7 @@
 """The last step: from the results of single cases to a finished run."""
 
-from gscheck.judge.baseline import Baseline
+from gscheck.judge.baseline.entries import Baseline
+from gscheck.judge.baseline.standing import version_notice, with_known_bug_note, with_standing
 from gscheck.judge.findings import group_into_findings
 from gscheck.judge.ranking import with_diagnoses
 from gscheck.model.run import Run, RunLog
@@ -14,16 +15,19 @@ def summarise(
     A failure that `baseline` covers does not fail the run. One that `known_bugs` lists still does, and gets a note.
     """
     results = with_diagnoses(log.results)
+    notices = list(log.notices)
     if baseline:
-        results = [baseline.apply(result, log.backend(result.backend)) for result in results]
+        results = [with_standing(result, log.backend(result.backend), baseline) for result in results]
+        notices += filter(None, (version_notice(backend, baseline) for backend in log.backends))
     if known_bugs:
-        results = [known_bugs.note_known_bug(result, log.backend(result.backend)) for result in results]
+        results = [with_known_bug_note(result, log.backend(result.backend), known_bugs) for result in results]
     return Run(
         backends=log.backends,
         results=tuple(results),
         interrupted=log.interrupted,
         seconds=log.seconds,
         scope=log.scope,
+        notices=tuple(dict.fromkeys(notices)),
         strict=strict,
         findings=group_into_findings(results),
     )

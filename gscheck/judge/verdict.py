@@ -6,13 +6,31 @@ from gscheck.judge.expected import Expected, NothingExpected
 from gscheck.judge.outputs import judge_outputs
 from gscheck.model.case import Case
 from gscheck.model.node import Node
-from gscheck.model.observation import Crashed, Declined, Misbehaved, Observation, Raised, Returned, TimedOut
+from gscheck.model.observation import (
+    Breakdown,
+    Crashed,
+    Declined,
+    GivenUp,
+    Misbehaved,
+    Observation,
+    OutOfMemory,
+    Raised,
+    Returned,
+    TimedOut,
+)
 from gscheck.model.request import NotRun
 from gscheck.model.result import FailureKind, Result, Status
 from gscheck.ops import find_operator
 from gscheck.text import shorten
 
 _MAX_CAUSE_LENGTH = 100
+_FAILURE_KINDS = {
+    Raised: FailureKind.EXCEPTION,
+    Crashed: FailureKind.CRASH,
+    TimedOut: FailureKind.TIMEOUT,
+    OutOfMemory: FailureKind.OUT_OF_MEMORY,
+    GivenUp: FailureKind.GIVEN_UP,
+}
 
 
 def judge(case: Case, observation: Observation, expected: Expected | NothingExpected | None) -> Result:
@@ -27,7 +45,7 @@ def judge(case: Case, observation: Observation, expected: Expected | NothingExpe
     node = case.node
     assert node is not None, "a case that cannot be built is never run"
     match outcome:
-        case Crashed() | TimedOut():
+        case Crashed() | TimedOut() | OutOfMemory() | GivenUp():
             return _error(result, node, outcome)
         case Declined() | Raised() if case.expect_error:
             return _judge_refusal(result, outcome, observation)
@@ -44,7 +62,9 @@ def judge(case: Case, observation: Observation, expected: Expected | NothingExpe
         if isinstance(outcome, Misbehaved):
             # The backend's own account says more than the values do.
             kind = FailureKind.MISBEHAVIOUR
-            result = replace(result, status=Status.FAIL, failure=kind, cause=outcome.problem, message=outcome.message)
+            result = replace(
+                result, status=Status.FAIL, vacuous=False, failure=kind, cause=outcome.problem, message=outcome.message
+            )
     if result.status is Status.FAIL and not result.elements:
         # No value could be compared, as with a wrong shape. For a baseline, that makes every element wrong.
         result = replace(result, wrong=sum(output.size for output in node.outputs))
@@ -63,6 +83,7 @@ def _unjudged_result(case: Case, observation: Observation) -> Result:
         opset=opset.version if opset else None,
         status=Status.UNVERIFIED,
         seconds=observation.seconds,
+        revision=case.origin.revision if case.origin else 1,
     )
     if case.node is None:
         return result
@@ -75,21 +96,22 @@ def _unjudged_result(case: Case, observation: Observation) -> Result:
     )
 
 
-def _error(result: Result, node: Node, outcome: Raised | Crashed | TimedOut) -> Result:
-    kinds = {Raised: FailureKind.EXCEPTION, Crashed: FailureKind.CRASH, TimedOut: FailureKind.TIMEOUT}
+def _error(result: Result, node: Node, outcome: Breakdown) -> Result:
     return replace(
         result,
         status=Status.ERROR,
-        failure=kinds[type(outcome)],
+        failure=_FAILURE_KINDS[type(outcome)],
         cause=_cause_of_error(node, outcome),
         message=outcome.message,
         details=outcome.details,
     )
 
 
-def _cause_of_error(node: Node, outcome: Raised | Crashed | TimedOut) -> str:
+def _cause_of_error(node: Node, outcome: Breakdown) -> str:
     if isinstance(outcome, Raised) and outcome.source:
         return outcome.source
+    if isinstance(outcome, OutOfMemory):
+        return FailureKind.OUT_OF_MEMORY.value
     # A runtime's message is all that there is to go by. Leave out the case's own shapes, which it often quotes.
     cause = outcome.message
     for tensor in node.tensors:

@@ -13,6 +13,8 @@ class Origin:
     fixture: str  # A bundled suite's name, or a path from the working directory.
     index: int  # Its position among the fixture's cases.
     bundled: bool = False
+    #: For a bundled case, the revision of its suite that added it. A baseline uses it to tell which cases are new.
+    revision: int = 1
 
 
 @dataclass(frozen=True)

@@ -54,7 +54,25 @@ class TimedOut:
     details: tuple[str, ...] = ()
 
 
-Outcome = Returned | Misbehaved | Declined | Raised | Crashed | TimedOut
+@dataclass(frozen=True)
+class OutOfMemory:
+    """gscheck itself had too little memory for the case."""
+
+    message: str
+    details: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class GivenUp:
+    """The call was not made, because the backend does nothing but crash or hang."""
+
+    message: str
+    details: tuple[str, ...] = ()
+
+
+#: The outcomes that make a case an `error`.
+Breakdown = Raised | Crashed | TimedOut | OutOfMemory | GivenUp
+Outcome = Returned | Misbehaved | Declined | Breakdown
 
 
 @dataclass(frozen=True)

@@ -30,13 +30,15 @@ class FailureKind(StrEnum):
     EXCEPTION = "exception"
     CRASH = "crash"
     TIMEOUT = "timeout"
+    OUT_OF_MEMORY = "out of memory"
+    GIVEN_UP = "given up"  # The case was not run, because the backend did nothing but crash or hang.
 
 
 class Standing(StrEnum):
     """How a result compares with its entry in the baseline."""
 
     KNOWN = "known"  # The entry covers it.
-    CHANGED = "changed"  # It is worse than the entry, or has another status.
+    CHANGED = "changed"  # It is worse than the entry, or has another status, or is a skip that has no entry.
     FIXED = "fixed"  # It passes now.
 
 
@@ -79,15 +81,20 @@ class Result:
     shapes: str = ""  # The shapes of its inputs.
     size: int = 0  # The number of elements in all its tensors.
     order: int = 0  # Its place in the whole run, before any split into shards.
+    revision: int = 1  # As in its Origin.
 
     # Counts of output elements: those compared, those wrong, and those that the specification leaves open.
     elements: int = 0
     wrong: int = 0
     open: int = 0
+    vacuous: bool = False  # It passed, but its outputs are empty, so no value was compared.
+    warning: str = ""  # Why the case proves less than it seems to.
 
     # For a `fail` or an `error`.
     failure: FailureKind | None = None
     cause: str = ""  # Failures that no fault explains form one finding if they have the same kind and cause.
+    deviation: float = 0.0  # The largest finite error of a wrong element.
+    nonfinite: int = 0  # The wrong elements whose error is not finite, because of a NaN or an infinity.
     worst: Element | None = None  # The wrong element that the message quotes.
     suspects: tuple[Suspect, ...] = ()  # The faults that fit this case.
     diagnosis: tuple[str, ...] = ()  # The names of those that the whole run supports, best first.
@@ -125,6 +132,11 @@ class Result:
         return self.status in (Status.PASS, Status.FAIL)
 
     @property
+    def is_evidence(self) -> bool:
+        """Whether it says something about the kernel. A run needs one such result on each backend."""
+        return self.judged and not self.vacuous
+
+    @property
     def diagnosed(self) -> list[Suspect]:
         """The suspects that `diagnosis` names, best first."""
         by_name = {suspect.name: suspect for suspect in self.suspects}
@@ -136,4 +148,4 @@ class Result:
         if self.broken:
             return True
         unchecked = self.status in (Status.UNSUPPORTED, Status.UNVERIFIED)
-        return strict and (unchecked or self.standing is Standing.FIXED)
+        return strict and (unchecked or self.standing in (Standing.FIXED, Standing.CHANGED))

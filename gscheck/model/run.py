@@ -16,6 +16,9 @@ class Scope:
     jobs: int = 0  # The number of those jobs.
     shard: int = 1
     shards: int = 1
+    # These are None if they are not known, as in an early report.
+    content: str | None = None  # A hash of what the fixtures hold.
+    baseline: str | None = None  # A hash of what the baseline covers.
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class RunLog:
     interrupted: bool = False
     seconds: float = 0.0
     scope: Scope = Scope()
+    notices: tuple[str, ...] = ()  # What there is to say of the whole run, such as that it stopped early.
 
     def backend(self, label: str) -> BackendRecord:
         return next(record for record in self.backends if record.label == label)
@@ -72,7 +76,7 @@ class Run(RunLog):
         """The labels of the backends on which nothing was judged."""
         if self.scope.jobs and not self.results:
             return []  # The run has jobs, and the split happened to give this shard none.
-        judged = {result.backend for result in self.results if result.judged}
+        judged = {result.backend for result in self.results if result.is_evidence}
         return [record.label for record in self.backends if record.label not in judged]
 
     @property

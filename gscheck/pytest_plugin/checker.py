@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from gscheck.backends.registry import parse_backends
 from gscheck.errors import BackendUnavailableError
-from gscheck.judge.baseline import bundled_baseline, load_baseline
+from gscheck.judge.baseline.file import bundled_baseline, load_baseline
 from gscheck.judge.summary import summarise
 from gscheck.model.backend import BackendSpec
 from gscheck.model.policy import Policy, ToleranceMode
@@ -20,13 +20,14 @@ class Checker:
         self.options = RunOptions(policy=Policy(ToleranceMode(pytest_options.gscheck_tolerance)))
         self._strict: bool = pytest_options.gscheck_strict
         self._baseline = load_baseline(pytest_options.gscheck_baseline) if pytest_options.gscheck_baseline else None
+        self.all_jobs: list[Job] = []  # Collecting fills this.
         self._lanes: dict[str, Lane] = {}
         self._start_errors: dict[str, BackendUnavailableError] = {}
 
     def check(self, job: Job, spec: BackendSpec) -> Run:
         """Gives a run that has one result. Raises BackendUnavailableError if the backend cannot start."""
         lane = self._started_lane(spec)
-        ((checked,),) = lane.check([job], self.options)
+        (checked,) = lane.check_alone(job)
         log = RunLog(backends=(checked.observation.backend,), results=(checked.result,))
         return summarise(log, strict=self._strict, baseline=self._baseline, known_bugs=bundled_baseline())
 
@@ -37,6 +38,7 @@ class Checker:
         if spec.label not in self._lanes:
             try:
                 self._lanes[spec.label] = Lane([spec], self.options.timeout)
+                self._lanes[spec.label].join_run(self.all_jobs, self.options)
                 self._lanes[spec.label].wait_for_backends()
             except BackendUnavailableError as error:
                 self._start_errors[spec.label] = error

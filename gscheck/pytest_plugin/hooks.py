@@ -8,7 +8,7 @@ from gscheck.errors import GscheckError
 from gscheck.fixture.loading import LoadedFixtures, may_be_fixture
 from gscheck.model.result import Status
 from gscheck.pytest_plugin.checker import Checker
-from gscheck.pytest_plugin.items import BACKEND_PROPERTY, STATUS_PROPERTY, FixtureFile
+from gscheck.pytest_plugin.items import BACKEND_PROPERTY, STATUS_PROPERTY, VACUOUS_PROPERTY, FixtureFile
 from gscheck.text import all_of, printable
 
 
@@ -38,7 +38,7 @@ class Hooks:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Under pytest-xdist the items run in other processes, and only their reports reach this one."""
         properties = dict(report.user_properties)
-        if properties.get(STATUS_PROPERTY) in (Status.PASS, Status.FAIL):
+        if properties.get(STATUS_PROPERTY) in (Status.PASS, Status.FAIL) and VACUOUS_PROPERTY not in properties:
             self._judged_backends.add(properties[BACKEND_PROPERTY])
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:

@@ -19,6 +19,7 @@ from gscheck.text import printable
 # The names of the properties that an item adds to its test report.
 BACKEND_PROPERTY = "gscheck backend"
 STATUS_PROPERTY = "gscheck"
+VACUOUS_PROPERTY = "gscheck vacuous"
 
 
 class FixtureFile(pytest.File):
@@ -34,6 +35,7 @@ class FixtureFile(pytest.File):
 
     def items_for(self, cases: Sequence[Case]) -> Iterator[pytest.Item]:
         for job in make_jobs(cases, self._checker.options):
+            self._checker.all_jobs.append(job)
             for spec in self._checker.specs:
                 name = printable(f"{job.case.name}[{spec.label}]")
                 yield CaseItem.from_parent(self, name=name, checker=self._checker, job=job, spec=spec)
@@ -52,6 +54,10 @@ class CaseItem(pytest.Item):
         except BackendUnavailableError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         (result,) = run.results
+        for warning in filter(None, (result.warning, *run.notices)):
+            self.warn(pytest.PytestWarning(printable(warning)))
+        if result.vacuous:
+            self.user_properties.append((VACUOUS_PROPERTY, True))
         self.user_properties += [(BACKEND_PROPERTY, self._spec.label), (STATUS_PROPERTY, result.status.value)]
         if run.failing:
             lines = [f"{result.status} {where(result, run)}", *explanation(result)]

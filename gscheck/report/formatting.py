@@ -1,15 +1,15 @@
 """The phrases that all reports share."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from itertools import groupby
 
 from gscheck.model.backend import Info
 from gscheck.model.node import Opset
-from gscheck.model.result import Result, Status
+from gscheck.model.result import Result, Standing, Status
 from gscheck.model.run import Finding, Run
 from gscheck.text import all_of, either, plural
 
-_MAX_OTHER_FAULTS = 4
+_MAX_NAMES = 4
 
 
 def describe_device(info: Info) -> str:
@@ -54,11 +54,7 @@ def diagnosis_lines(result: Result) -> list[str]:
     if best.together:
         lines += [f"together with: {other.name}. {other.wrong}" for other in others]
     elif others:
-        names = [other.name for other in others]
-        if len(names) > _MAX_OTHER_FAULTS:
-            shown = _MAX_OTHER_FAULTS - 1
-            names = [*names[:shown], plural(len(names) - shown, "other")]
-        lines.append(f"this case alone also fits {all_of(names)}")
+        lines.append(f"this case alone also fits {_some_of([other.name for other in others])}")
     return lines
 
 
@@ -85,6 +81,38 @@ def finding_lines(finding: Finding) -> list[str]:
     return lines
 
 
+def outdated_results(run: Run) -> list[Result]:
+    """The results that differ from the baseline without being failures, such as those that pass now."""
+    return [
+        result for result in run.results if result.standing in (Standing.FIXED, Standing.CHANGED) and not result.broken
+    ]
+
+
+def outdated_line(result: Result, run: Run, backend_name: str = "") -> str:
+    reason = f" ({result.message})" if result.standing is Standing.CHANGED else ""
+    status = "FIXED" if result.standing is Standing.FIXED else result.status.upper()
+    return f"{status}  {result.id}  {where(result, run, backend_name)}: {result.note}{reason}"
+
+
+def warnings(run: Run) -> list[str]:
+    """The results' warnings, one line for each kind, and then the notices about the whole run."""
+    ids_by_warning: dict[str, dict[str, None]] = defaultdict(dict)  # The inner dictionaries are ordered sets.
+    for result in run.results:
+        if result.warning:
+            ids_by_warning[result.warning][result.id] = None
+    lines = []
+    for warning, ids in ids_by_warning.items():
+        lines.append(f"{warning}: {_some_of(list(ids))}")
+    return [*lines, *run.notices]
+
+
+def _some_of(names: list[str]) -> str:
+    if len(names) > _MAX_NAMES:
+        shown = _MAX_NAMES - 1
+        names = [*names[:shown], plural(len(names) - shown, "other")]
+    return all_of(names)
+
+
 def rows_by_case(run: Run) -> list[list[Result]]:
     """One row for each case and opset, with one result for each backend."""
     return [list(row) for _, row in groupby(run.results, key=lambda result: result.order)]
@@ -99,7 +127,11 @@ def conclusion(run: Run) -> str:
         return f"{verdict}: {_count_failing(failing)}; {_count_the_rest(run)}"
     if run.unjudged_backends:
         verdict = f"NOTHING JUDGED on {all_of(run.unjudged_backends)}"
-        return f"{verdict}: {_count_the_rest(run) if run.results else 'no case was selected'}"
+        if not run.results:
+            return f"{verdict}: no case was selected"
+        if any(result.vacuous and result.backend in run.unjudged_backends for result in run.results):
+            verdict += ", where only cases with empty outputs passed"
+        return f"{verdict}: {_count_the_rest(run)}"
     if run.scope.shards > 1:
         return f"OK: {_count_the_rest(run)} in shard {run.scope.shard}/{run.scope.shards}"
     return f"OK: {_count_the_rest(run)}"

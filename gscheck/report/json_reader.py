@@ -18,7 +18,7 @@ from gscheck.text import shorten
 
 
 def read_report(path: Path) -> Run:
-    document = read_document(path, "report")
+    document = read_document(path, "report").value
     backends = tuple(_backend(entry) for entry in document["backends"])
     pictures = {entry["result"]: _picture(entry) for entry in document["pictures"]}
     results = tuple(_result(entry, pictures.get(number)) for number, entry in enumerate(document["results"]))
@@ -35,13 +35,16 @@ def read_report(path: Path) -> Run:
         results=results,
         interrupted=summary["interrupted"],
         seconds=summary["seconds"],
-        scope=Scope(scope["digest"], scope["jobs"], scope["shard"], scope["shards"]),
+        scope=Scope(
+            scope["digest"], scope["jobs"], scope["shard"], scope["shards"], scope.get("content"), scope.get("baseline")
+        ),
+        notices=tuple(document.get("notices", ())),
     )
     return summarise(log, strict=summary["strict"])
 
 
 def _backend(entry: JsonObject) -> BackendRecord:
-    spec = BackendSpec(entry["label"], entry["spec"], identify(entry["spec"]))
+    spec = BackendSpec(entry["label"], entry["spec"], identify(entry["spec"]), entry.get("options", {}))
     info = Info(entry["name"], entry["version"], entry["device"], gpu=entry["gpu"], software=entry["software"])
     return BackendRecord(spec, info)
 
@@ -66,6 +69,10 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
         elements=entry.get("elements", 0),
         wrong=entry.get("wrong", 0),
         open=entry.get("open", 0),
+        vacuous=entry.get("vacuous", False),
+        warning=entry.get("warning", ""),
+        deviation=entry.get("deviation", 0.0),
+        nonfinite=entry.get("nonfinite", 0),
         failure=FailureKind(entry["failure"]) if entry.get("failure") else None,
         cause=entry.get("cause", ""),
         suspects=tuple(_suspect(suspect) for suspect in entry.get("suspects", ())),

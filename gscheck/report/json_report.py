@@ -24,6 +24,7 @@ def render(run: Run) -> str:
         "backends": [_backend(record) for record in run.backends],
         "scope": _scope(run.scope),
         "summary": _summary(run),
+        "notices": run.notices,
     }
     pictures = (_picture(number, result.picture) for number, result in enumerate(run.results) if result.picture)
     return with_rows(head, findings=map(_finding, run.findings), results=map(_result, run.results), pictures=pictures)
@@ -33,6 +34,7 @@ def _backend(record: BackendRecord) -> JsonObject:
     return {
         "label": record.label,
         "spec": record.spec.text,
+        "options": record.spec.options,
         "name": record.info.name,
         "version": record.info.version,
         "device": record.info.device,
@@ -42,7 +44,14 @@ def _backend(record: BackendRecord) -> JsonObject:
 
 
 def _scope(scope: Scope) -> JsonObject:
-    return {"digest": scope.digest, "jobs": scope.jobs, "shard": scope.shard, "shards": scope.shards}
+    return {
+        "digest": scope.digest,
+        "jobs": scope.jobs,
+        "shard": scope.shard,
+        "shards": scope.shards,
+        "content": scope.content,
+        "baseline": scope.baseline,
+    }
 
 
 def _summary(run: Run) -> JsonObject:
@@ -91,6 +100,10 @@ def _result(result: Result) -> JsonObject:
         "elements": result.elements,
         "wrong": result.wrong,
         "open": result.open,
+        "vacuous": result.vacuous,
+        "deviation": result.deviation,
+        "nonfinite": result.nonfinite,
+        "warning": result.warning,
         "seconds": round(result.seconds, 6),
         "traits": result.traits,
         "shapes": result.shapes,

@@ -5,10 +5,21 @@ from collections.abc import Iterable, Sequence
 
 from gscheck.model.result import Status
 from gscheck.model.run import Finding, Run
-from gscheck.report.formatting import conclusion, describe_backend, explanation, finding_heading, finding_lines, where
+from gscheck.report.formatting import (
+    conclusion,
+    describe_backend,
+    explanation,
+    finding_heading,
+    finding_lines,
+    outdated_line,
+    outdated_results,
+    warnings,
+    where,
+)
 from gscheck.text import plural, printable
 
 _MAX_FINDINGS = 20
+_MAX_OUTDATED = 100
 _SPECIAL_CHARACTER = re.compile(
     r"""
       [\\`*\[\]<>|&#@~$!]
@@ -21,10 +32,16 @@ _SPECIAL_CHARACTER = re.compile(
 
 def render(run: Run) -> str:
     blocks = [f"### gscheck: {_escape(conclusion(run))}", _summary_table(run)]
+    blocks += [f"**Warning:** {_escape(line)}" for line in warnings(run)]
     for finding in run.findings[:_MAX_FINDINGS]:
         blocks += _finding(finding, run)
     if len(run.findings) > _MAX_FINDINGS:
         blocks.append(f"... and {plural(len(run.findings) - _MAX_FINDINGS, 'more finding')}.")
+    if outdated := outdated_results(run):
+        lines = [outdated_line(result, run) for result in outdated[:_MAX_OUTDATED]]
+        if len(outdated) > _MAX_OUTDATED:
+            lines.append(f"... and {len(outdated) - _MAX_OUTDATED:,} more")
+        blocks += ["#### The baseline is out of date", _code_block(lines)]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -26,3 +26,5 @@ FORMATS = {
     "html": ReportFormat("gscheck.report.html.page:render", "Write an HTML report with heat maps."),
     "markdown": ReportFormat("gscheck.report.markdown:render", "Write a Markdown summary."),
 }
+#: It takes the place of "junit" under `--junit-gate`.
+JUNIT_GATE = ReportFormat("gscheck.report.junit:render_gate", "In JUnit, fail exactly the results that fail the run.")

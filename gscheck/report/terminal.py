@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gscheck.model.backend import BackendRecord
-from gscheck.model.result import Result, Standing, Status
+from gscheck.model.result import Result, Status
 from gscheck.model.run import Finding, Run
 from gscheck.report import formatting
 from gscheck.report.console import make_table, print_paragraphs, styled
@@ -54,6 +54,7 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
             report.backends(),
             report.known_failures(),
             report.not_judged(),
+            report.warnings(),
             report.last_line(),
         ]
     )
@@ -151,19 +152,11 @@ class _TerminalReport:
         return styled(text, self._status_style(result))
 
     def outdated_entries(self) -> _Paragraph:
-        """The results that differ from the baseline without being failures."""
-        outdated = [
-            result
-            for result in self._run.results
-            if result.standing in (Standing.FIXED, Standing.CHANGED) and not result.broken
-        ]
+        outdated = formatting.outdated_results(self._run)
         if not outdated:
             return []
         shown, rest = self._cut(outdated, _MAX_ROWS, "result")
-        lines = [
-            styled(f"{str(result.standing).upper()}  {result.id}  {self._where(result)}: {result.note}")
-            for result in shown
-        ]
+        lines = [styled(formatting.outdated_line(result, self._run, self._names[result.backend])) for result in shown]
         advice = f"{plural(len(outdated), 'baseline result')} out of date; --update-baseline records the change"
         return [*lines, *rest, styled(advice, "dim")]
 
@@ -239,6 +232,9 @@ class _TerminalReport:
 
     def _shortened(self, text: str) -> str:
         return text if self._verbose else shorten(text, _MAX_REASON_LENGTH)
+
+    def warnings(self) -> _Paragraph:
+        return [styled(f"warning: {line}", "yellow") for line in formatting.warnings(self._run)]
 
     def last_line(self) -> _Paragraph:
         verdict = styled(formatting.conclusion(self._run), "bold green" if self._run.exit_code == 0 else "bold red")

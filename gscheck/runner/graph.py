@@ -1,9 +1,10 @@
 """The user's own ONNX graph, from `--model`, which runs in place of a case's single node."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from gscheck.backends.onnx_runtimes.protobuf_classes import messages
 from gscheck.backends.onnx_runtimes.user_model import declared, read_model
 from gscheck.errors import GscheckError
 from gscheck.model.case import Case
@@ -33,6 +34,13 @@ class Graph:
     opset: Opset
     inputs: tuple[GraphValue, ...]
     outputs: tuple[GraphValue, ...]
+
+    def files(self) -> Iterator[Path]:
+        """The model's file, and those that hold its weights."""
+        yield self.path
+        # Loading the weights has removed the names of their files from `serialised`, so the model is read again.
+        for tensor in messages().ModelProto.FromString(self.path.read_bytes()).graph.initializer:
+            yield from (self.path.parent / entry.value for entry in tensor.external_data if entry.key == "location")
 
     def match_inputs(self, case: Case, node: Node) -> list[int]:
         """For each of the graph's inputs, the position of the node's input that feeds it: by name, or else in order."""

@@ -13,7 +13,7 @@ from gscheck.model.run import Scope
 from gscheck.model.tensor import Tensor
 from gscheck.ops import find_operator
 from gscheck.runner.options import RunOptions
-from gscheck.runner.selection import select
+from gscheck.runner.selection import select, select_by_id
 
 #: However small a case is, running it takes about as long as computing this many elements.
 _FIXED_COST = 100_000
@@ -57,9 +57,11 @@ class Job:
         return _FIXED_COST + sum(tensor.size for tensor in self.tensors)
 
 
-def make_jobs(cases: Sequence[Case], options: RunOptions, patterns: Sequence[str] = ()) -> list[Job]:
+def make_jobs(
+    cases: Sequence[Case], options: RunOptions, patterns: Sequence[str] = (), ids: Sequence[str] = ()
+) -> list[Job]:
     jobs: list[Job] = []
-    for case in select(cases, patterns):
+    for case in select(select_by_id(cases, ids), patterns):
         control = _find_control(case, cases)
         for opset in options.opsets or [None]:
             jobs.append(Job(case, order=len(jobs), opset=opset, control=control))

@@ -1,17 +1,26 @@
 """A lane: one worker for each backend, and an oracle. `-j N` runs N lanes side by side."""
 
+import random
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
 from typing import Self
 
 from gscheck.execute.connection import GRACE_SECONDS
+from gscheck.execute.giving_up import GivingUpExecutor
 from gscheck.execute.oracle import Oracle
 from gscheck.execute.posix import WorkerProcess
 from gscheck.execute.worker import DEFAULT_TIMEOUT, Worker
 from gscheck.model.backend import BackendRecord, BackendSpec
+from gscheck.model.node import Call
+from gscheck.model.request import NotRun, RefusalRequest
 from gscheck.runner.check import Checked, check_jobs
 from gscheck.runner.jobs import Job
-from gscheck.runner.options import RunOptions
+from gscheck.runner.memory import check_alone
+from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
+from gscheck.runner.plan import plan
+
+#: Before a backend is given up, it is offered at most this many jobs from elsewhere in the run.
+_MAX_OTHER_JOBS = 50
 
 
 class Lane:
@@ -29,13 +38,34 @@ class Lane:
         except BaseException:
             self.close(grace=0)
             raise
+        self.executors = [GivingUpExecutor(worker, self._other_calls) for worker in self.workers]
+        self._all_jobs: Sequence[Job] = ()
+        self._options = DEFAULT_OPTIONS
 
     def wait_for_backends(self) -> tuple[BackendRecord, ...]:
         """Raises BackendUnavailableError if one of them cannot start."""
         return tuple(worker.backend for worker in self.workers)
 
-    def check(self, jobs: Iterable[Job], options: RunOptions) -> Iterator[list[Checked]]:
-        return check_jobs(jobs, self.workers, options, self.oracle.outputs)
+    def join_run(self, all_jobs: Sequence[Job], options: RunOptions) -> None:
+        """Call this before `check`, with the jobs of all lanes."""
+        self._all_jobs = all_jobs
+        self._options = options
+
+    def check(self, jobs: Iterable[Job]) -> Iterator[list[Checked]]:
+        return check_jobs(jobs, self.executors, self._options, self.oracle.outputs)
+
+    def check_alone(self, job: Job) -> list[Checked]:
+        """Unlike `check`, this prefetches nothing, and survives a job that is too large for the memory."""
+        return check_alone(job, self.executors, self._options, self.oracle.outputs)
+
+    def _other_calls(self, backend: BackendRecord) -> Iterator[Call]:
+        small_jobs = [job for job in self._all_jobs if not job.is_large]
+        for job in random.Random(0).sample(small_jobs, min(len(small_jobs), _MAX_OTHER_JOBS)):
+            request = plan(job, backend, self._options)
+            if isinstance(request, RefusalRequest) and request.control:
+                yield request.control.call
+            elif not isinstance(request, NotRun):
+                yield request.call
 
     def close(self, grace: float = GRACE_SECONDS) -> None:
         for worker in self.workers:

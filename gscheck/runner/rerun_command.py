@@ -22,7 +22,7 @@ def rerun_command(job: Job, spec: BackendSpec, options: RunOptions) -> str:
     if options.dynamic_axes:
         words.append("--dynamic-axes")  # The failure may depend on the cases before it, so they all run.
     else:
-        words += ["-k", job.case.name]
+        words += ["--case", job.case.id]
     if options.op:
         words += ["--op", options.op]
     if job.opset:

@@ -2,15 +2,16 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 
 from gscheck.errors import BackendUnavailableError
 from gscheck.model.result import Result
+from gscheck.runner.check import Checked
+from gscheck.runner.failure_limit import FailureLimit
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
-from gscheck.runner.options import RunOptions
 
 #: Called after each job with its results, the number of jobs done, and the number of jobs in all.
 Progress = Callable[[Sequence[Result], int, int], None]
@@ -41,10 +42,10 @@ class MemoryBudget:
 
 
 class Scheduler:
-    def __init__(self, jobs: Sequence[Job], options: RunOptions, progress: Progress | None) -> None:
+    def __init__(self, jobs: Sequence[Job], progress: Progress | None, failure_limit: FailureLimit | None) -> None:
         self._queue = deque(jobs)
         self._total = len(jobs)
-        self._options = options
+        self._failure_limit = failure_limit
         self._progress = progress
         self._done: list[list[Result]] = []
         self._failure: BaseException | None = None
@@ -65,6 +66,10 @@ class Scheduler:
         if self._failure:
             raise self._failure
 
+    @property
+    def jobs_left(self) -> int:
+        return self._total - len(self._done)
+
     def results(self) -> list[Result]:
         """The results so far, in the order of the jobs."""
         in_order = sorted(self._done, key=lambda results: results[0].order)
@@ -80,11 +85,12 @@ class Scheduler:
         try:
             for are_large, jobs in groupby(self._take_jobs(), key=lambda job: job.is_large):
                 if not are_large:
-                    self._check(lane, jobs)
+                    for checked in lane.check(jobs):
+                        self._record(checked)
                     continue
                 for job in jobs:  # They go one by one, as prefetching would hold two in memory.
                     with budget.reserve(copies * job.nbytes):
-                        self._check(lane, [job])
+                        self._record(lane.check_alone(job))
         except BaseException as error:
             self._finish(error)
 
@@ -96,18 +102,17 @@ class Scheduler:
                 job = self._queue.popleft()
             yield job
 
-    def _check(self, lane: Lane, jobs: Iterable[Job]) -> None:
-        for checked in lane.check(jobs, self._options):
-            self._record([each.result for each in checked])
-
-    def _record(self, results: list[Result]) -> None:
+    def _record(self, checked: Sequence[Checked]) -> None:
+        results = [each.result for each in checked]
         with self._lock:
             if self._finished.is_set():
                 return  # The run was stopped while this job ran, so its results say nothing about the backends.
             self._done.append(results)
             if self._progress:
                 self._progress(results, len(self._done), self._total)
-            if len(self._done) == self._total:
+            if self._failure_limit:
+                self._failure_limit.count(checked)
+            if len(self._done) == self._total or (self._failure_limit and self._failure_limit.is_reached):
                 self._finished.set()
 
     def _finish(self, failure: BaseException | None = None) -> None:

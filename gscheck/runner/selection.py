@@ -1,14 +1,26 @@
-"""Select cases with `-k`."""
+"""Select cases with `-k` and `--case`."""
 
 from collections.abc import Sequence
 
+from gscheck.errors import GscheckError
 from gscheck.model.case import Case
 from gscheck.ops import find_operator
+from gscheck.text import closest, did_you_mean
 
 
 def select(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
     """The cases that match every pattern: a part of the id, or ATTRIBUTE=VALUE. Letter case is ignored."""
     return [case for case in cases if all(_matches(case, pattern.lower()) for pattern in patterns)]
+
+
+def select_by_id(cases: Sequence[Case], ids: Sequence[str]) -> list[Case]:
+    """The cases that have exactly these ids, or all cases if there are no ids."""
+    known = [case.id for case in cases]
+    missing = next((wanted for wanted in ids if wanted not in known), None)
+    if missing is not None:
+        meant = next((case.id for case in cases if case.name == missing), None) or closest(missing, known)
+        raise GscheckError(f'no case has the id "{missing}"', did_you_mean(meant) or "an id is FIXTURE::CASE")
+    return [case for case in cases if not ids or case.id in ids]
 
 
 def _matches(case: Case, pattern: str) -> bool:

@@ -37,7 +37,7 @@ def test_the_written_cases_catch_the_survivors(cli, write):
     assert "Score: 100% of the catalogue" in cli("audit", "cases.json", "more.json", "--min-score", 100).stdout
     assert 0 < len(cli.results("more.json", "-b", "numpy")) < 30
     cli("audit", "cases.json", "more.json", "--min-score", 100, "--confined", code=1)
-    assert "being audited" in cli("audit", "cases.json", "-o", "cases.json", code=2).stderr
+    assert "would overwrite cases.json" in cli("audit", "cases.json", "-o", "cases.json", code=2).stderr
 
 
 def test_an_operator_with_no_catalogue(cli):

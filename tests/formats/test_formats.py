@@ -15,5 +15,7 @@ def test_old_files_open_whole(cli, folder):
     cli("merge", "report.json", "--json", "again.json")
     old, new = (json.loads((cli.folder / name).read_text()) for name in ("report.json", "again.json"))
     assert all(before.items() <= after.items() for before, after in zip(old["results"], new["results"], strict=True))
-    for key in ("backends", "scope", "summary", "findings", "pictures"):
+    assert all(before.items() <= after.items() for before, after in zip(old["backends"], new["backends"], strict=True))
+    assert old["scope"].items() <= new["scope"].items()
+    for key in ("summary", "findings", "pictures"):
         assert new[key] == old[key]

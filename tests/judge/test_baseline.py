@@ -1,13 +1,19 @@
+from dataclasses import replace
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gscheck.backends.registry import parse_backend
-from gscheck.judge.baseline import Baseline, Entry, EntryKey, load_baseline, save_baseline
+from gscheck.judge.baseline.entries import BackendEntry, Baseline, CaseEntry, CaseKey
+from gscheck.judge.baseline.file import change_baseline, load_baseline
+from gscheck.judge.baseline.updating import updated
 from gscheck.judge.summary import summarise
 from gscheck.model.backend import BackendRecord, Info
 from gscheck.model.result import Result, Status
 from gscheck.model.run import RunLog
 
-KEY = EntryKey("f::c", "b", 20)
+KEY = CaseKey("f::c", "b", 20)
 
 
 def log_with(status, wrong=0):
@@ -29,11 +35,13 @@ def log_with(status, wrong=0):
         ("unsupported", "unsupported", 0, "known", 0, 0),
         ("unsupported", "fail", 1, "changed", 1, 1),
         ("error", "error", 0, "known", 0, 0),
-        ("fail", "skip", 0, None, 0, 0),
+        ("fail", "skip", 0, "changed", 0, 1),
+        ("skip", "skip", 0, "known", 0, 0),
+        ("skip", "pass", 0, "fixed", 0, 1),
     ],
 )
 def test_standing(recorded, status, wrong, standing, exit_code, strict_exit_code):
-    baseline = Baseline({KEY: Entry(Status(recorded), "why", wrong=3)})
+    baseline = Baseline({KEY: CaseEntry(Status(recorded), "why", wrong=3)})
     run = summarise(log_with(status, wrong), baseline=baseline)
     assert run.results[0].status == status
     assert run.results[0].standing == standing
@@ -42,10 +50,41 @@ def test_standing(recorded, status, wrong, standing, exit_code, strict_exit_code
 
 
 def test_an_update_keeps_edited_reasons_and_what_was_not_run(tmp_path):
-    not_run = EntryKey("f::elsewhere", "b", 20)
-    old = Baseline({KEY: Entry(Status.FAIL, "my words", 3), not_run: Entry(Status.ERROR, "crash")}, {"b": "1"})
-    save_baseline(tmp_path / "known.json", old.updated(log_with("fail", wrong=5)))
+    not_run = CaseKey("f::elsewhere", "b", 20)
+    old = Baseline({KEY: CaseEntry(Status.FAIL, "my words", wrong=3), not_run: CaseEntry(Status.ERROR, "crash")})
+    change_baseline(tmp_path / "known.json", lambda _: updated(old, log_with("fail", wrong=5), whole_fixtures=True))
     new = load_baseline(str(tmp_path / "known.json"))
-    assert new == Baseline({**old.entries, KEY: Entry(Status.FAIL, "my words", 5)}, {"b": "2"})
-    assert old.updated(log_with("error")).entries[KEY].reason == "what it said"
-    assert list(old.updated(log_with("pass")).entries) == [not_run]
+    assert new.cases == {**old.cases, KEY: CaseEntry(Status.FAIL, "my words", wrong=5)}
+    assert new.backends == {"b": BackendEntry("2")}
+    assert updated(old, log_with("error"), whole_fixtures=True).cases[KEY].reason == "what it said"
+    assert list(updated(old, log_with("pass"), whole_fixtures=True).cases) == [not_run]
+
+
+#: Twenty-four cases, eight for each of three modes.
+TRAITS = [{"rank": f"{3 + number % 2}-D", "mode": str(number // 8)} for number in range(24)]
+NOT_RUN = [Status.UNSUPPORTED, Status.SKIP]
+
+
+@st.composite
+def logs(draw):
+    """Most cases of a mode have the same status, so that classes form."""
+    statuses = st.sampled_from([Status.PASS, Status.FAIL, *NOT_RUN])
+    by_mode = {mode: draw(statuses) for mode in "012"}
+    odd_ones = draw(st.dictionaries(st.integers(0, len(TRAITS) - 1), statuses, max_size=3))
+    results = [
+        Result("f", str(number), "b", "op", 20, odd_ones.get(number, by_mode[traits["mode"]]), traits=traits)
+        for number, traits in enumerate(TRAITS)
+    ]
+    return replace(log_with("pass"), results=tuple(results))
+
+
+@given(earlier=logs(), log=logs(), shards=st.integers(1, 3), decline=st.sampled_from(NOT_RUN))
+def test_after_an_update_the_run_is_green_and_losing_any_pass_is_red(earlier, log, shards, decline):
+    baseline = updated(Baseline(), earlier, whole_fixtures=True)
+    for shard in range(shards):
+        baseline = updated(baseline, replace(log, results=log.results[shard::shards]), whole_fixtures=shards == 1)
+    assert summarise(log, baseline=baseline, strict=True).failing == []
+
+    passes = [result for result in log.results if result.status is Status.PASS]
+    lost = replace(log, results=tuple(replace(result, status=decline) for result in passes))
+    assert len(summarise(lost, baseline=baseline, strict=True).failing) == len(passes)

@@ -3,8 +3,8 @@ from pathlib import Path
 import click
 
 from gscheck.commands import options
-from gscheck.commands.output import say, warn
-from gscheck.errors import ExitCode, GscheckError
+from gscheck.commands.output import leave_stdout_to, say, warn
+from gscheck.errors import ExitCode
 from gscheck.text import plural
 
 
@@ -34,12 +34,13 @@ def command(
     from gscheck.commands.audit.extra_cases import write_extra_cases
     from gscheck.commands.audit.printout import describe
     from gscheck.commands.audit.scoring import audit_cases
+    from gscheck.commands.overwriting import require_distinct
     from gscheck.fixture.loading import load_or_default
     from gscheck.runner.selection import select
 
     loaded = load_or_default(paths, suites, op)
-    if out and any(out.resolve() == fixture.path.resolve() for fixture in loaded.valid()):
-        raise GscheckError(f"-o would overwrite {out}, which is being audited", "name a new file")
+    require_distinct({"-o": out}, loaded.files())
+    leave_stdout_to([out])
     audits = audit_cases(select(loaded.cases(), patterns))
     warn(loaded.problems)
     if not audits:

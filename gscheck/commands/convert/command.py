@@ -41,28 +41,37 @@ def export_command(
 
 @click.command("import", short_help="Make fixtures from ONNX test data.")
 @options.optional_paths
-@click.option("--node-tests", "op", metavar="OPERATOR", help="Take this operator's tests from the onnx package.")
 @click.option(
-    "-o", "--out", metavar="OUT", type=options.FILE_OR_FOLDER, required=True, help="A .json file, or a folder."
+    "--node-tests",
+    "ops",
+    metavar="OPERATOR",
+    multiple=True,
+    help="This operator's tests from the onnx package. Repeatable.",
 )
-def import_command(paths: tuple[Path, ...], op: str | None, out: Path) -> int:
+@click.option(
+    "-o", "--out", metavar="OUT", type=options.NEW_FILE_OR_FOLDER, required=True, help="A .json file, or a folder."
+)
+def import_command(paths: tuple[Path, ...], ops: tuple[str, ...], out: str) -> int:
     """Make a fixture for each operator from one-node tests. A PATH is a folder with model.onnx in or below it.
 
     Exits 1 if a test had to be left out.
     """
-    if not paths and not op:
+    if not paths and not ops:
         raise click.UsageError("give a PATH, or --node-tests")
 
     from gscheck.commands.convert.importing import import_tests
     from gscheck.commands.convert.onnx_tests import node_tests, read_folder
+    from gscheck.execute.oracle import Oracle
 
     tests = [test for path in paths for test in read_folder(path)]
-    if op:
-        tests += node_tests(op)
+    if ops:
+        tests += node_tests(ops)
     if not tests:
         say("NOTHING IMPORTED: there are no such tests")
         return ExitCode.NOTHING_JUDGED
-    imported = import_tests(tests, out)
+    with Oracle() as oracle:
+        imported = import_tests(tests, out, oracle)
+    say(*(f"{name}: its expected output is not the exported one, so it is now a pin" for name in imported.newly_pinned))
     say(*(f"{name}: left out: {error}" for name, error in imported.left_out))
     say(*(f"{path}: {plural(count, 'case')}" for path, count in imported.case_counts.items()))
     return ExitCode.FAILED if imported.left_out else ExitCode.OK

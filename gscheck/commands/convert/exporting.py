@@ -1,4 +1,4 @@
-"""Write cases as ONNX test data: for each, a folder with model.onnx, data.json and test_data_set_0/*.pb."""
+"""Write cases as ONNX test data: for each, a folder with model.onnx, test_data_set_0/*.pb and its tolerance."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -7,15 +7,15 @@ from typing import Any
 
 from gscheck.backends.onnx_runtimes.models import build_model, fill_tensor
 from gscheck.backends.onnx_runtimes.protobuf_classes import messages
+from gscheck.commands.convert.tolerance_files import exported_tolerance, write_tolerance
 from gscheck.execute.oracle import Oracle
 from gscheck.files import write_file
 from gscheck.fixture.fixture import Fixture
 from gscheck.fixture.writing import file_name
-from gscheck.judge.compare import DEFAULT_TOLERANCES
 from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node
-from gscheck.model.tensor import Output, Tolerance
+from gscheck.model.tensor import Output
 from gscheck.ops import find_operator
 from gscheck.ops.schema_operator import NoOracleError
 
@@ -49,8 +49,7 @@ class Exporter:
         folder = self._folder / self._unused_name(case.name)
         _write_data_set(folder / _DATA_SET, call, expected)
         first = node.outputs[0]
-        tolerance = first.tolerance or DEFAULT_TOLERANCES.get(first.dtype, Tolerance())
-        write_file(folder / "data.json", json.dumps({"atol": tolerance.absolute, "rtol": tolerance.relative}) + "\n")
+        write_tolerance(folder, exported_tolerance(first.tolerance, first.dtype))
         write_file(folder / "model.onnx", model.SerializeToString())
         return remark
 

@@ -1,5 +1,6 @@
 """Turn one-node ONNX tests into fixtures, one for each operator."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,14 +12,20 @@ import onnx
 
 from gscheck.backends.onnx_runtimes.user_model import declared
 from gscheck.commands.convert.onnx_tests import OnnxTest
+from gscheck.commands.convert.tolerance_files import ONNX_TOLERANCE, exported_tolerance
 from gscheck.errors import GscheckError
+from gscheck.execute.oracle import Oracle
+from gscheck.fixture.reader import parse_fixture
+from gscheck.fixture.source import Source
 from gscheck.fixture.writing import DataStore, write_fixture
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.json_values import attribute_to_json
 from gscheck.model.node import ONNX_DOMAIN, Opset
+from gscheck.model.tensor import Tolerance
 from gscheck.ops import find_operator
 from gscheck.ops.operator import Operator
+from gscheck.ops.schema_operator import NoOracleError
 from gscheck.ops.signature import Signature
 
 #: The keys of an export's metadata that steer the import. Any others are keys of the case, and are copied to it.
@@ -31,9 +38,10 @@ JsonObject = dict[str, Any]
 class Imported:
     case_counts: dict[Path, int] = field(default_factory=dict)  # For each fixture that was written.
     left_out: list[tuple[str, GscheckError]] = field(default_factory=list)  # A test's name, and why.
+    newly_pinned: list[str] = field(default_factory=list)  # The exported tests whose outputs have been edited.
 
 
-def import_tests(tests: Sequence[OnnxTest], out: Path) -> Imported:
+def import_tests(tests: Sequence[OnnxTest], out: str, oracle: Oracle) -> Imported:
     """`out` is a .json file or a folder."""
     imported = Imported()
     by_operator: dict[Operator, list[OnnxTest]] = defaultdict(list)
@@ -43,11 +51,12 @@ def import_tests(tests: Sequence[OnnxTest], out: Path) -> Imported:
         except GscheckError as error:
             imported.left_out.append((test.name, error))
 
-    is_file = out.suffix.lower() == ".json"
+    is_file = out.lower().endswith(".json")
     if is_file and len(by_operator) > 1:
         raise GscheckError(f"the tests are for {len(by_operator)} operators, and a fixture has one", "give -o a folder")
     for operator, its_tests in by_operator.items():
-        _write_fixture(out if is_file else out / f"{operator.qualified_name}.json", operator, its_tests, imported)
+        path = Path(out) if is_file else Path(out, f"{operator.qualified_name}.json")
+        _write_fixture(path, operator, its_tests, oracle, imported)
     return imported
 
 
@@ -58,12 +67,17 @@ def _operator_of(test: OnnxTest) -> Operator:
     return find_operator(f"{nodes[0].domain or ONNX_DOMAIN}.{nodes[0].op_type}")
 
 
-def _write_fixture(path: Path, operator: Operator, tests: Sequence[OnnxTest], imported: Imported) -> None:
+def _write_fixture(
+    path: Path, operator: Operator, tests: Sequence[OnnxTest], oracle: Oracle, imported: Imported
+) -> None:
     cases: dict[str, JsonObject] = {}
     for test in tests:
         store = DataStore(path)
         try:
             case = _case(test, operator, store)
+            store.flush()  # The oracle reads the inputs from there.
+            if _pin_edited_outputs(case, test, operator, store, oracle):
+                imported.newly_pinned.append(test.name)
         except GscheckError as error:
             imported.left_out.append((test.name, error))
             continue
@@ -124,18 +138,60 @@ def _inputs(test: OnnxTest, signature: Signature) -> dict[str, Array]:
 
 def _outputs(test: OnnxTest, case_name: str, store: DataStore) -> dict[str, JsonObject]:
     graph_outputs = test.model.graph.output
-    was_exported = "outputs" in test.metadata
-    all_rules: Sequence[Mapping[str, Any]] = test.metadata.get("outputs") or [test.tolerance_keys] * len(graph_outputs)
+    exported: Sequence[Mapping[str, Any]] = test.metadata.get("outputs") or [{}] * len(graph_outputs)
     outputs = {}
-    for number, (value, rules) in enumerate(zip(graph_outputs, all_rules, strict=False)):
-        if number < len(test.outputs) and rules.get("pinned", True):
+    for number, (value, metadata) in enumerate(zip(graph_outputs, exported, strict=False)):
+        if number < len(test.outputs) and metadata.get("pinned", True):
             output = store.tensor(_array(test.outputs[number]), f"{case_name}.{value.name}")
         else:
             output = _unpinned_output(value)
-        if was_exported or output["dtype"] in dtypes.FLOATS:  # ONNX's tolerances are not meant for integers.
-            output |= {key: rule for key, rule in rules.items() if key != "pinned"}
-        outputs[value.name] = output
+        outputs[value.name] = output | {key: rule for key, rule in metadata.items() if key != "pinned"}
+
+    if tolerance := _tolerance_to_state(test, list(outputs.values())):
+        for output in outputs.values():
+            if output["dtype"] in dtypes.FLOATS:  # ONNX's tolerances are not meant for integers.
+                output |= {"tolerance": tolerance.absolute, "relTolerance": tolerance.relative}
     return outputs
+
+
+def _tolerance_to_state(test: OnnxTest, outputs: Sequence[JsonObject]) -> Tolerance | None:
+    """An exported test has its tolerances in its metadata. Its files count only if someone has edited them."""
+    if "outputs" not in test.metadata or not outputs:
+        return test.tolerances[0] if test.tolerances else ONNX_TOLERANCE
+    first = outputs[0]
+    stated = Tolerance(first["tolerance"], first.get("relTolerance", 0.0)) if "tolerance" in first else None
+    as_exported = exported_tolerance(stated, first["dtype"])
+    return next((tolerance for tolerance in test.tolerances if tolerance != as_exported), None)
+
+
+def _pin_edited_outputs(case: JsonObject, test: OnnxTest, operator: Operator, store: DataStore, oracle: Oracle) -> bool:
+    """`export` gives an unpinned output the oracle's values. Any others are the user's, and become a pin."""
+    entries = list(case["outputs"].items())[: len(test.outputs)]
+    unpinned = [(number, name, entry) for number, (name, entry) in enumerate(entries) if "data" not in entry]
+    if not unpinned:
+        return False
+    computed = _oracle_outputs(case, operator, store.path, oracle)
+    edited = False
+    for number, name, entry in unpinned:
+        array = _array(test.outputs[number])
+        if computed is None or not np.array_equal(array, computed[number], equal_nan=True):
+            entry |= store.tensor(array, f"{case['name']}.{name}")
+            edited = True
+    return edited
+
+
+def _oracle_outputs(case: JsonObject, operator: Operator, path: Path, oracle: Oracle) -> Sequence[Array] | None:
+    source = Source(json.dumps({"op": operator.qualified_name, "cases": [case]}).encode(), case["name"])
+    fixture = parse_fixture(source, path)
+    if any(not problem.warning for problem in fixture.problems):
+        return None
+    (parsed,) = fixture.cases
+    if parsed.node is None or parsed.expect_error:
+        return None
+    try:
+        return oracle.outputs(operator.call(parsed.node))
+    except NoOracleError:
+        return None
 
 
 def _unpinned_output(value: Any) -> JsonObject:

@@ -12,13 +12,12 @@ import numpy as np
 
 from gscheck.backends.onnx_runtimes.user_model import read_model
 from gscheck.commands.convert.exporting import METADATA_KEY
+from gscheck.commands.convert.tolerance_files import read_tolerances
 from gscheck.errors import GscheckError
+from gscheck.files import walk
 from gscheck.fixture.source import Source
+from gscheck.model.tensor import Tolerance
 from gscheck.ops import find_operator
-
-# What ONNX's own runners allow where a test states no tolerance.
-_DEFAULT_ABSOLUTE_TOLERANCE = 1e-7
-_DEFAULT_RELATIVE_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class OnnxTest:
     # Each input or output is an array, a TensorProto or the path of a .pb file.
     inputs: Sequence[Any]
     outputs: Sequence[Any]
-    tolerance_keys: dict[str, float]  # As a fixture states them.
+    tolerances: Sequence[Tolerance]  # Those that it states, the preferred one first.
 
     @cached_property
     def metadata(self) -> dict[str, Any]:
@@ -40,7 +39,9 @@ class OnnxTest:
 
 def read_folder(path: Path) -> list[OnnxTest]:
     """Every test in or below a folder. Those that `export` wrote come in the order that their cases had."""
-    models = [path] if path.is_file() else _sorted_by_number(path.rglob("model.onnx"))
+    models = [path] if path.is_file() else []
+    if path.is_dir():
+        models = _sorted_by_number(file for file in walk(path) if file.name == "model.onnx")
     if not models:
         raise GscheckError(f"there is no model.onnx in or below {path}")
     return sorted((test for model in models for test in _read_tests(model)), key=_exported_order)
@@ -55,14 +56,14 @@ def _read_tests(model_file: Path) -> list[OnnxTest]:
     """One test for each data set beside a model."""
     model = read_model(model_file)
     folder = model_file.absolute().parent
-    tolerance_keys = _read_tolerance(folder / "data.json")
+    tolerances = read_tolerances(folder)
     data_sets = _sorted_by_number(folder.glob("test_data_set_*")) or [folder]
     tests = []
     for number, data_set in enumerate(data_sets):
         name = f"{folder.name}_{number}" if len(data_sets) > 1 else folder.name
         inputs = _sorted_by_number(data_set.glob("input_*.pb"))
         outputs = _sorted_by_number(data_set.glob("output_*.pb"))
-        tests.append(OnnxTest(name, model, inputs, outputs, tolerance_keys))
+        tests.append(OnnxTest(name, model, inputs, outputs, tolerances))
     return tests
 
 
@@ -71,27 +72,18 @@ def _sorted_by_number(paths: Iterable[Path]) -> list[Path]:
     return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
 
 
-def _read_tolerance(path: Path) -> dict[str, float]:
-    stated = Source.read(path, str(path)).value if path.is_file() else {}
-    if not isinstance(stated, dict):
-        stated = {}
-    return {
-        "tolerance": stated.get("atol", _DEFAULT_ABSOLUTE_TOLERANCE),
-        "relTolerance": stated.get("rtol", _DEFAULT_RELATIVE_TOLERANCE),
-    }
-
-
-def node_tests(op: str) -> list[OnnxTest]:
-    """The onnx package's tests whose model is one node of this operator."""
+def node_tests(ops: Sequence[str]) -> list[OnnxTest]:
+    """The onnx package's tests whose model is one node of one of these operators."""
     from onnx.backend.test.case.node import collect_testcases
 
-    name = find_operator(op).name
-    # Collecting runs the code of every operator's tests, and some of it overflows on purpose.
+    names = {find_operator(op).name for op in ops}
+    # The package can collect only once in a process: the tests of one operator, or else all tests, which is slower.
+    # Either way it runs the code of every operator's tests, and some of that overflows on purpose.
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-        found = collect_testcases(name)
+        found = collect_testcases(*names) if len(names) == 1 else collect_testcases(None)
     return [
-        OnnxTest(test.name, test.model, inputs, outputs, {"tolerance": test.atol, "relTolerance": test.rtol})
+        OnnxTest(test.name, test.model, inputs, outputs, [Tolerance(test.atol, test.rtol)])
         for test in found
-        if test.model and [node.op_type for node in test.model.graph.node] == [name]
+        if test.model and len(test.model.graph.node) == 1 and test.model.graph.node[0].op_type in names
         for inputs, outputs in test.data_sets or ()
     ]

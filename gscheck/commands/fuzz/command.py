@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from gscheck.commands import options
-from gscheck.commands.output import say
+from gscheck.commands.output import leave_stdout_to, say
 from gscheck.errors import ExitCode
 from gscheck.text import plural
 
@@ -34,6 +34,7 @@ def command(
     from gscheck.backends.registry import parse_backends
     from gscheck.commands.fuzz.discoveries import describe_discovery, write_discoveries
     from gscheck.commands.fuzz.search import Search
+    from gscheck.commands.overwriting import files_of_backends, require_distinct
     from gscheck.model.result import Status
     from gscheck.ops import BUILT_IN_OPERATORS
     from gscheck.report.formatting import describe_backend
@@ -43,6 +44,8 @@ def command(
     spec, *others = parse_backends(backends, backend_options)
     if others:
         raise click.UsageError("fuzz takes one backend")
+    require_distinct({"-o": out}, files_of_backends([spec]))
+    leave_stdout_to([out])
     if count is None and seconds is None:
         count = _DEFAULT_COUNT
     operator = next(operator for operator in BUILT_IN_OPERATORS if operator.fuzzer)
@@ -60,6 +63,8 @@ def command(
     counts = ", ".join(f"{search.counts[status]:,} {status}" for status in Status if search.counts[status])
     say(f"{spec.label}: {describe_backend(backend.info)}")
     say(f"seed {seed}, {plural(search.counts.total(), 'case')}: {counts}")
+    if search.has_given_up:
+        say(f"gave up on {spec.label}, which did nothing but crash or hang")
 
     if discoveries:
         again = run_command([str(out), "--tolerance", "auto"], spec)
@@ -68,7 +73,7 @@ def command(
         return ExitCode.INTERRUPTED
     if discoveries:
         return ExitCode.FAILED
-    if not search.counts[Status.PASS]:
+    if not search.compared_values:
         say(f"NOTHING JUDGED on {spec.label}")
         return ExitCode.NOTHING_JUDGED
     say("OK: nothing found")

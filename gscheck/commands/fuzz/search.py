@@ -13,6 +13,7 @@ from gscheck.commands.fuzz.complexity import complexity
 from gscheck.commands.fuzz.discoveries import Discovery
 from gscheck.errors import GscheckError
 from gscheck.execute.executor import Executor
+from gscheck.execute.giving_up import GivingUpExecutor
 from gscheck.judge.findings import finding_key, group_into_findings
 from gscheck.judge.ranking import with_diagnoses
 from gscheck.model.case import Case
@@ -41,9 +42,16 @@ class Search:
         self._operator = operator
         self._fuzzer = operator.fuzzer
         self._executor = executor
+        # Shrinking a crash makes many crashes in a row, so only the drawing may give the backend up.
+        self._executor_for_drawing = GivingUpExecutor(executor, other_calls=lambda backend: ())
         self._seed = seed
         self.counts: Counter[Status] = Counter()
         self.interrupted = False
+        self.compared_values = False
+
+    @property
+    def has_given_up(self) -> bool:
+        return self._executor_for_drawing.has_given_up
 
     def run(self, count: int | None, seconds: float | None) -> list[Discovery]:
         """Stop after `count` cases or after `seconds`, whichever comes first."""
@@ -64,8 +72,8 @@ class Search:
         """Each case has a random stream of its own, so it does not depend on how many others are drawn."""
         return self._fuzzer.draw(np.random.default_rng([self._seed, number]))
 
-    def _check(self, node: Node) -> Result:
-        (checked,) = check_case(Case("fuzz", self._operator.qualified_name, node), [self._executor], _BY_ROUNDING_BOUND)
+    def _check(self, node: Node, executor: Executor) -> Result:
+        (checked,) = check_case(Case("fuzz", self._operator.qualified_name, node), [executor], _BY_ROUNDING_BOUND)
         return checked.result
 
     def _draw_failures(self, count: int | None, began: float, budget: float) -> list[Result]:
@@ -76,8 +84,11 @@ class Search:
                 time_allowed = _DRAWING_SHARE * budget if failures else budget
                 if time.monotonic() - began >= time_allowed or (count is None and len(failures) >= _MAX_FAILURES):
                     break
-                result = self._check(self._draw(number))
+                result = self._check(self._draw(number), self._executor_for_drawing)
+                if self.has_given_up:
+                    break
                 self.counts[result.status] += 1
+                self.compared_values = self.compared_values or result.is_evidence
                 if result.broken:
                     failures.append(replace(result, order=number, picture=None))
         except KeyboardInterrupt:
@@ -92,9 +103,9 @@ class Search:
         try:
             for _ in range(_MAX_SHRINK_ATTEMPTS):
                 candidate = next(candidates, None)
-                if candidate is None or self.interrupted or time.monotonic() > deadline:
+                if candidate is None or self.interrupted or self.has_given_up or time.monotonic() > deadline:
                     break
-                attempt = self._check(candidate)
+                attempt = self._check(candidate, self._executor)
                 if _has_cause_of(attempt, finding):
                     node, result = candidate, attempt
                     candidates = self._simpler(node, result)

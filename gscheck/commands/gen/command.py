@@ -4,13 +4,13 @@ from pathlib import Path
 import click
 
 from gscheck.commands import options
-from gscheck.commands.output import say, warn
+from gscheck.commands.output import leave_stdout_to, say, warn
 from gscheck.errors import ExitCode, GscheckError
 
 
 @click.command("gen", short_help="Pin the reference's outputs in fixtures.")
 @options.paths
-@click.option("-o", "--out", metavar="OUT", type=options.FILE_OR_FOLDER, help="A file, or a folder for several.")
+@click.option("-o", "--out", metavar="OUT", type=options.NEW_FILE_OR_FOLDER, help="A file, or a folder for several.")
 @click.option("--in-place", is_flag=True, help="Write into the fixtures themselves.")
 @click.option("--check", is_flag=True, help="Write nothing; report each pin that the reference contradicts.")
 @click.option("--inputs", is_flag=True, help="Write the values of generated inputs out too.")
@@ -19,7 +19,7 @@ from gscheck.errors import ExitCode, GscheckError
 @click.option("--opset", metavar="N", help="Convert the fixtures to this opset's spelling.")
 def command(
     paths: tuple[Path, ...],
-    out: Path | None,
+    out: str | None,
     in_place: bool,
     check: bool,
     inputs: bool,
@@ -30,6 +30,7 @@ def command(
     """Write the reference's outputs into fixtures as pins, and leave the rest of their text as it is."""
     from gscheck.commands.gen.checking import check_pins
     from gscheck.commands.gen.pinning import PinOptions, write_pins
+    from gscheck.commands.overwriting import require_distinct
     from gscheck.execute.oracle import Oracle
     from gscheck.fixture.loading import LoadedFixtures
     from gscheck.runner.options import parse_opsets
@@ -48,6 +49,11 @@ def command(
     warn(loaded.problems)
     files = [fixture.path for fixture in fixtures]
     targets = files if out is None else _targets(files, paths, out)
+    moved = [target for file, target in zip(files, targets, strict=True) if target.resolve() != file.resolve()]
+    inputs_read = list(loaded.files())
+    for target in moved:
+        require_distinct({"-o": target}, inputs_read)
+    leave_stdout_to(targets)
     any_stale = False
     with Oracle() as oracle:
         for fixture, target in zip(fixtures, targets, strict=True):
@@ -61,14 +67,15 @@ def command(
     return ExitCode.FAILED if any_stale else ExitCode.OK
 
 
-def _targets(files: Sequence[Path], paths: Sequence[Path], out: Path) -> list[Path]:
+def _targets(files: Sequence[Path], paths: Sequence[Path], out: str) -> list[Path]:
     """Where `-o` puts each fixture. One that was found in a folder keeps its place below that folder."""
-    if len(paths) == 1 and not paths[0].is_dir() and not out.is_dir():
-        return [out]
+    is_folder = out.endswith("/") or Path(out).is_dir()
+    if len(paths) == 1 and not paths[0].is_dir() and not is_folder:
+        return [Path(out)]
     targets = []
     for file in files:
         folder = next((path for path in paths if path.is_dir() and file.is_relative_to(path)), file.parent)
-        target = out / file.relative_to(folder)
+        target = Path(out) / file.relative_to(folder)
         if target in targets:
             raise GscheckError(f"two fixtures would both be written to {target}", "run gen once for each")
         targets.append(target)

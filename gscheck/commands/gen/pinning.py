@@ -1,6 +1,5 @@
 """Write the reference's outputs into a fixture as pins, by editing its text."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from gscheck.files import write_file
 from gscheck.fixture.cursor import Cursor
 from gscheck.fixture.editor import Editor
 from gscheck.fixture.fixture import Fixture
-from gscheck.fixture.manifest import MANIFEST
 from gscheck.fixture.writing import DataStore
 from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
@@ -172,18 +170,9 @@ def _copy_needed_files(fixture: Fixture, folder: Path) -> None:
     source = fixture.path.parent
     if source.resolve() == folder.resolve():
         return
-    names = [name for name in dict.fromkeys([MANIFEST, *_npy_paths(fixture)]) if (source / name).is_file()]
+    names = fixture.needed_files()
     for name in names:
         if (folder / name).exists() and (folder / name).read_bytes() != (source / name).read_bytes():
             raise GscheckError(f"{folder / name} exists, and is not the file that {fixture.source.label} needs")
     for name in names:
         write_file(folder / name, (source / name).read_bytes())
-
-
-def _npy_paths(fixture: Fixture) -> Iterator[str]:
-    for case in fixture.cases:
-        entry = fixture.entry(case)
-        for _, tensor_entry in (*entry.at("inputs").entries(), *entry.at("outputs").entries()):
-            path = tensor_entry.at("data", "path").value
-            if _data_kind(tensor_entry) == "npy" and path:
-                yield path

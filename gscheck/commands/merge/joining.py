@@ -1,7 +1,8 @@
 """Join JSON reports into one run: the shards of a split, or the same cases on different backends."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,18 +26,22 @@ def merge(paths: Sequence[Path]) -> Run:
     _require_same_cases(reports)
     backends = _backends_by_label(reports)
     for label in backends:
-        _require_every_shard_once(label, reports)
+        on_backend = [report for report in reports if any(record.label == label for record in report.run.backends)]
+        _require_same_settings(label, on_backend)
+        _require_every_shard_once(label, on_backend)
 
     runs = [report.run for report in reports]
     columns = {label: column for column, label in enumerate(backends)}
     results = [result for run in runs for result in run.results]
     results.sort(key=lambda result: (result.order, columns[result.backend]))
+    baselines = {run.scope.baseline for run in runs}
     log = RunLog(
         backends=tuple(backends.values()),
         results=tuple(results),
         interrupted=any(run.interrupted for run in runs),
         seconds=sum(run.seconds for run in runs),
-        scope=replace(runs[0].scope, shard=1, shards=1),
+        scope=replace(runs[0].scope, shard=1, shards=1, baseline=baselines.pop() if len(baselines) == 1 else None),
+        notices=tuple(notice for run in runs for notice in run.notices),
     )
     return summarise(log, strict=any(run.strict for run in runs))
 
@@ -47,6 +52,27 @@ def _require_same_cases(reports: Sequence[_Report]) -> None:
         if other.run.scope.digest != first.run.scope.digest:
             cause = f"{other.path} and {first.path} are not of the same cases, judged the same way"
             raise GscheckError(cause, "run every shard from the same folder, with the same fixtures and options")
+    if paths := _two_that_differ({path: run.scope.content for path, run in reports}):
+        raise GscheckError(f"{paths} ran on fixtures whose content differs", "run every shard on the same files")
+
+
+def _require_same_settings(label: str, reports: Sequence[_Report]) -> None:
+    """Different backends may have different options and baselines, but the shards of one backend may not."""
+    # A report that is too early to have `content` does not list the options either.
+    options = {path: run.backend(label).spec.options for path, run in reports if run.scope.content}
+    if paths := _two_that_differ(options):
+        raise GscheckError(f"{paths} ran {label} with different -O options", "give every shard the same ones")
+    if paths := _two_that_differ({path: run.scope.baseline for path, run in reports}):
+        raise GscheckError(f"{paths} judged {label} with different baselines", "give every shard the same one")
+
+
+def _two_that_differ(values: Mapping[Path, object]) -> str:
+    """Name two reports whose values differ, if there are any. A value of None is unknown, and differs from none."""
+    known = [(path, value) for path, value in values.items() if value is not None]
+    for (path, value), (next_path, next_value) in pairwise(known):
+        if value != next_value:
+            return f"{path} and {next_path}"
+    return ""
 
 
 def _backends_by_label(reports: Sequence[_Report]) -> dict[str, BackendRecord]:
@@ -61,8 +87,7 @@ def _backends_by_label(reports: Sequence[_Report]) -> dict[str, BackendRecord]:
     return backends
 
 
-def _require_every_shard_once(label: str, all_reports: Sequence[_Report]) -> None:
-    reports = [report for report in all_reports if any(record.label == label for record in report.run.backends)]
+def _require_every_shard_once(label: str, reports: Sequence[_Report]) -> None:
     count = reports[0].run.scope.shards
     seen: dict[int, Path] = {}
     for path, run in reports:

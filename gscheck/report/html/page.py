@@ -20,10 +20,14 @@ def render(run: Run) -> str:
     script = _asset("script", "page.js")
     verdict = tag("span", formatting.conclusion(run), class_="pass" if run.exit_code == 0 else "fail")
     body = tag("body", tag("h1", "gscheck ", verdict), _summary(run))
+    body.extend([tag("p", tag("b", "Warning: "), line) for line in formatting.warnings(run)])
     if run.findings:
         body.append(tag("h2", "Findings"))
     for number, finding in enumerate(run.findings):
         body.append(_finding(finding, run, unfolded=number < _UNFOLDED_FINDINGS))
+    if outdated := formatting.outdated_results(run):
+        items = [tag("li", formatting.outdated_line(result, run)) for result in outdated]
+        body.extend([tag("h2", "The baseline is out of date"), tag("ul", *items)])
     body.extend([tag("h2", "Cases"), _filters(run), _case_table(run), script])
     page = tag("html", _head(run, script), body, lang="en")
     return "<!doctype html>\n" + tostring(page, encoding="unicode", method="html")

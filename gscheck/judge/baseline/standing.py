@@ -1,0 +1,82 @@
+"""Compare a result with the baseline."""
+
+import math
+from dataclasses import replace
+
+from gscheck.judge.baseline.entries import DEVIATION_MARGIN, Baseline, CaseEntry
+from gscheck.model.backend import BackendRecord
+from gscheck.model.result import Result, Standing, Status
+from gscheck.text import plural, two_digits
+
+
+def with_standing(result: Result, backend: BackendRecord, baseline: Baseline) -> Result:
+    """Give the result its standing, and a note that explains it."""
+    name = baseline.name_of(backend)
+    if result.status is Status.SKIP and not baseline.records_skips:
+        return result
+    entry = baseline.find(result, name)
+    if entry is None:
+        return _without_entry(result, name, baseline)
+
+    on_version = ""
+    if name in baseline.backends and baseline.backends[name].version != backend.info.version:
+        on_version = f" on {baseline.backends[name].version}"
+    if result.status is Status.PASS:
+        return replace(result, standing=Standing.FIXED, note=f"passes now; the baseline has {entry.status}{on_version}")
+    if regression := _regression(result, entry):
+        return replace(result, standing=Standing.CHANGED, note=f"regression: {regression}{on_version}")
+    return replace(result, standing=Standing.KNOWN, note=f"known: {entry.reason}")
+
+
+def _without_entry(result: Result, backend_name: str, baseline: Baseline) -> Result:
+    if result.judged or result.broken:
+        return result
+    if baseline.predates(result, backend_name):
+        return replace(result, standing=Standing.KNOWN, note="the case is newer than the baseline")
+    if result.status is Status.SKIP and backend_name in baseline.backends:
+        return replace(result, standing=Standing.CHANGED, note="regression: the baseline does not have this skip")
+    return result
+
+
+def _regression(result: Result, entry: CaseEntry) -> str:
+    """How the result is worse than the entry. Empty if the entry covers it."""
+    if result.status is not entry.status:
+        return f"the baseline has {entry.status}"
+    if entry.failure and result.failure is not entry.failure:
+        return f"{result.failure}, and the baseline has {entry.failure}"
+    if result.wrong > entry.wrong:
+        return f"{plural(result.wrong, 'wrong element')}, and the baseline has {entry.wrong:,}"
+    if entry.deviation is None or math.isinf(entry.deviation):
+        return ""
+    if result.nonfinite > entry.nonfinite:
+        elements = plural(result.nonfinite, "wrong element")
+        return f"NaN or an infinity at {elements}, and the baseline has {entry.nonfinite:,}"
+    if result.deviation > DEVIATION_MARGIN * entry.deviation:
+        return f"off by up to {two_digits(result.deviation)}, and the baseline has {two_digits(entry.deviation)}"
+    return ""
+
+
+def with_known_bug_note(result: Result, backend: BackendRecord, known_bugs: Baseline) -> Result:
+    """If `known_bugs` covers a failure, say so in the result's note, and leave it a failure."""
+    if result.standing or not result.broken:
+        return result
+    name = known_bugs.name_of(backend)
+    entry = known_bugs.find(result, name)
+    if entry is None or _regression(result, entry):
+        return result
+    note = f"a known bug of {backend.info.name} {known_bugs.backends[name].version}"
+    return replace(result, note=note if result.diagnosis else f"{note}: {entry.reason}")
+
+
+def version_notice(backend: BackendRecord, baseline: Baseline) -> str:
+    """The bundled baseline lists the bugs of one version of each runtime. Say so if the user has another."""
+    name = baseline.name_of(backend)
+    recorded = baseline.backends.get(name)
+    if not baseline.names_backends_by_id or recorded is None or recorded.version == backend.info.version:
+        return ""
+    if not any(key.backend == name and entry.failure for key, entry in baseline.cases.items()):
+        return ""
+    return (
+        f"the bundled baseline is for {backend.info.name} {recorded.version}, and this is {backend.info.version}; "
+        "to record your own, use --baseline FILE --update-baseline"
+    )

@@ -1,0 +1,88 @@
+"""Record a run in a baseline. What the run says nothing about stays as it is."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from gscheck.judge.baseline.classes import find_classes
+from gscheck.judge.baseline.entries import DEVIATION_MARGIN, BackendEntry, Baseline, CaseEntry, CaseKey
+from gscheck.model.result import Result, Status
+from gscheck.model.run import RunLog
+
+
+def updated(baseline: Baseline, log: RunLog, *, whole_fixtures: bool) -> Baseline:
+    """`whole_fixtures` says that the run left out no case of its fixtures. Only then can it tell what a class holds."""
+    baseline = replace(baseline, records_skips=True)
+    for backend in log.backends:
+        name = baseline.name_of(backend)
+        results = log.on(backend.label)
+        baseline = _with_backend(baseline, name, backend.info.version, results)
+        baseline = _with_passes_taken_out_of_classes(baseline, name, results, whole_fixtures)
+        if whole_fixtures:
+            baseline = _with_new_classes(baseline, name, results)
+        baseline = _with_case_entries(baseline, name, results)
+    return baseline
+
+
+def _with_backend(baseline: Baseline, name: str, version: str, results: Sequence[Result]) -> Baseline:
+    revisions = dict(baseline.backends[name].suite_revisions) if name in baseline.backends else {}
+    for result in results:
+        if result.revision > revisions.get(result.fixture, 1):
+            revisions[result.fixture] = result.revision
+    return replace(baseline, backends={**baseline.backends, name: BackendEntry(version, revisions)})
+
+
+def _with_passes_taken_out_of_classes(
+    baseline: Baseline, name: str, results: Sequence[Result], whole_fixtures: bool
+) -> Baseline:
+    """A part of a fixture only adds exceptions to a class. After a whole one, the class is dropped and found anew."""
+    classes = {}
+    for key, entry in baseline.classes.items():
+        members = [result for result in results if key.includes(result, name)]
+        passing = {result.case for result in members if result.status is Status.PASS}
+        if not (passing and whole_fixtures):
+            exceptions = (entry.exceptions - {result.case for result in members}) | passing
+            classes[key] = replace(entry, exceptions=exceptions)
+    return replace(baseline, classes=classes)
+
+
+def _with_new_classes(baseline: Baseline, name: str, results: Sequence[Result]) -> Baseline:
+    only_classes = replace(baseline, cases={})
+    ran = [result for result in results if result.judged or result.broken]
+    unjudged = [result for result in results if not result.judged and not result.broken]
+    uncovered = [result for result in unjudged if not _has_status(only_classes.find(result, name), result)]
+    return replace(baseline, classes={**find_classes(uncovered, ran, name), **baseline.classes})
+
+
+def _with_case_entries(baseline: Baseline, name: str, results: Sequence[Result]) -> Baseline:
+    only_classes = replace(baseline, cases={})
+    cases = dict(baseline.cases)
+    for result in results:
+        key = CaseKey(result.id, name, result.opset)
+        old = cases.pop(key, None)
+        if result.status is Status.PASS:
+            continue
+        entry = _entry_for(result, old)
+        has_users_reason = entry.reason != result.message
+        if has_users_reason or not _has_status(only_classes.find(result, name), result):
+            cases[key] = entry
+    return replace(baseline, cases=cases)
+
+
+def _has_status(entry: CaseEntry | None, result: Result) -> bool:
+    return entry is not None and entry.status is result.status
+
+
+def _entry_for(result: Result, old: CaseEntry | None) -> CaseEntry:
+    deviation = float(f"{result.deviation:.2g}") if result.wrong and result.elements else None
+    entry = CaseEntry(result.status, result.message, result.failure, result.wrong, deviation, result.nonfinite)
+    if old is None or old.status is not result.status or old.failure not in (None, result.failure):
+        return entry
+    # The user may have edited the reason. An error of about the old size is kept too, so that noise makes no diff.
+    if old.deviation is not None and deviation is not None and _is_about(old.deviation, result.deviation):
+        return replace(entry, reason=old.reason, deviation=old.deviation)
+    return replace(entry, reason=old.reason)
+
+
+def _is_about(recorded: float, deviation: float) -> bool:
+    return math.isinf(recorded) or recorded / DEVIATION_MARGIN <= deviation <= recorded * DEVIATION_MARGIN
