@@ -17,7 +17,10 @@ class NumpyBackend:
     info = Info("gscheck reference", f"{gscheck.__version__} (NumPy {np.__version__})", "CPU")
 
     def run(self, call: Call) -> Sequence[Array]:
-        operator = operator_of(call)
+        try:
+            operator = operator_of(call)
+        except ImportError as error:  # Other operators are looked up in the onnx package, which a worker may lack.
+            raise NotImplementedError(f"there is no built-in reference for {call.op}") from error
         require_valid(operator, call)
         if not isinstance(operator, BuiltInOperator):
             raise NotImplementedError(f"there is no built-in reference for {operator.name}")

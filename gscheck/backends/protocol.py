@@ -6,6 +6,8 @@ If the backend has a method `close()`, that is called before the worker ends.
 
 import hashlib
 import importlib
+import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -53,7 +55,12 @@ def import_optional(module: str) -> ModuleType:
             cause = f"{package} is not installed"
         else:
             cause = f"{package} cannot be imported: {error}"
-        raise BackendUnavailableError(cause, f"run: pip install {package}") from error
+        raise BackendUnavailableError(cause, f"run: {pip_command('install', package)}") from error
+
+
+def pip_command(*arguments: str) -> str:
+    """A command for this interpreter's pip. With `-O python=`, a bare `pip` would change the wrong environment."""
+    return shlex.join([sys.executable, "-m", "pip", *arguments])
 
 
 def read_user_file(path: Path) -> bytes:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from gscheck.backends.device_faults import is_device_fault
 from gscheck.backends.per_operator.torch_functions import FUNCTIONS
 from gscheck.backends.protocol import Backend, BrokenBackendError, first_line, import_optional
 from gscheck.errors import BackendUnavailableError
@@ -48,10 +49,10 @@ class TorchBackend:
             output = FUNCTIONS[call.op](self.torch, *tensors, **call.keywords)
             return [self._to_array(output)]
         except (RuntimeError, TypeError, ValueError) as error:
+            if is_device_fault(error):
+                raise BrokenBackendError(first_line(error)) from error
             if isinstance(error, NotImplementedError) or _LIMITATION.search(str(error)):
                 raise NotImplementedError(first_line(error)) from error
-            if "CUDA error" in str(error):  # After one of these, every later CUDA call in the process fails too.
-                raise BrokenBackendError(first_line(error)) from error
             raise
 
     def _device_name(self) -> str:

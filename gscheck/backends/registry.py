@@ -1,5 +1,6 @@
 """The table of backends, and how `-b` and `-O` select from it. Nothing here imports a runtime or NumPy."""
 
+import os.path
 import pkgutil
 import re
 from collections.abc import Callable, Sequence
@@ -18,6 +19,8 @@ DEFAULT_BACKEND = "ort"
 PLUGIN_GROUP = "gscheck.backends"
 #: Every backend takes this option. It overrides `Info.gpu`, and is not passed on to the backend.
 GPU_OPTION = "gpu"
+#: It names the interpreter of a built-in backend's worker. To `exec` and to plugins it is an option like any other.
+PYTHON_OPTION = "python"
 _WEBGPU_OPTIONS = ("adapter", "max_binding")
 
 
@@ -31,6 +34,8 @@ class BackendKind:
     argument_parts: int = 1  # The number of parts, separated by colons, that a required argument has.
     options: tuple[str, ...] | Literal["any"] = ()
     options_need_argument: bool = False
+    chooses_python: bool = True  # `-O python=` names its worker's interpreter, and is not passed on to it.
+    runs_models: bool = False  # It runs each call as an ONNX model.
     examples: tuple[str, ...] = ()  # Forms with an argument that `gscheck backends` tries.
     #: Gives equivalent arguments one spelling. The default argument's spelling is "".
     normalise: Callable[[str], str] = str
@@ -58,6 +63,7 @@ BUILT_IN_KINDS = {
         "PROVIDER",
         options="any",
         options_need_argument=True,
+        runs_models=True,
         examples=("ort:cuda", "ort:webgpu"),
         normalise=_normalise_provider,
     ),
@@ -68,12 +74,14 @@ BUILT_IN_KINDS = {
     "torch": BackendKind(
         "gscheck.backends.pytorch:start", "DEVICE", examples=("torch:cuda",), normalise=_normalise_torch_device
     ),
-    "openvino": BackendKind("gscheck.backends.onnx_runtimes.openvino_cpu:start"),
-    "onnx-reference": BackendKind("gscheck.backends.onnx_runtimes.onnx_reference:start"),
+    "openvino": BackendKind("gscheck.backends.onnx_runtimes.openvino_cpu:start", runs_models=True),
+    "onnx-reference": BackendKind("gscheck.backends.onnx_runtimes.onnx_reference:start", runs_models=True),
     "py": BackendKind(
         "gscheck.backends.python_function:start", "FILE.py:FUNCTION", argument_required=True, argument_parts=2
     ),
-    "exec": BackendKind("gscheck.backends.exec.program:start", "COMMAND", argument_required=True, options="any"),
+    "exec": BackendKind(
+        "gscheck.backends.exec.program:start", "COMMAND", argument_required=True, options="any", chooses_python=False
+    ),
 }
 
 
@@ -84,7 +92,8 @@ def all_kinds() -> dict[str, BackendKind]:
 
     kinds = dict(BUILT_IN_KINDS)
     for entry in entry_points(group=PLUGIN_GROUP):
-        kinds.setdefault(entry.name, BackendKind(f"{entry.module}:{entry.attr}", "ARGUMENT", options="any"))
+        plugin = BackendKind(f"{entry.module}:{entry.attr}", "ARGUMENT", options="any", chooses_python=False)
+        kinds.setdefault(entry.name, plugin)
     return kinds
 
 
@@ -107,10 +116,25 @@ def _typed_argument(spec: BackendSpec) -> str:
     return spec.text.partition(":")[2]
 
 
+def interpreter_of(spec: BackendSpec) -> str | None:
+    """The interpreter that the user chose for the backend's worker. None stands for gscheck's own."""
+    if PYTHON_OPTION not in spec.options or not _find_kind(spec.id.kind).chooses_python:
+        return None
+    return os.path.expanduser(spec.options[PYTHON_OPTION])  # noqa: PTH111 - A Path would drop the "./" of "./python".
+
+
+def needs_built_models(spec: BackendSpec) -> bool:
+    """Whether gscheck must build each model itself, because the worker's interpreter may lack the onnx package."""
+    return interpreter_of(spec) is not None and _find_kind(spec.id.kind).runs_models
+
+
 def start_backend(spec: BackendSpec) -> "Backend":
     """Start a backend in this process."""
-    start = pkgutil.resolve_name(_find_kind(spec.id.kind).start)
+    kind = _find_kind(spec.id.kind)
+    start = pkgutil.resolve_name(kind.start)
     options = {key: value for key, value in spec.options.items() if key != GPU_OPTION}
+    if kind.chooses_python:
+        options.pop(PYTHON_OPTION, None)
     backend: Backend = start(_typed_argument(spec), options)
     return backend
 
@@ -169,7 +193,7 @@ def _apply_option(option: str, specs: dict[str, BackendSpec]) -> None:
 
 
 def _takes_option(spec: BackendSpec, key: str) -> bool:
-    if key == GPU_OPTION:
+    if key in (GPU_OPTION, PYTHON_OPTION):
         return True
     kind = _find_kind(spec.id.kind)
     if kind.options_need_argument and not _typed_argument(spec):

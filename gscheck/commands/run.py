@@ -105,12 +105,12 @@ def command(
     Exit codes: 0 all well; 1 failures; 2 bad usage or a bad fixture;
     3 a backend cannot start; 5 a backend had nothing judged; 130 interrupted.
     """
-    from gscheck.backends.registry import parse_backends
+    from gscheck.backends.registry import interpreter_of, parse_backends
     from gscheck.execute.posix import WorkerProcess
 
     # Importing NumPy is much of a short run's time. The workers are launched first, so that they do it meanwhile.
     specs = parse_backends(backends, backend_options)
-    processes = [click.get_current_context().with_resource(WorkerProcess()) for _ in specs]
+    processes = [click.get_current_context().with_resource(WorkerProcess(interpreter_of(spec))) for spec in specs]
 
     from gscheck.commands.overwriting import files_of_backends
     from gscheck.fixture.loading import load_or_default

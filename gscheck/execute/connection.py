@@ -6,13 +6,17 @@ import threading
 import time
 from dataclasses import replace
 
+from gscheck.backends.onnx_runtimes.models import with_model
+from gscheck.backends.registry import interpreter_of, needs_built_models
 from gscheck.errors import BackendUnavailableError
 from gscheck.execute import wire
 from gscheck.execute.executor import Reply
+from gscheck.execute.in_process import describe_exception
+from gscheck.execute.nesting import require_not_nested
 from gscheck.execute.posix import WorkerProcess
 from gscheck.model.backend import BackendRecord, BackendSpec
 from gscheck.model.node import Call
-from gscheck.model.observation import Crashed, Returned, TimedOut
+from gscheck.model.observation import Crashed, Raised, Returned, TimedOut
 from gscheck.text import describe_exit
 
 #: Importing a big runtime on a busy machine takes a while, however short the limit for one case is.
@@ -40,6 +44,7 @@ class Connection:
 
     def __init__(self, spec: BackendSpec, timeout: float, process: WorkerProcess | None = None) -> None:
         """`process` is one that was launched in advance and has not been used yet."""
+        require_not_nested(spec)
         self._spec = spec
         self._timeout = timeout
         self._start_timeout = max(timeout, MIN_START_SECONDS)
@@ -48,7 +53,7 @@ class Connection:
         self._process: WorkerProcess | None = None
         self._record: BackendRecord | None = None  # None until the backend has started in the current process.
         self._sent_at = 0.0
-        self._failed_restart: Crashed | None = None
+        self._send_failure: Crashed | Raised | None = None  # Why the last call could not be sent.
         self._launch(process)
 
     def _launch(self, process: WorkerProcess | None = None) -> WorkerProcess:
@@ -56,7 +61,9 @@ class Connection:
             if self._closed:
                 raise StartError(self._spec.label, _STOPPED)
             try:
-                process = self._process = process or WorkerProcess()
+                process = self._process = process or WorkerProcess(interpreter_of(self._spec))
+            except BackendUnavailableError as error:
+                raise StartError(self._spec.label, error.cause, error.hint) from error
             except OSError as error:
                 raise StartError(self._spec.label, f"no worker process can be started: {error}") from error
         self._record = None
@@ -76,7 +83,7 @@ class Connection:
         self._stop(grace=0)
         if isinstance(message, BackendUnavailableError):
             # If the backend gave no hint, what it printed is the best clue.
-            lines = [message.cause] if message.hint else [message.cause, *process.last_output()]
+            lines = [message.cause] if message.hint else [message.cause, *process.output_excerpt()]
             raise StartError(self._spec.label, "\n".join(lines), message.hint)
         death = message.outcome
         assert isinstance(death, Crashed | TimedOut)
@@ -95,16 +102,22 @@ class Connection:
             self.wait_until_started()
         except StartError as error:
             message, *details = str(error).splitlines()
-            self._failed_restart = Crashed(message, tuple(details))
+            self._send_failure = Crashed(message, tuple(details))
             return
+        if needs_built_models(self._spec):
+            try:
+                call = with_model(call)
+            except Exception as error:  # This costs one case, as it does when a worker builds the model.
+                self._send_failure = describe_exception(error)
+                return
         if process := self._process:
             process.forget_output()
         self.post(call)
         self._sent_at = time.monotonic()
 
     def receive(self) -> Reply:
-        if failure := self._failed_restart:
-            self._failed_restart = None
+        if failure := self._send_failure:
+            self._send_failure = None
             return Reply(failure)
         process = self._process
         if process is None:
@@ -115,7 +128,8 @@ class Connection:
         if isinstance(reply.outcome, Crashed) and self._process:
             # The process is alive, but the backend in it says that it can no longer be trusted.
             self._stop(grace=0)
-            reply = replace(reply, outcome=Crashed(reply.outcome.message, process.last_output()))
+            details = (*reply.outcome.details, *process.output_excerpt())
+            reply = replace(reply, outcome=replace(reply.outcome, details=details))
         elif reply.seconds > self._timeout:
             # The answer was late, though gscheck was too busy to notice at the time.
             reply = replace(reply, outcome=TimedOut(f"no answer within {self._timeout:g} s"))
@@ -132,10 +146,10 @@ class Connection:
 
         status = self._stop(grace=0 if timed_out else GRACE_SECONDS)
         if status is not None:
-            return Reply(Crashed(f"the worker {describe_exit(status)}", process.last_output()))
+            return Reply(Crashed(f"the worker {describe_exit(status)}", process.output_excerpt()))
         if timed_out:
-            return Reply(TimedOut(f"no answer within {limit:g} s", process.last_output()), limit)
-        return Reply(Crashed("the worker closed its connection", process.last_output()))
+            return Reply(TimedOut(f"no answer within {limit:g} s", process.output_excerpt()), limit)
+        return Reply(Crashed("the worker closed its connection", process.output_excerpt()))
 
     def _stop(self, grace: float) -> int | None:
         with self._lock:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gscheck.backends.device_faults import is_device_fault
 from gscheck.backends.protocol import Backend, BrokenBackendError, MisbehavedError, NoKernelError
 from gscheck.backends.registry import GPU_OPTION
 from gscheck.errors import GscheckError
@@ -72,7 +73,10 @@ def _run(backend: Backend, call: Call) -> Outcome:
     except BrokenBackendError as error:
         return Crashed(str(error))
     except Exception as error:
-        return describe_exception(error)
+        raised = describe_exception(error)
+        if is_device_fault(error):
+            return Crashed(raised.message, raised.details)
+        return raised
 
 
 def _as_plain_array(output: object) -> Array:

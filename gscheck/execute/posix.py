@@ -11,9 +11,15 @@ import threading
 from pathlib import Path
 from typing import IO, Self
 
+from gscheck.errors import BackendUnavailableError
+from gscheck.execute.output_log import OutputLog
+
 _WORKER_MAIN = (
     "import sys; sys.path[:] = sys.argv[2:]; from gscheck.execute.serve import serve; serve(int(sys.argv[1]))"
 )
+_OTHER_PYTHON_SCRIPT = str(Path(__file__).with_name("other_python.py"))
+#: These were set for gscheck's interpreter, and would make another one load the wrong packages.
+_INTERPRETER_VARIABLES = ("PYTHONPATH", "PYTHONHOME")
 #: The guard is a shell that waits for its input to close, which happens however gscheck ends, even by SIGKILL. It then
 #: kills the worker and everything that the worker started, and removes the worker's temporary folder.
 _GUARD_SCRIPT = 'read _; kill -KILL "-$1" 2>/dev/null; rm -rf -- "$2"'
@@ -21,24 +27,27 @@ _GUARD_SCRIPT = 'read _; kill -KILL "-$1" 2>/dev/null; rm -rf -- "$2"'
 _SEND_BUFFER_BYTES = 4 << 20
 _MAX_POLL_MILLISECONDS = 2**31 - 1
 
-# How much of a worker's output is kept, to show after a crash.
-_KEPT_BYTES = 8192
-_KEPT_LINES = 12
-_KEPT_LINE_LENGTH = 300
-#: Python's own report of a crash goes on to list gscheck's frames and every loaded module, which help nobody.
-_NOISE = ("Extension modules:", f'File "{Path(__file__).parents[1]}', 'File "<string>"')
-
 
 class WorkerProcess:
     """A Python process that runs `serve`, with a socket to it and a temporary folder of its own."""
 
-    def __init__(self) -> None:
+    def __init__(self, python: str | None = None) -> None:
+        """`python` is the interpreter to use. By default it is this one, with this process's `sys.path`."""
         self.temporary_folder = tempfile.mkdtemp(prefix="gscheck-")
         self.channel, workers_end = socket.socketpair()
         for end in (self.channel, workers_end):
-            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
-        with workers_end:
-            self._child = self._start_child(workers_end.fileno())
+            with contextlib.suppress(OSError):  # Linux lowers a size that is above its limit, but macOS refuses it.
+                end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+        try:
+            with workers_end:
+                self._child = self._start_child(workers_end.fileno(), python)
+        except OSError as error:
+            self.channel.close()
+            Path(self.temporary_folder).rmdir()
+            if python is None:
+                raise
+            cause = f'cannot run the interpreter "{python}": {error.strerror}'
+            raise BackendUnavailableError(cause, "write -O python=VENV/bin/python") from error
         self._guard = subprocess.Popen(
             ["/bin/sh", "-c", _GUARD_SCRIPT, "gscheck-guard", str(self._child.pid), self.temporary_folder],
             stdin=subprocess.PIPE,
@@ -46,19 +55,25 @@ class WorkerProcess:
             stderr=subprocess.DEVNULL,
             start_new_session=True,
         )
-        self._output = b""
+        self._output = OutputLog()
         self._reader = threading.Thread(target=self._read_output, args=[self._child.stdout], daemon=True)
         self._reader.start()
 
-    def _start_child(self, descriptor: int) -> "subprocess.Popen[bytes]":
+    def _start_child(self, descriptor: int, python: str | None) -> "subprocess.Popen[bytes]":
         environment = {
             "XDG_RUNTIME_DIR": self.temporary_folder,  # Vulkan drivers print warnings if this is not set.
             **os.environ,
             "ORT_DISABLE_TELEMETRY": "1",
             "TMPDIR": self.temporary_folder,
         }
+        if python is None:
+            command = [sys.executable, "-u", "-c", _WORKER_MAIN, str(descriptor), *sys.path]
+        else:
+            command = [python, "-u", _OTHER_PYTHON_SCRIPT, str(descriptor)]
+            for name in _INTERPRETER_VARIABLES:
+                environment.pop(name, None)
         return subprocess.Popen(
-            [sys.executable, "-u", "-c", _WORKER_MAIN, str(descriptor), *sys.path],
+            command,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -70,18 +85,13 @@ class WorkerProcess:
     def _read_output(self, stream: IO[bytes]) -> None:
         with stream:
             while chunk := os.read(stream.fileno(), 1 << 16):
-                self._output = (self._output + chunk)[-_KEPT_BYTES:]
+                self._output.add(chunk)
 
     def forget_output(self) -> None:
-        self._output = b""
+        self._output = OutputLog()
 
-    def last_output(self) -> tuple[str, ...]:
-        """The last lines that the process printed, under a heading. Empty if it printed nothing."""
-        lines = [line.rstrip()[:_KEPT_LINE_LENGTH] for line in self._output.decode(errors="replace").splitlines()]
-        kept = [line for line in lines if line and not line.lstrip().startswith(_NOISE)]
-        if not kept:
-            return ()
-        return ("last output:", *(f"  {line}" for line in kept[-_KEPT_LINES:]))
+    def output_excerpt(self) -> tuple[str, ...]:
+        return self._output.excerpt()
 
     def wait_for_message(self, seconds: float) -> bool:
         """Return True once the channel can be read or is closed, and False if the time runs out first."""

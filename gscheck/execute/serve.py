@@ -1,5 +1,6 @@
 """The main function of a worker process: start one backend, then answer calls until gscheck closes the channel."""
 
+import contextlib
 import faulthandler
 import os
 import socket
@@ -9,11 +10,14 @@ from dataclasses import replace
 from gscheck.backends.protocol import Backend
 from gscheck.backends.registry import start_backend
 from gscheck.errors import BackendUnavailableError, GscheckError
+from gscheck.execute.executor import Reply
 from gscheck.execute.in_process import answer, describe_exception, record_of
+from gscheck.execute.nesting import enter_backend
 from gscheck.execute.wire import PreloadType, receive, send
 from gscheck.model.backend import BackendSpec
 from gscheck.model.dtypes import numpy_dtype
 from gscheck.model.node import Call
+from gscheck.model.observation import Declined
 
 
 def serve(descriptor: int) -> None:
@@ -22,6 +26,7 @@ def serve(descriptor: int) -> None:
     channel.set_inheritable(False)
     try:
         spec: BackendSpec = receive(channel)
+        enter_backend(spec)
         try:
             backend = start_backend(spec)
             record = record_of(spec, backend)
@@ -45,9 +50,19 @@ def _answer_calls(backend: Backend, channel: socket.socket) -> None:
 
 
 def _answer_next(backend: Backend, channel: socket.socket) -> None:
-    message: Call | PreloadType = receive(channel)
+    # NumPy has no bfloat16 of its own, and the interpreter of `-O python=` need not have the package that adds it.
+    try:
+        message: Call | PreloadType = receive(channel)
+        if isinstance(message, Call):
+            for output in message.outputs:
+                numpy_dtype(output.dtype)
+    except ImportError:
+        send(channel, Reply(Declined("bfloat16 needs the ml_dtypes package, which the worker's interpreter lacks")))
+        return
+
     if isinstance(message, PreloadType):
-        numpy_dtype(message.dtype)
+        with contextlib.suppress(ImportError):
+            numpy_dtype(message.dtype)
     else:
         send(channel, answer(backend, _with_writable_inputs(message)))
 

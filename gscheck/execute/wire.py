@@ -2,8 +2,11 @@
 
 gscheck sends a BackendSpec, and the worker replies with a BackendRecord or a BackendUnavailableError. After that,
 each Call gets a Reply. A message is a pickle whose arrays follow it as raw bytes, so that they are never copied.
+The two sides may have different versions of Python and NumPy, so a message holds only built-in types, gscheck's own
+classes and NumPy values.
 """
 
+import io
 import pickle
 import socket
 import struct
@@ -11,6 +14,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+
+from gscheck.model import dtypes
+from gscheck.model.dtypes import Array, name_of, numpy_dtype
 
 
 @dataclass(frozen=True)
@@ -20,10 +26,36 @@ class PreloadType:
     dtype: str
 
 
+class _Pickler(pickle.Pickler):
+    """Writes an array as its type's name, its shape and its bytes.
+
+    NumPy's own pickles name its private modules, which differ between NumPy 1 and NumPy 2.
+    """
+
+    def reducer_override(self, value: Any) -> Any:
+        if not isinstance(value, np.ndarray | np.generic) or name_of(value.dtype) not in dtypes.ALL:
+            return NotImplemented
+        dtype = name_of(value.dtype)
+        raw = np.ascontiguousarray(value, numpy_dtype(dtype)).reshape(-1).view(np.uint8)
+        if isinstance(value, np.generic):
+            return _rebuild_scalar, (dtype, raw.tobytes())
+        return _rebuild_array, (dtype, value.shape, pickle.PickleBuffer(raw.data))
+
+
+def _rebuild_array(dtype: str, shape: tuple[int, ...], raw: memoryview) -> Array:
+    return np.frombuffer(raw, numpy_dtype(dtype)).reshape(shape)
+
+
+def _rebuild_scalar(dtype: str, raw: bytes) -> Any:
+    return np.frombuffer(raw, numpy_dtype(dtype))[0]
+
+
 def send(channel: socket.socket, message: object) -> None:
     """Write the number of parts, the size of each, and then the parts: the pickle, and one for each array."""
     buffers: list[pickle.PickleBuffer] = []
-    pickled = pickle.dumps(message, protocol=5, buffer_callback=buffers.append)
+    stream = io.BytesIO()
+    _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(message)
+    pickled = stream.getvalue()
     arrays = [buffer.raw() for buffer in buffers]
     sizes = [len(pickled), *(len(array) for array in arrays)]
     channel.sendall(struct.pack(f"<Q{len(sizes)}Q", len(sizes), *sizes) + pickled)

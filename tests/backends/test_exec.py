@@ -14,6 +14,7 @@ from gscheck import bundled
 from tests.backends.test_runtimes import CUBIC_BORDER
 from tests.support import needs
 from tests.support.cases import row_case
+from tests.support.environments import old_ort_python
 
 HARNESS = shlex.quote(str(needs.EXAMPLES / "ort_harness.py"))
 ONNX_CASES = ["--suite", "published", "-k", "onnx_backend"]
@@ -143,9 +144,7 @@ def test_the_current_onnx_runtime_pads_each_cubic_tap(cli, write):
 
 
 def test_onnx_runtime_1_16_does_not_pad_each_cubic_tap(cli, write):
-    python = os.environ.get("GSCHECK_OLD_ORT_PYTHON")
-    if not python:
-        needs.missing("old-ort", "run `make test-all` to install it")
+    python = old_ort_python()
     report = cli.report(write([CUBIC_BORDER]), "-b", f"exec:{python} {HARNESS}", code=1)
     (result,) = report["results"]
     assert (report["backends"][0]["version"], result["status"], result["opset"]) == ("1.16.3", "fail", 19)

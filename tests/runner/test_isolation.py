@@ -1,6 +1,9 @@
+import errno
 import json
 import signal
+import socket
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -37,6 +40,60 @@ def test_each_misbehaviour_costs_one_case(cli, write):
     assert all(f"about to {cue}" in " ".join(results[cue]["details"]) for cue in ("segfault", "hang", "exit"))
     assert "misbehaving.py" in results["raise"]["details"][-1]
     assert report["summary"]["byBackend"]["ort"]["pass"] == len(misbehaving.CUES)
+
+
+@pytest.mark.parametrize("log_lines", [0, 50, 50_000])
+def test_a_crash_shows_its_cause_and_both_ends_of_its_output(cli, write, log_lines):
+    write(
+        f"""
+import os
+def f(x, grid, **attrs):
+    print("starting")
+    print("a line of the log\\n" * {log_lines})
+    print("thread 'main' panicked at src/sample.rs:7:5:\\nindex out of bounds")
+    for frame in range(400):
+        print(f"  {{frame}}: some::long::path::to::a::function")
+    os._exit(101)
+""",
+        "k.py",
+    )
+    details = cli.results(write([row_case()]), "-b", "py:k.py:f", code=1)["row"]["details"]
+    assert len(details) < 25
+    for words in ("starting", "sample.rs:7:5", "index out of bounds", "lines left out", "399: some"):
+        assert words in "\n".join(details)
+
+
+def test_a_refused_buffer_size_is_no_obstacle(cli, write, monkeypatch):
+    def refuse(*arguments):
+        raise OSError(errno.ENOBUFS, "No buffer space available")
+
+    monkeypatch.setattr(socket.socket, "setsockopt", refuse)
+    cli("run", write([row_case()]))
+
+
+@pytest.mark.parametrize("backend", ["py:script.py:f", f"exec:{sys.executable} script.py"], ids=["py", "exec"])
+def test_a_script_that_runs_itself_needs_a_main_guard(cli, write, backend):
+    write([row_case()])
+    write(
+        f"""
+import os, gscheck
+os.environ["DEPTH"] = os.environ.get("DEPTH", "") + "x"
+assert len(os.environ["DEPTH"]) < 4, "this would have gone on without end"
+def f(x, grid, **attrs):
+    return gscheck.grid_sample(x, grid, **attrs)
+gscheck.run(gscheck.load("cases.json"), "{backend}")
+""",
+        "script.py",
+    )
+    done = subprocess.run([sys.executable, "script.py"], cwd=cli.folder, capture_output=True, text=True)
+    assert done.returncode == 1
+    assert 'under `if __name__ == "__main__":`' in done.stderr
+
+
+def test_a_kernel_may_run_another_backend(cli, write):
+    write([row_case()])
+    write('import gscheck\ngscheck.run(gscheck.load("cases.json"), "ort")\nf = gscheck.grid_sample', "k.py")
+    cli("run", "cases.json", "-b", "py:k.py:f")
 
 
 def eventually(condition):

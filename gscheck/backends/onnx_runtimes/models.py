@@ -1,5 +1,6 @@
 """Builds the one-node ONNX model of a call."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,22 @@ _IR_VERSIONS = {1: 3, 9: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 2
 BASE_OPSET = 16
 
 
+@dataclass(frozen=True, kw_only=True)
+class _CallWithModel(Call):
+    model: bytes
+
+
+def with_model(call: Call) -> Call:
+    """The same call with its model already built, so that `serialise` works on it without the onnx package."""
+    if call.graph:
+        return call
+    return _CallWithModel(**vars(call), model=serialise(call))
+
+
 def serialise(call: Call) -> bytes:
     """The model to run: the user's graph if there is one, or else the call's node alone."""
+    if isinstance(call, _CallWithModel):
+        return call.model
     return call.graph or bytes(build_model(call).SerializeToString())
 
 

@@ -6,36 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.backends.onnx_runtimes.models import BASE_OPSET
-from gscheck.backends.onnx_runtimes.ort_errors import plain_message, translate_error, would_fall_back
+from gscheck.backends.onnx_runtimes.ort_errors import translate_error
+from gscheck.backends.onnx_runtimes.ort_loading import LOG_FATAL_ONLY, load_provider
+from gscheck.backends.onnx_runtimes.ort_packages import import_runtime
 from gscheck.backends.onnx_runtimes.ort_providers import find_provider
 from gscheck.backends.onnx_runtimes.sessions import Sessions
-from gscheck.backends.protocol import Backend, import_optional
-from gscheck.errors import BackendUnavailableError
+from gscheck.backends.protocol import Backend
 from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import NAMES_BY_CODE, ONNX_CODES, Array, name_of, numpy_dtype
-from gscheck.model.node import Call, Opset
+from gscheck.model.node import Call
 
 #: For a smaller output, starting a thread pool takes longer than the case. Larger ones exercise the threaded code.
 _MIN_THREADED_ELEMENTS = 1 << 15
-#: The log level that prints only fatal errors. The other errors also come back as exceptions.
-_LOG_FATAL_ONLY = 4
-_GET_AN_ADAPTER = "install your GPU's Vulkan driver, or SwiftShader: apt-get install chromium-common"
 
 
 class OrtBackend:
     def __init__(self, provider: str, options: Options) -> None:
-        self.ort = import_optional("onnxruntime")
+        self.ort = import_runtime()
         self.ort.disable_telemetry_events()
-        self.ort.set_default_logger_severity(_LOG_FATAL_ONLY)
+        self.ort.set_default_logger_severity(LOG_FATAL_ONLY)
         self.provider = find_provider(self.ort, provider or "cpu", options)
         self.sessions = Sessions(self._open_session)
         if not self.provider.is_cpu:
-            self._check_provider_loads()
+            load_provider(self.ort, self.provider)
         self.info = Info(
             "ONNX Runtime",
             self.ort.__version__,
             self.provider.device_name,
+            features=self.provider.features,
             gpu=self.provider.is_gpu,
             software=self.provider.is_software_gpu,
             runs_graphs=True,
@@ -51,33 +49,12 @@ class OrtBackend:
         except Exception as error:
             raise translate_error(error, self.provider.name, call.opset) from error
 
-    def _check_provider_loads(self) -> None:
-        """A provider can be listed and still fail to load. Report that once, at the start, and not for each case."""
-        try:
-            self.sessions.get(_trivial_call())
-        except Exception as error:
-            if would_fall_back(error):
-                return  # The provider did load, and merely has no kernel for this call.
-            message = plain_message(error)
-            hint = _GET_AN_ADAPTER if "WebGPU adapter" in message else ""
-            raise BackendUnavailableError(f"{self.provider.name} does not load: {message}", hint) from error
-
     def _open_session(self, model: bytes, call: Call) -> Any:
-        settings = self._session_settings(call)
-        if self.provider.plugin_device is None:
-            providers = [(self.provider.name, self.provider.options)]
-        else:
-            settings.add_provider_for_devices([self.provider.plugin_device], self.provider.options)
-            providers = None
-        session = self.ort.InferenceSession(model, settings, providers, enable_fallback=False)
-        chosen = session.get_providers()[0]
-        if chosen != self.provider.name:
-            raise RuntimeError(f"the session runs on {chosen}")
-        return session
+        return self.provider.open_session(self.ort, model, self._session_settings(call))
 
     def _session_settings(self, call: Call) -> Any:
         settings = self.ort.SessionOptions()
-        settings.log_severity_level = _LOG_FATAL_ONLY
+        settings.log_severity_level = LOG_FATAL_ONLY
         # The reference is computed at the same time. Idle threads that spin would take its processor time, and a
         # memory arena that never shrinks would take its memory.
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -90,6 +67,8 @@ class OrtBackend:
 
     def _run_with_ort_values(self, session: Any, call: Call) -> list[Array]:
         """ONNX Runtime's NumPy interface has no bfloat16, so the tensors go in and come out as raw bits."""
+        if not hasattr(self.ort.OrtValue, "ortvalue_from_numpy_with_onnx_type"):
+            raise NotImplementedError("bfloat16 is not supported by this release's Python interface")
         feeds = {}
         for name, array in call.feeds.items():
             bits = array.view(f"u{array.itemsize}")
@@ -100,11 +79,6 @@ class OrtBackend:
             dtype = numpy_dtype(NAMES_BY_CODE[value.element_type()])
             outputs.append(np.frombuffer(raw, dtype).reshape(value.shape()))
         return outputs
-
-
-def _trivial_call() -> Call:
-    """A call whose model is valid for every release of ONNX Runtime."""
-    return Call.of("Identity", Opset(BASE_OPSET), np.zeros(1, np.float32))
 
 
 def _uses_bfloat16(call: Call) -> bool:

@@ -6,9 +6,11 @@ them apart.
 
 import re
 
-from gscheck.backends.protocol import NoKernelError
+from gscheck.backends.device_faults import is_device_fault
+from gscheck.backends.protocol import BrokenBackendError, NoKernelError
 from gscheck.model.node import Opset
 
+#: The provider lacks a kernel, and falling back to the CPU is off.
 _FELL_BACK = re.compile(r"fallback to CPU EP has been explicitly disabled|Provider type for .* is not set")
 _NO_KERNEL = re.compile(
     r"Could not find an implementation|No Op registered|Failed to find kernel|official(ly)? released"
@@ -30,18 +32,15 @@ _SOURCE_LOCATION = re.compile(
 
 def translate_error(error: Exception, provider: str, opset: Opset) -> Exception:
     """The exception that the backend protocol asks for in place of the runtime's own."""
-    if would_fall_back(error):
+    if is_device_fault(error):
+        return BrokenBackendError(plain_message(error))
+    if _FELL_BACK.search(str(error)):
         return NoKernelError(f"{provider} has no kernel for this at {opset}, and it would fall back to the CPU")
     if _NO_KERNEL.search(str(error)):
         return NoKernelError(plain_message(error))
     if _LIMITATION.search(str(error)):
         return NotImplementedError(plain_message(error))
     return RuntimeError(plain_message(error))
-
-
-def would_fall_back(error: Exception) -> bool:
-    """Whether the model was refused because the provider lacks a kernel, and falling back to the CPU is off."""
-    return bool(_FELL_BACK.search(str(error)))
 
 
 def plain_message(error: Exception) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from gscheck.backends.onnx_runtimes.ort_packages import installation_hint
 from gscheck.backends.registry import short_provider_name
 from gscheck.errors import BackendUnavailableError
 from gscheck.model.backend import Options
@@ -17,7 +18,7 @@ from gscheck.text import suggest
 
 _CPU_PROVIDER = "CPUExecutionProvider"
 _GPU_PROVIDERS = re.compile(r"(CUDA|Tensorrt|NvTensorRTRTX|ROCM|MIGraphX|Dml|WebGpu)ExecutionProvider")
-_PIP_PACKAGES = {"webgpu": "onnxruntime-ep-webgpu", "cuda": "onnxruntime-gpu", "tensorrt": "onnxruntime-gpu"}
+_CUDA_PROVIDERS = ("cuda", "tensorrt", "nvtensorrtrtx")
 _SWIFTSHADER_DRIVER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 
 
@@ -40,6 +41,16 @@ class Provider:
         return self.is_gpu and self._hardware_type == "CPU"
 
     @property
+    def features(self) -> frozenset[str]:
+        """Fixtures mark their float16 cases with a WebGPU feature, which only a WebGPU adapter can lack.
+
+        Any other provider is given those cases, and declines them if it has no float16 kernel.
+        """
+        if short_provider_name(self.name) == "webgpu":
+            return frozenset()
+        return frozenset({"shader-f16"})
+
+    @property
     def device_name(self) -> str:
         name = "CPU" if self.is_cpu else self.name
         if self.plugin_device is None:
@@ -54,13 +65,41 @@ class Provider:
             return None
         return str(self.plugin_device.device.type.name)
 
+    def open_session(self, ort: ModuleType, model: bytes, settings: Any) -> Any:
+        """Raises RuntimeError if the runtime chooses another provider."""
+        if self.plugin_device is None:
+            providers = [(self.name, self.options)]
+        else:
+            settings.add_provider_for_devices([self.plugin_device], self.options)
+            providers = None
+        session = ort.InferenceSession(model, settings, providers, enable_fallback=False)
+        session.disable_fallback()  # Older releases ignore the keyword, and would repeat a failed run on the CPU.
+        chosen = session.get_providers()[0]
+        if chosen != self.name:
+            raise RuntimeError(f"the session runs on {chosen}")
+        return session
+
 
 def find_provider(ort: ModuleType, asked: str, options: Options) -> Provider:
     """`asked` is a short or a full name, in any letter case."""
+    # Without this call, the CUDA libraries of pip's nvidia packages are not found. Older releases lack it.
+    if short_provider_name(asked) in _CUDA_PROVIDERS and hasattr(ort, "preload_dlls"):
+        ort.preload_dlls()
+
     built_in = ort.get_available_providers()
     if name := _full_name(asked, built_in):
         return Provider(name, dict(options))
 
+    # `-O python=` can choose a release that is older than plugin providers.
+    takes_plugins = hasattr(ort, "register_execution_provider_library")
+    if takes_plugins and (plugin := _find_plugin(ort, asked, options)):
+        return plugin
+
+    hint = installation_hint(short_provider_name(asked)) or suggest(asked, map(short_provider_name, built_in))
+    raise BackendUnavailableError(f'this ONNX Runtime has no provider "{asked}"', hint)
+
+
+def _find_plugin(ort: ModuleType, asked: str, options: Options) -> Provider | None:
     provider_options = dict(options)
     library = provider_options.pop("library", None) or _installed_plugin_library(asked)
     if short_provider_name(asked) == "webgpu" and not _has_hardware_gpu(ort):
@@ -73,11 +112,7 @@ def find_provider(ort: ModuleType, asked: str, options: Options) -> Provider:
 
     if library:
         raise BackendUnavailableError(f'the provider "{asked}" finds no device', "install the device's driver")
-    if package := _PIP_PACKAGES.get(short_provider_name(asked)):
-        hint = f"run: pip install {package}"
-    else:
-        hint = suggest(asked, map(short_provider_name, built_in))
-    raise BackendUnavailableError(f'this ONNX Runtime has no provider "{asked}"', hint)
+    return None
 
 
 def _full_name(asked: str, providers: Sequence[str]) -> str | None:

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gscheck.backends.protocol import import_optional
+from gscheck.backends.device_faults import is_device_fault, reports_device_fault
+from gscheck.backends.protocol import BrokenBackendError, import_optional
 from gscheck.backends.webgpu.adapters import adapter_name, choose_adapter, is_software, list_adapters
 from gscheck.model.backend import Info
 from gscheck.model.dtypes import Array, DType
@@ -25,6 +26,7 @@ _MAX_BINDING_BYTES = 1 << 30
 _MAX_WORKGROUPS_PER_DIMENSION = 65_535
 _OPTIONAL_FEATURES = {"shader-f16", "subgroup"}
 
+_DEVICE_LOST = "the WebGPU device was lost"
 _ERROR_HEADINGS = ("Validation Error", "Caused by:", "In wgpu")
 _ERROR_PREFIX = re.compile(r"^(Shader '.*?' )?(\w+ )*error: |^= ")
 _ERROR_LOCATION = re.compile(r":(\d+):(\d+)\s*$", re.MULTILINE)
@@ -95,7 +97,10 @@ class GpuDevice:
                 layout=self._pipeline_layout, compute={"module": module, "entry_point": "main"}
             )
         except self.wgpu.GPUError as error:
-            raise _shader_error(str(error)) from None
+            shader_error = _shader_error(str(error))
+        if reports_device_fault(str(shader_error)):
+            raise BrokenBackendError(_DEVICE_LOST)
+        raise shader_error
 
     def dispatch(
         self,
@@ -112,15 +117,12 @@ class GpuDevice:
         poison = POISON_BITS[item_size]
         poisoned = np.full(output_size + GUARD_BYTES // item_size, poison, f"u{item_size}")
 
-        input_buffers = [self._create_buffer(array, "STORAGE") for array in inputs]
-        output_buffer = self._create_buffer(poisoned, "STORAGE|COPY_SRC")
-        buffers = [*input_buffers, output_buffer, self._create_buffer(params, "UNIFORM")]
         try:
-            self._submit(pipeline, buffers, workgroups)
-            bits = np.frombuffer(self.device.queue.read_buffer(output_buffer), poisoned.dtype)
-        finally:
-            for buffer in buffers:
-                buffer.destroy()
+            bits = self._run(pipeline, inputs, poisoned, params, workgroups)
+        except Exception as error:
+            if is_device_fault(error):
+                raise BrokenBackendError(_DEVICE_LOST) from error
+            raise
 
         output_bits = bits[:output_size]
         guard_bits = bits[output_size : poisoned.size]
@@ -129,6 +131,18 @@ class GpuDevice:
             unwritten=output_bits == poison,
             overrun=int((guard_bits != poison).sum()),
         )
+
+    def _run(self, pipeline: Any, inputs: Sequence[Array], output: Array, params: Array, workgroups: int) -> Array:
+        """`output` is what the output buffer holds at first. Return what it holds after the dispatch."""
+        input_buffers = [self._create_buffer(array, "STORAGE") for array in inputs]
+        output_buffer = self._create_buffer(output, "STORAGE|COPY_SRC")
+        buffers = [*input_buffers, output_buffer, self._create_buffer(params, "UNIFORM")]
+        try:
+            self._submit(pipeline, buffers, workgroups)
+            return np.frombuffer(self.device.queue.read_buffer(output_buffer), output.dtype)
+        finally:
+            for buffer in buffers:
+                buffer.destroy()
 
     def _submit(self, pipeline: Any, buffers: Sequence[Any], workgroups: int) -> None:
         # Workgroups that do not fit one dimension are laid out in several rows of equal length.
