@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
-from gscheck.model.dtypes import Array, is_float
-from gscheck.model.policy import ToleranceMode
+from gscheck.model.dtypes import Array, is_float, smallest_normal
+from gscheck.model.policy import IEEE_ARITHMETIC, Arithmetic, ToleranceMode
 from gscheck.model.tensor import Output, Tolerance
-from gscheck.ops.expectation import Expectation
+from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion, touched_by
 
 #: These apply where a fixture states no tolerance. Integers must be exact.
 DEFAULT_TOLERANCES = {
@@ -22,6 +22,7 @@ DEFAULT_TOLERANCES = {
 _MANY_MISSES = 4096
 #: The rounding bound takes much memory, so it is computed for at most this many elements at a time.
 _BOUND_BLOCK = 1 << 20
+_NONFINITE_IN_WGSL = "a NaN or infinite result, for which WGSL allows any value"
 
 
 def distance(actual: Array, expected: Array) -> Array:
@@ -74,6 +75,7 @@ class Criterion:
     output: Output
     expectation: Expectation
     mode: ToleranceMode = ToleranceMode.FIXTURE
+    arithmetic: Arithmetic = IEEE_ARITHMETIC
 
     @property
     def pinned(self) -> bool:
@@ -90,10 +92,36 @@ class Criterion:
         """Whether a value inside the rounding bound is accepted. A stated tolerance is obeyed to the letter instead."""
         return self.mode is ToleranceMode.AUTO or self.output.tolerance is None
 
+    @cached_property
+    def questions(self) -> tuple[OpenQuestion, ...]:
+        """A pin settles every question that the operator leaves open, but not the one that WGSL does."""
+        questions = () if self.pinned else self.expectation.questions
+        if self.arithmetic.assumes_finite and not np.isfinite(self.expected).all():
+            nonfinite = ~np.isfinite(self.expected).reshape(self.output.shape)
+            return (*questions, OpenQuestion(_NONFINITE_IN_WGSL, nonfinite, any_value=True))
+        return questions
+
     @property
     def has_open_elements(self) -> bool:
-        """A pin settles every open question."""
-        return not self.pinned and bool(self.expectation.questions)
+        return bool(self.questions)
+
+    def open_mask(self) -> Array:
+        """A mask of the elements that have more than one right answer."""
+        return touched_by(self.questions, self.output.shape)
+
+    def unjudged_mask(self) -> Array:
+        """A mask of the open elements at which no value is wrong."""
+        return touched_by([question for question in self.questions if question.any_value], self.output.shape)
+
+    @property
+    def _flushed_below(self) -> float:
+        """A result below this size may be flushed to zero. It is 0 if none may."""
+        return smallest_normal(self.expected.dtype) if self.arithmetic.flushes_subnormals else 0.0
+
+    def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
+        """The operator's accepted range, and zero too where the result may be flushed."""
+        accepted = self.expectation.accepted_range(elements, open_answers=open_answers)
+        return accepted.or_zero_below(self._flushed_below) if self._flushed_below else accepted
 
     @cached_property
     def tolerance(self) -> Tolerance:
@@ -111,8 +139,8 @@ class Criterion:
         wrong_count = int(np.count_nonzero(wrong))
         open_count = unjudged_count = 0
         if self.has_open_elements:
-            open_count = int(self.expectation.open_mask().sum())
-            unjudged_count = int(self.expectation.unjudged_mask().sum())
+            open_count = int(self.open_mask().sum())
+            unjudged_count = int(self.unjudged_mask().sum())
         worst = self._worst(actual, wrong) if wrong_count else 0
         return Comparison(wrong, wrong_count, worst, open_count, actual.size - unjudged_count)
 
@@ -125,12 +153,12 @@ class Criterion:
         expected = self.expected if elements is None else self.expected[elements]
         wrong = self._misses_tolerance(values, expected)
         miss_count = int(np.count_nonzero(wrong))
-        if not miss_count or not (self.allows_rounding or self.has_open_elements):
+        if not miss_count or not (self.allows_rounding or self.has_open_elements or self.arithmetic.flushes_subnormals):
             return wrong
 
         ceiling = np.inf
         if miss_count > _MANY_MISSES and not self.pinned:
-            ceiling = self.expectation.widest_error()
+            ceiling = self.expectation.widest_error() + self._flushed_below
         for block in slices(len(values), _BOUND_BLOCK):
             misses = np.flatnonzero(wrong[block]) + block.start
             missed_elements = misses if elements is None else elements[misses]
@@ -158,16 +186,48 @@ class Criterion:
         if self.allows_rounding:
             worth_testing = distance(values, self.expected[elements]) <= ceiling
         if self.has_open_elements:
-            accepted = self.expectation.unjudged_mask().flat[elements]
-            worth_testing = (worth_testing | self.expectation.open_mask().flat[elements]) & ~accepted
+            accepted = self.unjudged_mask().flat[elements]
+            worth_testing = (worth_testing | self.open_mask().flat[elements]) & ~accepted
         if worth_testing.any():
             accepted[worth_testing] = self._in_accepted_range(values[worth_testing], elements[worth_testing])
+        if self.arithmetic.flushes_subnormals and not self.allows_rounding:
+            expected = self.expected[elements]
+            reach = ceiling * (1 + self.tolerance.relative) + allowance(expected, self.tolerance)
+            near = ~accepted & (distance(values, expected) <= reach)
+            accepted[near] = self._meets_tolerance_if_flushed(values[near], elements[near])
         return accepted
+
+    def _meets_tolerance_if_flushed(self, values: Array, elements: Array) -> Array:
+        """Apply a stated tolerance around each value that flushing can turn the expected one into.
+
+        Where nothing is subnormal, that is only the expected value itself, so the tolerance is no wider than on a CPU.
+        """
+        flushed = self.expectation.flushed_range(elements)
+        reference = self.expectation.values.flat[elements]
+        is_moved = np.any([distance(end, reference) > 0 for end in (*flushed.low, *flushed.high)], axis=0)
+        with np.errstate(all="ignore"):
+            expected = self.expected[elements].astype(np.float64)
+            # Flushing moves a pin as far as it moves the oracle's value.
+            to_pin = np.where(distance(expected, reference) == 0, 0.0, expected - reference.astype(np.float64))
+            low = flushed.low.astype(np.float64) + to_pin
+            high = flushed.high.astype(np.float64) + to_pin
+            tolerated = AcceptedRange(low - allowance(low, self.tolerance), high + allowance(high, self.tolerance))
+        if self._flushed_below:
+            tolerated = tolerated.or_zero_below(self._flushed_below)
+        # Any other element has missed the tolerance already. Testing it again in float64 would round 64-bit integers.
+        may_be_flushed = is_moved | (values == 0)
+        inside: Array = may_be_flushed & tolerated.admits(values.astype(np.float64))
+        if not self.output.allow_nan:
+            inside &= ~np.isnan(values)
+        return inside
 
     def _in_accepted_range(self, values: Array, elements: Array) -> Array:
         """Whether rounding explains each value or, where nothing is pinned, an open question does."""
-        accepted_range = self.expectation.accepted_range(elements, open_answers=not self.pinned)
+        accepted_range = self.accepted_range(elements, open_answers=not self.pinned)
         inside = accepted_range.admits(values)
+        if self.arithmetic.assumes_finite:
+            # Where another kernel may overflow or meet an infinite pixel, this one may give anything.
+            inside |= accepted_range.admits_nonfinite()
         if self.pinned:
             # The range lies around the oracle's value. If the pin lies outside it, move the range to the pin.
             pins = self.expected[elements]
@@ -194,7 +254,7 @@ class Criterion:
 
     def rounding_bound(self, elements: Array) -> Array:
         """How far rounding alone can move each of these elements from the oracle's value."""
-        accepted_range = self.expectation.accepted_range(elements, open_answers=False)
+        accepted_range = self.accepted_range(elements, open_answers=False)
         return accepted_range.spread(self.expectation.values.flat[elements])
 
     def allowed_error(self, element: int) -> float:

@@ -31,9 +31,10 @@ class Evidence:
         self._actual = actual.reshape(-1)[elements]
         self._reference = criterion.expectation.values.flat[elements]
         self._error = distance(self._actual, self._reference)
-        accepted = criterion.expectation.accepted_range(elements, open_answers=not criterion.pinned)
+        accepted = criterion.accepted_range(elements, open_answers=not criterion.pinned)
         # The kernel and the simulation both round, so they may differ by twice the bound.
-        self._rounding = 2 * accepted.spread(self._reference)
+        with np.errstate(over="ignore"):
+            self._rounding = 2 * accepted.spread(self._reference)
         self._matches: dict[bytes, Array] = {}
 
     def matches(self, simulated: SimulatedOutput) -> Array:

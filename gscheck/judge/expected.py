@@ -1,4 +1,4 @@
-"""What a case's outputs should be. This is worked out once for a case, whatever the number of backends."""
+"""What a case's outputs should be. The oracle runs once for a case, whatever the number of backends."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -36,22 +36,57 @@ def built_in_reference(call: Call) -> Sequence[Array]:
     return operator.reference(call)
 
 
+@dataclass(frozen=True)
+class _OracleAnswer:
+    call: Call
+    outputs: Sequence[Array]
+
+
+class ExpectedByPolicy:
+    """What one case expects under each policy. Nothing is computed before it is needed, and nothing twice."""
+
+    def __init__(self, case: Case, oracle: ComputeOutputs = built_in_reference) -> None:
+        self._case = case
+        self._oracle = oracle
+        self._answer: _OracleAnswer | NothingExpected | None = None
+        self._by_policy: dict[Policy, Expected] = {}
+
+    def under(self, policy: Policy) -> Expected | NothingExpected:
+        if self._answer is None:
+            self._answer = self._ask_oracle()
+        answer = self._answer
+        if isinstance(answer, NothingExpected):
+            return answer
+        if policy not in self._by_policy:
+            self._by_policy[policy] = Expected(answer.call, self._criteria(answer, policy))
+        return self._by_policy[policy]
+
+    def _ask_oracle(self) -> _OracleAnswer | NothingExpected:
+        node = self._case.node
+        if node is None:
+            return NothingExpected(self._case.unbuildable_reason)
+        if self._case.expect_error:
+            return NothingExpected("its inputs are invalid on purpose")
+
+        call = find_operator(self._case.op).call(node)
+        try:
+            return _OracleAnswer(call, self._oracle(call))
+        except NoOracleError as error:
+            if not all(output.pinned for output in node.outputs):
+                return NothingExpected(f"not every output is pinned, and {error}")
+            return _OracleAnswer(call, [output.array() for output in node.outputs])
+
+    def _criteria(self, answer: _OracleAnswer, policy: Policy) -> tuple[Criterion, ...]:
+        node = self._case.node
+        assert node is not None, "a case that cannot be built has no answer"
+        expectations = find_operator(self._case.op).expectations(answer.call, answer.outputs, policy)
+        return tuple(
+            Criterion(output, expectation, policy.tolerance, policy.arithmetic)
+            for output, expectation in zip(node.outputs, expectations, strict=True)
+        )
+
+
 def expect(
     case: Case, policy: Policy = DEFAULT_POLICY, oracle: ComputeOutputs = built_in_reference
 ) -> Expected | NothingExpected:
-    node = case.node
-    if node is None:
-        return NothingExpected(case.unbuildable_reason)
-    if case.expect_error:
-        return NothingExpected("its inputs are invalid on purpose")
-
-    operator = find_operator(case.op)
-    call = operator.call(node)
-    try:
-        outputs = oracle(call)
-    except NoOracleError as error:
-        if not all(output.pinned for output in node.outputs):
-            return NothingExpected(f"not every output is pinned, and {error}")
-        outputs = [output.array() for output in node.outputs]
-    pairs = zip(node.outputs, operator.expectations(call, outputs, policy), strict=True)
-    return Expected(call, tuple(Criterion(output, expectation, policy.tolerance) for output, expectation in pairs))
+    return ExpectedByPolicy(case, oracle).under(policy)

@@ -16,7 +16,7 @@ def zeros_would_pass(criterion: Criterion) -> bool:
     for block in slices(criterion.expected.size):  # In a large output, the first block nearly always settles it.
         expected = criterion.expected[block]
         if criterion.has_open_elements:
-            expected = expected[~criterion.expectation.unjudged_mask().flat[block]]
+            expected = expected[~criterion.unjudged_mask().flat[block]]
         if (distance(np.zeros_like(expected), expected) > allowance(expected, criterion.tolerance)).any():
             return False
         expects_nonzero = expects_nonzero or bool(expected.any())

@@ -17,7 +17,7 @@ def element_name(tensor: Tensor, element: int) -> str:
 
 def describe_right_answers(criterion: Criterion, element: int) -> str:
     """What a correct kernel may give for one element, such as "5 to 6 or NaN"."""
-    accepted = criterion.expectation.accepted_range(np.array([element]), open_answers=not criterion.pinned)
+    accepted = criterion.accepted_range(np.array([element]), open_answers=not criterion.pinned)
     intervals = list(zip(accepted.low[:, 0], accepted.high[:, 0], strict=True))
     phrases = []
     for low, high in intervals:
@@ -44,7 +44,7 @@ def describe_difference(
 def _describe_allowed(criterion: Criterion, element: int) -> str:
     if np.isnan(criterion.expected[element]) and not criterion.output.allow_nan:
         return "allowNaN is false"
-    if criterion.has_open_elements and criterion.expectation.open_mask().flat[element]:
+    if criterion.open_mask().flat[element]:
         return f"open, but only to {describe_right_answers(criterion, element)}"
     limit = criterion.allowed_error(element)
     return f"allowed ±{two_digits(limit)}" if limit else "must be exact"

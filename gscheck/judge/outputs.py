@@ -105,8 +105,7 @@ def _mismatched(
 def _no_wrong_values(result: Result, compared: Sequence[_ComparedOutput]) -> Result:
     if not result.open:
         return replace(result, status=Status.PASS, vacuous=not result.elements)
-    unpinned = [output.criterion for output in compared if not output.criterion.pinned]
-    texts = [question.text for criterion in unpinned for question in criterion.expectation.questions]
+    texts = [question.text for output in compared for question in output.criterion.questions]
     questions = all_of(dict.fromkeys(texts))
     if not any(output.comparison.judged_count for output in compared):
         return replace(result, status=Status.UNVERIFIED, message=f"every element is open: {questions}")

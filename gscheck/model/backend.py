@@ -43,6 +43,7 @@ class Info:
     runs_graphs: bool = False  # It takes whole ONNX models.
     checks_inputs: bool = True  # It is expected to refuse invalid inputs.
     other_devices: tuple[str, ...] = ()  # Devices that an option could have chosen instead.
+    webgpu: bool = False  # Its kernels are WGSL shaders, which may assume that no value is NaN or infinite.
 
 
 @dataclass(frozen=True)

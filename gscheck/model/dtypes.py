@@ -41,6 +41,10 @@ class Precision(NamedTuple):
     tiny: float  # The smallest subnormal.
     largest: float  # The largest finite value.
 
+    @property
+    def smallest_normal(self) -> float:
+        return self.tiny / (2 * self.unit)
+
 
 PRECISION = {
     "float16": Precision(unit=2.0**-11, tiny=2.0**-24, largest=65504.0),
@@ -78,6 +82,11 @@ def item_size(name: str) -> int:
 
 def is_float(dtype: DType) -> bool:
     return name_of(dtype) in FLOATS
+
+
+def smallest_normal(dtype: DType) -> float:
+    """Nonzero values below this size are subnormal. It is 0 for a type that is not a float."""
+    return PRECISION[name_of(dtype)].smallest_normal if is_float(dtype) else 0.0
 
 
 def integer_range(name: str) -> tuple[int, int]:

@@ -1,7 +1,10 @@
-"""How strictly a run judges: which tolerances apply, and in what precision a correct kernel may compute."""
+"""How strictly a run judges: which tolerances apply, and how a correct kernel may compute."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
+
+from gscheck.model.backend import Info
+from gscheck.model.case import Case
 
 
 class ToleranceMode(StrEnum):
@@ -12,6 +15,19 @@ class ToleranceMode(StrEnum):
 
 
 @dataclass(frozen=True)
+class Arithmetic:
+    """The ways in which a backend's arithmetic may depart from IEEE 754."""
+
+    #: Any subnormal input, intermediate value or result may be replaced by zero.
+    flushes_subnormals: bool = False
+    #: A result that should be NaN or infinite may have any value.
+    assumes_finite: bool = False
+
+
+IEEE_ARITHMETIC = Arithmetic()
+
+
+@dataclass(frozen=True)
 class WorkingPrecision:
     """The float types in which one case is computed."""
 
@@ -19,11 +35,23 @@ class WorkingPrecision:
     kernel: str
     #: The type in which the reference turns coordinates into pixel positions.
     reference_positions: str
+    arithmetic: Arithmetic = IEEE_ARITHMETIC
 
 
 @dataclass(frozen=True)
 class Policy:
     tolerance: ToleranceMode = ToleranceMode.FIXTURE
+    arithmetic: Arithmetic = IEEE_ARITHMETIC
+
+    def for_backend(self, info: Info, case: Case) -> "Policy":
+        """The policy by which one backend is judged on one case.
+
+        A case with `skipGpu` may exist to test the very things that a GPU is allowed to do. If the user runs it on a
+        GPU anyway, it is judged as on a CPU, so that it shows them.
+        """
+        if not info.gpu or case.skip_gpu:
+            return self
+        return replace(self, arithmetic=Arithmetic(flushes_subnormals=True, assumes_finite=info.webgpu))
 
     def working_precision(self, *input_dtypes: str) -> WorkingPrecision:
         """The precision of a case whose computed inputs have these types.
@@ -36,6 +64,7 @@ class Policy:
         return WorkingPrecision(
             kernel="float64" if all(is_float64) else "float32",
             reference_positions="float64" if any(is_float64) else "float32",
+            arithmetic=self.arithmetic,
         )
 
 

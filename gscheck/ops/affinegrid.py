@@ -13,6 +13,7 @@ from gscheck.model.tensor import Shape
 from gscheck.model.traits import Traits
 from gscheck.ops.axes import read_integers
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
+from gscheck.ops.flushing import is_subnormal, underflow_error
 from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.optional_parts import RoundingBound
 from gscheck.ops.sampling.taps import span
@@ -39,6 +40,8 @@ class AffineGridExpectation(Expectation):
         super().__init__(values)
         self.precision = PRECISION[policy.working_precision(name_of(theta.dtype)).kernel]
         self.theta = theta.astype(np.float64)
+        self.flushes_subnormals = policy.arithmetic.flushes_subnormals
+        self.is_subnormal = is_subnormal(theta)
         self.aligned = aligned
         #: The spatial sizes, innermost first, which is the order of theta's columns.
         self.sizes = values.shape[1:-1][::-1]
@@ -60,19 +63,44 @@ class AffineGridExpectation(Expectation):
         highs = np.stack([high for _, high in intervals])
         return AcceptedRange(lows, highs, is_range=True)
 
-    def _interval(self, elements: Array, lone_pixel: float) -> tuple[Array, Array]:
+    def flushed_range(self, elements: Array) -> AcceptedRange:
+        with np.errstate(all="ignore"):
+            terms = self._terms(elements, LONE_PIXEL)
+            value = terms.sum(axis=1)
+            radius = self._flushing_error(elements, terms)
+            ends = [round_to(end, self.values.dtype) for end in (value - radius, value + radius)]
+        low, high = (np.where(radius > 0, end, self.values.flat[elements]) for end in ends)
+        return AcceptedRange(low[None], high[None], is_range=True)
+
+    def _rows(self, elements: Array) -> tuple[Array, Array]:
+        """For each element, the index of its row of theta."""
+        item, *_, row = np.unravel_index(elements, self.values.shape)
+        return item, row
+
+    def _terms(self, elements: Array, lone_pixel: float) -> Array:
         """Each element is the dot product of a row of theta with its pixel's coordinates and a 1."""
-        item, *pixel, row = np.unravel_index(elements, self.values.shape)
-        theta = self.theta[item, row]
+        _, *pixel, _ = np.unravel_index(elements, self.values.shape)
         coordinates = [
             centres(index, size, self.aligned, lone_pixel) for index, size in zip(pixel[::-1], self.sizes, strict=True)
         ]
+        return np.asarray(self.theta[self._rows(elements)] * np.stack([*coordinates, np.ones(len(elements))], axis=1))
+
+    def _flushing_error(self, elements: Array, terms: Array) -> Array:
+        """A flushed entry of theta takes its whole term out of the sum. Each product and sum may be flushed too."""
+        if not self.flushes_subnormals:
+            return np.zeros(len(elements))
+        lost_terms = abs(terms).sum(axis=1, where=self.is_subnormal[self._rows(elements)])
+        return np.asarray(lost_terms + underflow_error(abs(terms).sum(axis=1), 2 * terms.shape[1], self.precision))
+
+    def _interval(self, elements: Array, lone_pixel: float) -> tuple[Array, Array]:
+        theta = self.theta[self._rows(elements)]
         with np.errstate(all="ignore"):
-            terms = theta * np.stack([*coordinates, np.ones(len(elements))], axis=1)
+            terms = self._terms(elements, lone_pixel)
             term_count = terms.shape[1]
             centre_error = _CENTRE_ERROR * abs(theta[:, :-1]).sum(axis=1)
             sum_error = 2 * term_count * abs(terms).sum(axis=1)
             radius = (centre_error + sum_error) * self.precision.unit + term_count * self.precision.tiny
+            radius += self._flushing_error(elements, terms)
             value = terms.sum(axis=1)
             low, high = round_outward(value - radius, value + radius, self.values.dtype)
         bounded = np.isfinite(radius)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gscheck.model.dtypes import Array
+from gscheck.model.tensor import Shape
 
 
 @dataclass(frozen=True)
@@ -37,11 +38,24 @@ class AcceptedRange:
             both_nan = np.isnan(self.low) & np.isnan(values)
             return np.asarray((inside | both_nan).any(axis=0))
 
+    def admits_nonfinite(self) -> Array:
+        return np.asarray((~np.isfinite(self.low) | ~np.isfinite(self.high)).any(axis=0))
+
+    def or_zero_below(self, smallest_normal: float) -> "AcceptedRange":
+        """Also accept zero wherever a subnormal value is accepted."""
+        with np.errstate(invalid="ignore"):
+            has_subnormal = ((self.low < smallest_normal) & (self.high > -smallest_normal)).any(axis=0)
+        # The other elements get their first interval a second time.
+        low, high = self.low[:1].copy(), self.high[:1].copy()
+        low[:, has_subnormal] = 0
+        high[:, has_subnormal] = 0
+        return self | AcceptedRange(low, high)
+
     def spread(self, centre: Array) -> Array:
         """How far the finite ends of a range lie from `centre`, at most. A choice has no spread."""
         if not self.is_range:
             return np.zeros(len(centre))
-        with np.errstate(invalid="ignore"):
+        with np.errstate(all="ignore"):
             ends = np.concatenate([self.low, self.high]).astype(np.float64)
             distance = np.abs(ends - centre.astype(np.float64))
         return np.asarray(np.where(np.isfinite(distance), distance, 0.0).max(axis=0))
@@ -54,6 +68,14 @@ class OpenQuestion:
     text: str
     mask: Array  # It broadcasts to the output's shape.
     any_value: bool = False  # No answer is wrong, so these elements are not judged at all.
+
+
+def touched_by(questions: Iterable[OpenQuestion], shape: Shape) -> Array:
+    """A mask of the elements of an output that any of the questions touches."""
+    mask: Array = np.zeros((), bool)
+    for question in questions:
+        mask = mask | question.mask
+    return np.broadcast_to(mask, shape)
 
 
 class Expectation:
@@ -96,24 +118,26 @@ class Expectation:
 
     def open_mask(self) -> Array:
         """A mask of the elements that an open question touches."""
-        return self._touched_by(self.questions)
+        return touched_by(self.questions, self.values.shape)
 
     def unjudged_mask(self) -> Array:
         """A mask of the open elements at which no value is wrong."""
-        return self._touched_by([question for question in self.questions if question.any_value])
-
-    def _touched_by(self, questions: Iterable[OpenQuestion]) -> Array:
-        mask: Array = np.zeros((), bool)
-        for question in questions:
-            mask = mask | question.mask
-        return np.broadcast_to(mask, self.values.shape)
+        return touched_by([question for question in self.questions if question.any_value], self.values.shape)
 
     def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
-        """The values that rounding explains, and with `open_answers` those that an open question allows too."""
+        """The values that rounding explains, and with `open_answers` those that an open question allows too.
+
+        If the policy lets a kernel flush subnormals, that counts as rounding. The range then covers flushed inputs and
+        intermediate values. The judge allows for a flushed result, which is the same for every operator.
+        """
         answers = [self.values]
         if open_answers:
             answers.extend(answer for answer in self._answers if answer.shape == self.values.shape)
         return AcceptedRange.among([answer.flat[elements] for answer in answers])
+
+    def flushed_range(self, elements: Array) -> AcceptedRange:
+        """The values of a kernel that flushes subnormal inputs and intermediate values, and is otherwise exact."""
+        return AcceptedRange.among([self.values.flat[elements]])
 
     def widest_error(self) -> float:
         """A limit on the error that `accepted_range` admits for any element that no open question touches."""

@@ -41,7 +41,7 @@ def check_jobs(
         checked = []
         for request, executor in zip(requests, executors, strict=True):
             observation = execute(request, executor)
-            result = judge(case, observation, None if observation.outputs is None else expected())
+            result = judge(case, observation, None if observation.outputs is None else expected(executor.backend.info))
             if result.broken:
                 result = follow_up(result, case, observation, expected, executor)
                 result = replace(result, again=rerun_command(job, executor.backend.spec, options))

@@ -6,6 +6,7 @@ from dataclasses import replace
 from gscheck.execute.executor import Executor, execute
 from gscheck.judge.expected import Expected, NothingExpected
 from gscheck.judge.verdict import judge
+from gscheck.model.backend import Info
 from gscheck.model.case import Case
 from gscheck.model.observation import Observation
 from gscheck.model.request import NodeRequest
@@ -18,7 +19,7 @@ def follow_up(
     result: Result,
     case: Case,
     observation: Observation,
-    expected: Callable[[], Expected | NothingExpected],
+    expected: Callable[[Info], Expected | NothingExpected],
     executor: Executor,
 ) -> Result:
     """If a case failed with `--dynamic-axes`, try it with fixed sizes, and say so if it passes then."""
@@ -26,7 +27,7 @@ def follow_up(
     if call is None or not call.dynamic_axes or case.expect_error:
         return result
     retry = execute(NodeRequest(replace(call, dynamic_axes=False)), executor)
-    if retry.outputs is None or judge(case, retry, expected()).status is not Status.PASS:
+    if retry.outputs is None or judge(case, retry, expected(retry.backend.info)).status is not Status.PASS:
         return result
     return replace(
         result,

@@ -1,10 +1,10 @@
 """Keep gscheck and the backends busy at the same time. This changes the speed, and never a verdict."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache, partial
 
 from gscheck.execute.executor import Executor
-from gscheck.judge.expected import ComputeOutputs, Expected, NothingExpected, expect
+from gscheck.judge.expected import ComputeOutputs, Expected, ExpectedByPolicy, NothingExpected
+from gscheck.model.backend import Info
 from gscheck.model.policy import Policy
 from gscheck.model.request import NotRun, Request
 from gscheck.ops import find_operator
@@ -34,14 +34,14 @@ def with_prefetch(plans: Iterable[PlannedJob], executors: Sequence[Executor]) ->
 
 def expectation_on_demand(
     job: Job, requests: Sequence[Request | NotRun], policy: Policy, oracle: ComputeOutputs
-) -> Callable[[], Expected | NothingExpected]:
-    """A function that computes the job's expected outputs on its first call, and then remembers them.
+) -> Callable[[Info], Expected | NothingExpected]:
+    """A function that gives what the job expects of a backend. Only its first call runs the oracle.
 
     If no backend returns outputs, the oracle need not run at all. Only for a large job is it quicker to run the
     built-in reference now, while the backends work. External oracles are too slow to run in vain, so they always wait.
     """
-    expected = cache(partial(expect, job.case_at_opset, policy, oracle))
+    expected = ExpectedByPolicy(job.case_at_opset, oracle)
     is_sent = not all(isinstance(request, NotRun) for request in requests)
     if job.is_large and is_sent and isinstance(find_operator(job.case.op), BuiltInOperator):
-        expected()
-    return expected
+        expected.under(policy)
+    return lambda info: expected.under(policy.for_backend(info, job.case))

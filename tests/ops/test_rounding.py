@@ -7,21 +7,42 @@ from hypothesis import strategies as st
 
 from gscheck.judge.compare import distance
 from gscheck.model.tensor import Tolerance
-from tests.benchmarks.soundness import check
-from tests.support import black_box, correct_kernels, needs
+from tests.benchmarks.soundness import NUMPY_KERNELS, check, check_at_the_limits
+from tests.support import black_box, needs
 from tests.support.cases import GRID_SAMPLE, ROW, accepts, criterion_for, expectation_of, line
 from tests.support.exact import exact_grid_sample
 
 
 @pytest.mark.parametrize(
     "name",
-    [*correct_kernels.KERNELS, "ort", *(pytest.param(name, marks=pytest.mark.slow) for name in ("torch", "webgpu"))],
+    [*NUMPY_KERNELS, "ort", *(pytest.param(name, marks=pytest.mark.slow) for name in ("torch", "webgpu"))],
 )
 def test_no_correct_kernel_is_blamed(name):
     backend = needs.backend(name) if name in ("torch", "webgpu") else name
     run = check(backend, 200)
     assert [(result.case, result.message) for result in run.failing] == []
     assert run.counts()["pass"] > 90
+
+
+@pytest.mark.parametrize("name", NUMPY_KERNELS)
+def test_no_correct_kernel_is_blamed_for_huge_infinite_or_subnormal_values(name):
+    run = check_at_the_limits(name, 200)
+    assert [(result.case, result.message) for result in run.failing] == []
+    assert run.counts()["pass"] > 150
+
+
+def test_a_difference_that_overflows_may_give_a_nonfinite_value_but_no_other():
+    # The weighted sum is far from overflow, because the huge pixel has little weight.
+    criterion = criterion_for(*line([-1e38, 3e38], [-0.9] * 4), align_corners=1)
+    assert accepts(criterion, [-8e37, np.inf, np.nan, -7e37]) == [True, True, True, False]
+    same_sign = criterion_for(*line([1e38, 3e38], [-0.9] * 2), align_corners=1)
+    assert accepts(same_sign, [np.inf, np.nan]) == [False, False]
+
+
+def test_an_infinite_pixel_with_weight_may_give_nan():
+    criterion = criterion_for(*line([np.inf, 1], [0] * 4), align_corners=1, pin=[np.inf] * 4)
+    assert accepts(criterion, [np.inf, np.nan, -np.inf, 1]) == [True, True, False, False]
+    assert accepts(criterion_for(*line([np.inf, 1], [-0.5]), mode="nearest"), [np.nan]) == [False]
 
 
 def drawn(seed, **options):

@@ -1,9 +1,10 @@
-"""Three correct GridSample kernels that order their arithmetic differently."""
+"""Correct GridSample kernels that order their arithmetic differently, and some that are correct only on a GPU."""
 
 import functools
 import itertools
 import math
 
+import ml_dtypes
 import numpy as np
 
 FLOAT_TYPES = ("float16", "bfloat16", "float32", "float64")
@@ -127,9 +128,14 @@ def _blend(values, t, mode):
     return w0 * values[0] + w1 * values[1] + w2 * values[2] + w3 * values[3]
 
 
-@kernel
-def separable(image, coordinates, mode, padding, aligned):
-    """Interpolate along one axis at a time, innermost first."""
+def _blend_by_difference(values, t, mode):
+    if mode != "linear":
+        return _blend(values, t, mode)
+    a, b = values
+    return a + t * (b - a)
+
+
+def _axis_by_axis(image, coordinates, mode, padding, aligned, *, blend):
     axes = [
         split(bounded(g * ((size - 1 if aligned else size) / 2) + (size - 1) / 2), mode)
         for g, size in zip(coordinates, image.shape[1:-1], strict=True)
@@ -139,9 +145,21 @@ def separable(image, coordinates, mode, padding, aligned):
         if len(chosen) == len(axes):
             return fetch(image, chosen, padding, aligned)
         indices, t = axes[len(chosen)]
-        return _blend([along([*chosen, index]) for index in indices], t[..., None], mode)
+        return blend([along([*chosen, index]) for index in indices], t[..., None], mode)
 
     return along([])
+
+
+@kernel
+def separable(image, coordinates, mode, padding, aligned):
+    """Interpolate along one axis at a time, innermost first."""
+    return _axis_by_axis(image, coordinates, mode, padding, aligned, blend=_blend)
+
+
+@kernel
+def by_difference(image, coordinates, mode, padding, aligned):
+    """Interpolate as `a + t * (b - a)`, even where that overflows or a pixel is infinite."""
+    return _axis_by_axis(image, coordinates, mode, padding, aligned, blend=_blend_by_difference)
 
 
 def _fold(position, size, aligned):
@@ -173,4 +191,37 @@ def fold_first(image, coordinates, mode, padding, aligned):
     return weighted_sum(image, axes, padding if mode == "cubic" else "zeros", aligned)
 
 
-KERNELS = {function.__name__: function for function in (tap_by_tap, separable, fold_first)}
+def flushed(values):
+    return np.where(abs(values) < ml_dtypes.finfo(values.dtype).smallest_normal, np.zeros_like(values), values)
+
+
+@kernel
+def _flush_each_step(image, coordinates, mode, padding, aligned):
+    axes = [
+        axis_taps(textbook_position(g, size, aligned), mode)
+        for g, size in zip(coordinates, image.shape[1:-1], strict=True)
+    ]
+    total = 0
+    for taps in itertools.product(*axes):
+        indices, weights = zip(*taps, strict=True)
+        term = fetch(image, indices, padding, aligned)
+        for weight in weights:
+            term = flushed(term * weight[..., None])
+        total = flushed(total + term)
+    return total
+
+
+def flush_everything(x, grid, **attrs):
+    """Flush subnormal pixels, coordinates, products, sums and results to zero."""
+    if x.dtype.name not in FLOAT_TYPES:
+        raise NotImplementedError(f"X of type {x.dtype.name} is not supported")
+    return flushed(_flush_each_step(flushed(x), flushed(grid), **attrs))
+
+
+def flush_results(x, grid, **attrs):
+    """Keep subnormal inputs, and flush only in the final cast."""
+    return flushed(by_difference(x, grid, **attrs))
+
+
+KERNELS = {function.__name__: function for function in (tap_by_tap, separable, fold_first, by_difference)}
+GPU_KERNELS = {function.__name__: function for function in (flush_everything, flush_results)}

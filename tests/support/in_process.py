@@ -12,15 +12,15 @@ from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
 
 
-def executor_for(backend):
+def executor_for(backend, *, gpu=False):
     """`backend` is a started backend, or a kernel function."""
     if callable(backend):
-        backend = FunctionBackend(backend, Info("kernel", "1"))
+        backend = FunctionBackend(backend, Info("kernel", "1", gpu=gpu))
     return InProcessExecutor(parse_backend("kernel=py:kernel:kernel"), backend)
 
 
-def run_here(backend, cases, *, auto=False):
-    executor = executor_for(backend)
+def run_here(backend, cases, *, auto=False, gpu=False):
+    executor = executor_for(backend, gpu=gpu)
     options = RunOptions(policy=Policy(ToleranceMode.AUTO if auto else ToleranceMode.FIXTURE))
     jobs = (Job(case, order) for order, case in enumerate(cases))
     results = tuple(checked.result for (checked,) in check_jobs(jobs, [executor], options))

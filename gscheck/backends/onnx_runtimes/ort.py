@@ -37,6 +37,7 @@ class OrtBackend:
             gpu=self.provider.is_gpu,
             software=self.provider.is_software_gpu,
             runs_graphs=True,
+            webgpu=self.provider.name == "WebGpuExecutionProvider",
         )
 
     def run(self, call: Call) -> Sequence[Array]:

@@ -76,6 +76,7 @@ class GpuDevice:
             version,
             adapter_name(self.adapter),
             gpu=True,
+            webgpu=True,
             software=is_software(self.adapter),
             features=features,
             limits=self.limits,

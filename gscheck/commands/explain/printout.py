@@ -7,7 +7,7 @@ import numpy as np
 from gscheck.commands.explain.lookup import parse_element
 from gscheck.errors import GscheckError
 from gscheck.judge.compare import Criterion, distance
-from gscheck.judge.expected import Expected, NothingExpected, expect
+from gscheck.judge.expected import Expected, ExpectedByPolicy, NothingExpected
 from gscheck.judge.messages import describe_right_answers, element_name
 from gscheck.judge.mismatch import find_mismatch
 from gscheck.judge.ranking import with_diagnoses
@@ -30,7 +30,11 @@ Fact = tuple[str, str]
 
 
 def explain(case: Case, index: str | None, lane: Lane, options: RunOptions) -> Iterator[str]:
-    expected = expect(case, options.policy, lane.oracle.outputs)
+    by_policy = ExpectedByPolicy(case, lane.oracle.outputs)
+    policies = [options.policy.for_backend(worker.backend.info, case) for worker in lane.workers]
+    # The steps and the bound are shown once. If the backends are judged in different ways, they are those of a CPU.
+    shown_policy = policies[0] if len(set(policies)) == 1 else options.policy
+    expected = by_policy.under(shown_policy)
     if isinstance(expected, NothingExpected):
         raise GscheckError(f"{case.id} has no values to explain: {expected.reason}")
     node = case.node
@@ -44,7 +48,7 @@ def explain(case: Case, index: str | None, lane: Lane, options: RunOptions) -> I
     if element is None:
         yield f"{node.outputs[0].name} is empty, so only its shape and type are judged."
     else:
-        derivation = _derivation(expected, element, options.policy)
+        derivation = _derivation(expected, element, shown_policy)
         yield element_name(node.outputs[element.output], element.flat_index)
         yield from (f"  {step}" for step in derivation.steps)
         if derivation.table:
@@ -52,9 +56,9 @@ def explain(case: Case, index: str | None, lane: Lane, options: RunOptions) -> I
         facts += derivation.facts
         facts += _expected_facts(expected.criteria[element.output], element.flat_index)
 
-    for each, result in zip(checked, results, strict=True):
+    for each, result, policy in zip(checked, results, policies, strict=True):
         if element is not None:
-            facts += _returned_value(each.observation, node, expected, element)
+            facts += _returned_value(each.observation, node, by_policy.under(policy), element)
         facts += _verdict_facts(result)
     yield from _indented_table(facts)
 
@@ -93,12 +97,16 @@ def _expected_facts(criterion: Criterion, flat_index: int) -> Iterator[Fact]:
         yield "pin", show(criterion.expected[flat_index])
 
     shape = expectation.values.shape
-    questions = [each for each in expectation.questions if np.broadcast_to(each.mask, shape).flat[flat_index]]
+    settled = expectation.questions if criterion.pinned else ()
+    questions = [
+        each for each in (*settled, *criterion.questions) if np.broadcast_to(each.mask, shape).flat[flat_index]
+    ]
     if expectation.bounds_rounding:
         any_value = any(question.any_value for question in questions)
         yield "a correct kernel gives", "anything" if any_value else describe_right_answers(criterion, flat_index)
     for question in questions:
-        yield "open", f"{question.text}, but the pin settles it" if criterion.pinned else question.text
+        is_settled = any(question is each for each in settled)
+        yield "open", f"{question.text}, but the pin settles it" if is_settled else question.text
     yield "allowed", f"±{two_digits(criterion.allowed_error(flat_index))} ({_source_of_tolerance(criterion)})"
 
 
@@ -110,10 +118,12 @@ def _source_of_tolerance(criterion: Criterion) -> str:
     return "the rounding bound" if criterion.mode is ToleranceMode.AUTO else "the default or the bound"
 
 
-def _returned_value(observation: Observation, node: Node, expected: Expected, element: Element) -> list[Fact]:
+def _returned_value(
+    observation: Observation, node: Node, expected: Expected | NothingExpected, element: Element
+) -> list[Fact]:
     """Empty if the backend returned no output that has the element."""
     outputs = observation.outputs
-    if not outputs or find_mismatch(outputs, node.outputs):
+    if not outputs or isinstance(expected, NothingExpected) or find_mismatch(outputs, node.outputs):
         return []
     criterion = expected.criteria[element.output]
     elements = np.array([element.flat_index])

@@ -50,6 +50,8 @@ def derive(sampler: GridSampler, element: int, *, first_step: str) -> Derivation
         bound = GridRounding(sampler).bound(elements)
         position, arithmetic = two_digits(bound.position[0]), two_digits(bound.arithmetic[0])
         parts = f"{position} from the position, {arithmetic} from weights and sums"
+        if bound.flushing[0]:
+            parts += f", {two_digits(bound.flushing[0])} from flushed subnormals"
         facts.append(("rounding bound", f"±{two_digits(bound.total[0])} before the final cast: {parts}"))
     return Derivation(steps, table, facts)
 

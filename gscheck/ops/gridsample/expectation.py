@@ -1,6 +1,7 @@
 """What GridSample's specification leaves open about positions, and which answers are then accepted."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
 from gscheck.model.policy import Policy
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
+from gscheck.ops.flushing import is_subnormal
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
 from gscheck.ops.gridsample.rounding import GridRounding
 from gscheck.ops.optional_parts import RoundingBound
@@ -30,7 +32,41 @@ class GridSampleExpectation(SamplerExpectation):
         if sampler.align_corners and sampler.padding_mode == "zeros":
             self._collapsed_axes = [axis.number for axis in sampler.axes if axis.size == 1]
 
+    @cached_property
+    def _on_flushed_grid(self) -> "GridSampleExpectation | None":
+        """What is expected of a kernel that reads subnormal coordinates as 0. None if there are none, or if it may not.
+
+        A subnormal float16 coordinate can be a whole pixel from 0 on a wide image, so this is more than a drift.
+        """
+        sampler = self.sampler
+        if not self.rounding.flushes_subnormals or sampler.x.size == 0:
+            return None
+        subnormal = is_subnormal(sampler.coordinates)
+        if not subnormal.any():
+            return None
+        grid = sampler.grid.copy()
+        grid[subnormal.reshape(grid.shape)] = 0
+        flushed = GridSampler(
+            sampler.x,
+            grid,
+            mode=sampler.mode,
+            padding_mode=sampler.padding_mode,
+            align_corners=sampler.align_corners,
+            policy=sampler.policy,
+        )
+        points = np.flatnonzero(subnormal.any(axis=1))
+        values = self.values.copy()
+        with np.errstate(all="ignore"):
+            values.flat[flushed.elements_of(points)] = flushed.sample(points)
+        return GridSampleExpectation(flushed, values)
+
     # Open questions
+
+    def maybe_nonfinite(self) -> Array:
+        mask = super().maybe_nonfinite()
+        if self._on_flushed_grid:
+            mask |= self._on_flushed_grid.maybe_nonfinite()
+        return mask
 
     def position_questions(self) -> Iterator[OpenQuestion]:
         finite = np.isfinite(self.sampler.grid)
@@ -47,12 +83,23 @@ class GridSampleExpectation(SamplerExpectation):
         lost = self._point_mask(self.rounding.is_lost)
         if lost.any():
             text = "reflection so far out that rounding loses the phase"
-            x = self.sampler.x
-            finite_images = np.isfinite(x).all(axis=tuple(range(2, x.ndim)), keepdims=True)
-            yield OpenQuestion(text, lost & finite_images)
-            yield OpenQuestion(text, lost & ~finite_images, any_value=True)
+            stays_finite = self._images_that_stay_finite()
+            yield OpenQuestion(text, lost & stays_finite)
+            yield OpenQuestion(text, lost & ~stays_finite, any_value=True)
         if not self.interpolates:
             yield OpenQuestion("a nearest tie in a reflected copy of the image", self._point_mask(self._on_open_tie))
+
+    def _images_that_stay_finite(self) -> Array:
+        """A mask of the images that give a finite value at every position. It broadcasts to the output's shape."""
+        x = self.sampler.x
+        spatial_axes = tuple(range(2, x.ndim))
+        stays_finite = np.asarray(np.isfinite(x).all(axis=spatial_axes, keepdims=True))
+        if self.interpolates:
+            with np.errstate(invalid="ignore"):
+                lowest = x.min(axis=spatial_axes, keepdims=True).astype(np.float64)
+                highest = x.max(axis=spatial_axes, keepdims=True).astype(np.float64)
+            stays_finite &= ~self.rounding.spans_too_much(lowest, highest)
+        return stays_finite
 
     def _outside_collapsed_axis(self, points: Array) -> Array:
         coordinates = self.sampler.coordinates[points][:, self._collapsed_axes]
@@ -72,6 +119,25 @@ class GridSampleExpectation(SamplerExpectation):
         return np.concatenate(masks).reshape(self._point_mask_shape)
 
     # Accepted ranges
+
+    def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
+        accepted = super().accepted_range(elements, open_answers=open_answers)
+        if self._on_flushed_grid:
+            accepted |= self._on_flushed_grid.accepted_range(elements, open_answers=open_answers)
+        return accepted
+
+    def flushed_range(self, elements: Array) -> AcceptedRange:
+        flushed = super().flushed_range(elements)
+        if self._on_flushed_grid:
+            flushed |= self._on_flushed_grid.flushed_range(elements)
+        return flushed
+
+    def widest_error(self) -> float:
+        widest = super().widest_error()
+        if np.isfinite(widest) and self._on_flushed_grid:
+            shift = abs(self._on_flushed_grid.values.astype(np.float64) - self.values.astype(np.float64))
+            widest = max(widest, float(shift.max()) + self._on_flushed_grid.widest_error())
+        return widest
 
     def block_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
         accepted = super().block_range(elements, open_answers=open_answers)

@@ -1,11 +1,12 @@
 """The accepted ranges and open questions that all sampling operators have."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
-from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of
+from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_to
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
 from gscheck.ops.sampling.rounding import RoundingModel, cast_interval
 
@@ -30,7 +31,9 @@ class SamplerExpectation(Expectation):
             return
         yield from self.position_questions()
         if self.interpolates and not self.sampler.table.finite:
-            yield OpenQuestion("an Inf or NaN pixel with no weight", self._maybe_nonfinite())
+            # One of the answers is not finite, and a kernel that assumes finite values may give anything for that one.
+            any_value = self.sampler.precision.arithmetic.assumes_finite
+            yield OpenQuestion("an Inf or NaN pixel with no weight", self.maybe_nonfinite(), any_value)
         if self.interpolates and not is_float(self.values.dtype):
             yield from self._integer_cast_questions()
 
@@ -38,7 +41,9 @@ class SamplerExpectation(Expectation):
         """What the operator's specification leaves open about where a point samples the image."""
         return iter(())
 
-    def _maybe_nonfinite(self) -> Array:
+    def maybe_nonfinite(self) -> Array:
+        """A mask of the elements that reach an Inf or NaN pixel which may have no weight."""
+
         def block_mask(block: slice) -> Array:
             return self.rounding.bound(np.arange(block.start, block.stop)).maybe_nonfinite
 
@@ -60,9 +65,10 @@ class SamplerExpectation(Expectation):
     def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
         if self.sampler.x.size == 0 or elements.size == 0:
             return super().accepted_range(elements, open_answers=open_answers)
-        parts = map_blocks(
-            lambda block: self.block_range(elements[block], open_answers=open_answers), self._blocks(len(elements))
-        )
+        return self._range_in_blocks(partial(self.block_range, open_answers=open_answers), elements)
+
+    def _range_in_blocks(self, range_of: Callable[[Array], AcceptedRange], elements: Array) -> AcceptedRange:
+        parts = map_blocks(lambda block: range_of(elements[block]), self._blocks(len(elements)))
         low = np.hstack([part.low for part in parts])
         high = np.hstack([part.high for part in parts])
         return AcceptedRange(low, high, is_range=self.interpolates)
@@ -76,18 +82,35 @@ class SamplerExpectation(Expectation):
         low, high = cast_interval(bound.value, bound.total, reference.dtype, may_truncate=open_answers)
         accepted = interval_where(~bound.surely_nonfinite, low, high, otherwise=reference)
         if is_float(reference.dtype):
-            any_nonfinite = np.isinf(bound.total) | (bound.maybe_nonfinite & open_answers)
-            for value in (np.nan, np.inf, -np.inf):
-                accepted |= interval_where(any_nonfinite, value, value, otherwise=reference)
+            any_nonfinite = ~np.isfinite(bound.total) | bound.may_overflow | (bound.maybe_nonfinite & open_answers)
+            # If a is infinite, `a + t * (b - a)` is NaN where the weighted sum is infinite.
+            accepted |= interval_where(any_nonfinite | bound.surely_nonfinite, np.nan, np.nan, otherwise=reference)
+            for infinity in (np.inf, -np.inf):
+                accepted |= interval_where(any_nonfinite, infinity, infinity, otherwise=reference)
         return accepted
+
+    def flushed_range(self, elements: Array) -> AcceptedRange:
+        if not self.interpolates or self.sampler.x.size == 0 or elements.size == 0:
+            return super().flushed_range(elements)  # Under nearest, a flushed pixel is a flushed result.
+        return self._range_in_blocks(self._flushed_block_range, elements)
+
+    def _flushed_block_range(self, elements: Array) -> AcceptedRange:
+        reference = self.values.flat[elements]
+        bound = self.rounding.bound(elements)
+        low = round_to(bound.value - bound.flushing, reference.dtype)
+        high = round_to(bound.value + bound.flushing, reference.dtype)
+        return interval_where((bound.flushing > 0) & ~bound.surely_nonfinite, low, high, otherwise=reference)
 
     def widest_error(self) -> float:
         if not (self.interpolates and is_float(self.values.dtype)):
             return np.inf
         if self.sampler.x.size == 0 or not self.sampler.table.finite:
             return np.inf
-        largest = max(float(abs(end).max()) for end in self.rounding.value_ranges)
+        with np.errstate(all="ignore"):
+            largest = max(float(abs(end).max()) for end in self.rounding.value_ranges)
         output = PRECISION[name_of(self.values.dtype)]
+        if not largest <= output.largest:
+            return np.inf  # The final cast may overflow.
         final_cast = 4 * (output.unit * largest + output.tiny)
         return self.rounding.max_bound(largest) + final_cast
 

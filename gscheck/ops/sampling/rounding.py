@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import PRECISION, Array, DType, is_float, round_outward, round_to
+from gscheck.model.dtypes import PRECISION, Array, DType, is_float, round_outward, round_to, smallest_normal
+from gscheck.ops.flushing import underflow_error
 from gscheck.ops.sampling.sampler import Sampler
-from gscheck.ops.sampling.taps import NOWHERE, Axis, keys_inner, keys_outer
+from gscheck.ops.sampling.taps import NOWHERE, Axis, combine_axes, keys_inner, keys_outer
 
 # The absolute error of one weight, in units of u: for linear, and for cubic's inner and outer taps.
 LINEAR_WEIGHT_ERROR = 2
@@ -52,12 +53,14 @@ class ElementBounds(NamedTuple):
     value: Array  # The value before the final cast, with Inf and NaN pixels taken as 0.
     position: Array  # The error that comes from the drift.
     arithmetic: Array  # The error that comes from the weights and sums.
+    flushing: Array  # The error that comes from flushed pixels and intermediate values, if the kernel may flush.
+    may_overflow: Array  # An intermediate value may be too large for the working type.
     surely_nonfinite: Array  # An Inf or NaN pixel has weight.
     maybe_nonfinite: Array  # An Inf or NaN pixel has a weight within rounding of zero.
 
     @property
     def total(self) -> Array:
-        return np.asarray(self.position + self.arithmetic)
+        return np.asarray(self.position + self.arithmetic + self.flushing)
 
 
 class RoundingModel(ABC):
@@ -72,6 +75,13 @@ class RoundingModel(ABC):
         tap_count = (2 * self.support) ** len(sampler.axes)
         #: A pixel is rounded when it is converted, in one product for each axis, and in the additions.
         self.roundings: int = 1 + len(sampler.axes) + tap_count
+        #: The largest sum of the absolute values of all taps' weights.
+        self._gain = math.pow(CUBIC_GAIN if sampler.mode == "cubic" else 1, len(sampler.axes))
+        self.flushes_subnormals = sampler.precision.arithmetic.flushes_subnormals
+        #: A pixel below this size is subnormal in its own type or in the working type.
+        self._subnormal_below = max(smallest_normal(sampler.x.dtype), self.precision.smallest_normal)
+        #: The number of intermediate values: for each tap, one product for each axis, and one sum.
+        self._intermediate_count: int = (len(sampler.axes) + 1) * tap_count
 
     # What each operator supplies
 
@@ -134,6 +144,8 @@ class RoundingModel(ABC):
             value=_contract(pixels, [window.weight for window in windows]),
             position=self._position_error(pixels, windows, drifted_weights),
             arithmetic=self._arithmetic_error(pixels, windows, drifted_weights),
+            flushing=self._flushing_error(pixels, windows, drifted_weights),
+            may_overflow=self._step_may_overflow(pixels, windows),
             surely_nonfinite=surely_nonfinite,
             maybe_nonfinite=maybe_nonfinite,
         )
@@ -167,6 +179,35 @@ class RoundingModel(ABC):
         error[may_overflow] = np.inf
         return error
 
+    def _flushing_error(self, pixels: Array, windows: Sequence[Window], drifted_weights: Sequence[Array]) -> Array:
+        """A flushed pixel takes its whole term out of the sum."""
+        if not self.flushes_subnormals:
+            return np.zeros(pixels.shape[-1])
+        sizes = abs(pixels)
+        largest_weights = [weight + window.error for weight, window in zip(drifted_weights, windows, strict=True)]
+        lost_terms = _contract(np.where(sizes < self._subnormal_below, sizes, 0), largest_weights)
+        magnitude = _contract(sizes, largest_weights)
+        return np.asarray(lost_terms + underflow_error(magnitude, self._intermediate_count, self.precision))
+
+    def _step_may_overflow(self, pixels: Array, windows: Sequence[Window]) -> Array:
+        """Whether `b - a` in `a + t * (b - a)`, or cubic's sum along one axis, may overflow.
+
+        That spoils the result however little weight those pixels have in the end.
+        """
+        if not self.spans_too_much(pixels.min(), pixels.max()):  # This spares the rest for nearly every image.
+            return np.zeros(pixels.shape[-1], bool)
+        in_reach = combine_axes([window.error > 0 for window in windows], np.logical_and)
+        reached = np.where(in_reach, pixels.reshape(in_reach.shape), 0)
+        return self.spans_too_much(reached.min(axis=0), reached.max(axis=0))
+
+    def spans_too_much(self, lowest: Array, highest: Array) -> Array:
+        """Whether interpolating between pixels in this range may overflow the working type at some step."""
+        limit = self.precision.largest * (1 - 2 * self.relative_error) / self._gain
+        # This is the range's width if it includes 0, and its largest absolute value if not. It is halved so that it
+        # cannot overflow here.
+        half_width = np.maximum(highest, 0) / 2 - np.minimum(lowest, 0) / 2
+        return np.asarray(half_width > limit / 2)
+
     def _read(self, image: Array, offset: Array) -> Array:
         inside = offset < NOWHERE
         values = self.sampler.x.reshape(-1).take(np.where(inside, image * self.sampler.plane + offset, 0))
@@ -183,7 +224,14 @@ class RoundingModel(ABC):
         # With so small a drift, an axis's absolute weights sum to under 1.5, and their slopes to under 4.
         gain = math.pow(1.5, len(self.sampler.axes))
         underflow = 2 * self.roundings * self.precision.tiny
-        return gain * largest_pixel * (8 * drift + 4 * self.relative_error) + underflow
+        return gain * largest_pixel * (8 * drift + 4 * self.relative_error) + underflow + gain * self._largest_flush
+
+    @property
+    def _largest_flush(self) -> float:
+        """A limit on the error that comes from flushing, if the absolute weights sum to 1."""
+        if not self.flushes_subnormals:
+            return 0.0
+        return self._subnormal_below + self._intermediate_count * self.precision.smallest_normal
 
     @cached_property
     def value_ranges(self) -> tuple[Array, Array]:
@@ -196,10 +244,10 @@ class RoundingModel(ABC):
             low, high = np.minimum(low, 0), np.maximum(high, 0)
         if sampler.mode == "nearest":
             return low, high
-        gain = math.pow(CUBIC_GAIN if sampler.mode == "cubic" else 1, len(sampler.axes))
+        gain = self._gain
         overshoot = (high - low) * (gain - 1) / 2
         margin = overshoot + self.relative_error * gain * np.maximum(abs(low), abs(high))
-        margin += self.roundings * self.precision.tiny
+        margin += self.roundings * self.precision.tiny + gain * self._largest_flush
         return low - margin, high + margin
 
     @property
