@@ -9,7 +9,7 @@ from gscheck.judge.compare import distance
 from gscheck.model.tensor import Tolerance
 from tests.benchmarks.soundness import NUMPY_KERNELS, check, check_at_the_limits
 from tests.support import black_box, needs
-from tests.support.cases import GRID_SAMPLE, ROW, accepts, criterion_for, expectation_of, line
+from tests.support.cases import GRID_SAMPLE, ROW, accepts, criterion_for, expectation_of, line, row_case
 from tests.support.exact import exact_grid_sample
 
 
@@ -29,6 +29,14 @@ def test_no_correct_kernel_is_blamed_for_huge_infinite_or_subnormal_values(name)
     run = check_at_the_limits(name, 200)
     assert [(result.case, result.message) for result in run.failing] == []
     assert run.counts()["pass"] > 150
+
+
+def test_run_passes_a_kernel_that_interpolates_by_difference(cli, write):
+    cases = [row_case("overflow", xs=[-0.725]), row_case("infinite", xs=[-0.5])]
+    cases[0]["inputs"]["x"]["data"]["values"] = [-1e38, 3e38, 0, 0]
+    cases[1]["inputs"]["x"]["data"]["values"] = ["Infinity", 1, 0, 0]
+    results = cli.results(write(cases), "-b", f"py:{needs.ROOT}/tests/support/correct_kernels.py:by_difference")
+    assert [result["status"] for result in results.values()] == ["pass", "pass"]
 
 
 def test_a_difference_that_overflows_may_give_a_nonfinite_value_but_no_other():
