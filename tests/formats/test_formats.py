@@ -4,12 +4,11 @@ import json
 import shutil
 from pathlib import Path
 
-import pytest
+HERE = Path(__file__).parent
 
 
-@pytest.mark.parametrize("folder", sorted(Path(__file__).parent.glob("v*")), ids=lambda folder: folder.name)
-def test_old_files_open_whole(cli, folder):
-    shutil.copytree(folder, cli.folder, dirs_exist_ok=True)
+def test_the_files_of_version_1_open_whole(cli):
+    shutil.copytree(HERE / "v1", cli.folder, dirs_exist_ok=True)
     assert "2 pins confirmed" in cli("gen", "fixture.json", "--check").stdout
     assert "1 known failure" in cli("run", "fixture.json", "--strict", "--baseline", "baseline.json").stdout
     cli("merge", "report.json", "--json", "again.json")
@@ -19,3 +18,12 @@ def test_old_files_open_whole(cli, folder):
     assert old["scope"].items() <= new["scope"].items()
     for key in ("summary", "findings", "pictures"):
         assert new[key] == old[key]
+
+
+def test_a_baseline_of_version_2_opens_whole(cli):
+    shutil.copytree(HERE / "v2", cli.folder, dirs_exist_ok=True)
+    gate = ["fixture.json", "-O", "gpu=true", "--strict", "--baseline", "baseline.json"]
+    assert cli.report(*gate)["summary"]["known"] == 7
+    cli("run", *gate, "--update-baseline")
+    old, new = (json.loads((folder / "baseline.json").read_text()) for folder in (HERE / "v2", cli.folder))
+    assert new["entries"] == old["entries"]
