@@ -58,10 +58,10 @@ def test_an_entry_may_allow_any_size_of_error(cli, write, script):
     assert record(cli, "cases.json", *garbage)[0]["deviation"] == "any"
 
 
-def test_a_pass_that_becomes_a_skip_is_a_regression(cli, write):
+def test_a_pass_that_becomes_a_skip_is_a_regression(cli, write, script):
     write([row_case("plain"), row_case("half", requires={"features": ["shader-f16"]})])
-    record(cli, "cases.json")
-    lacks_the_feature = ["cases.json", "-O", "gpu=true"]
+    record(cli, "cases.json", *script())
+    lacks_the_feature = ["cases.json", *script(), "-O", "gpu=true"]
     said = cli("run", *lacks_the_feature, *GATE, code=1).stdout
     assert "SKIP  cases.json::half" in said
     assert "needs the feature shader-f16" in said
