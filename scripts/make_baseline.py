@@ -76,7 +76,7 @@ def recorded_afresh(baseline: Baseline, backend: str, run: Run) -> Baseline:
         classes={key: entry for key, entry in baseline.classes.items() if key.backend != backend},
     )
     # Declines are left out of the backends that are not in COMPLETE. A new entry takes its reason from the message.
-    left_out = () if backend in COMPLETE else (Status.UNSUPPORTED, Status.UNVERIFIED)
+    left_out = [Status.SKIP] if backend in COMPLETE else [Status.SKIP, Status.UNSUPPORTED, Status.UNVERIFIED]
     results = [replace(result, message=reason(result)) for result in run.results if result.status not in left_out]
     baseline = updated(others, replace(run, results=tuple(results)), whole_fixtures=backend in COMPLETE)
 
@@ -85,7 +85,9 @@ def recorded_afresh(baseline: Baseline, backend: str, run: Run) -> Baseline:
         is_stray = any(key.backend == name and re.search(id_pattern, key.id) for name, id_pattern in STRAY_MEMORY)
         if is_stray and entry.deviation is not None:
             cases[key] = replace(entry, deviation=math.inf, nonfinite=0)
-    return replace(baseline, cases=cases)
+    # Users cannot add the skips of their own fixtures and options to this baseline, so it ignores all skips.
+    backends = {**baseline.backends, backend: replace(baseline.backends[backend], records_skips=False)}
+    return replace(baseline, cases=cases, backends=backends)
 
 
 def main(backends: list[str]) -> None:

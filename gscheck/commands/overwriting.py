@@ -15,6 +15,8 @@ from gscheck.model.backend import BackendSpec
 Outputs = Mapping[str, Path | None]
 
 _JSON_SUFFIXES = (".json", ".jsonc")
+#: A kernel may import or include files that no option names. No report has one of these suffixes.
+_KERNEL_SUFFIXES = (".py", ".wgsl", ".onnx")
 
 
 def require_distinct(outputs: Outputs, inputs: Iterable[Path]) -> None:
@@ -29,11 +31,15 @@ def require_distinct(outputs: Outputs, inputs: Iterable[Path]) -> None:
         in_use.add(os.path.realpath(path))
 
 
-def require_no_other_json(reports: Outputs) -> None:
-    """A report may replace an earlier report, but no other JSON file, not even one with a syntax error."""
+def require_replaceable(reports: Outputs) -> None:
+    """A report may replace an earlier report, but not a kernel, or other JSON, even with a syntax error."""
     for option, path in reports.items():
         has_content = path and not is_stream(path) and os.path.isfile(path) and path.stat().st_size  # noqa: PTH113
-        if path and has_content and _is_other_json(path):
+        if path is None or not has_content:
+            continue
+        if path.suffix.lower() in _KERNEL_SUFFIXES:
+            raise GscheckError(f"{option} would overwrite {path}, which is a kernel or a model", "name another file")
+        if _is_other_json(path):
             cause = f"{option} would overwrite {path}, which is a JSON file and not a report"
             raise GscheckError(cause, "name another file, or delete that one")
 

@@ -29,13 +29,13 @@ report_options = cloup.option_group(
 
 def prepare_reports(files: ReportFiles, inputs: Iterable[Path], *, junit_gate: bool) -> None:
     """Check the report options before any work is done. `inputs` are the files that the command reads."""
-    from gscheck.commands.overwriting import require_distinct, require_no_other_json
+    from gscheck.commands.overwriting import require_distinct, require_replaceable
 
     if junit_gate and files["junit"] is None:
         raise click.UsageError("--junit-gate needs --junit FILE")
     by_option = {f"--{name}": path for name, path in files.items()}
     require_distinct(by_option, inputs)
-    require_no_other_json(by_option)
+    require_replaceable(by_option)
     leave_stdout_to(files.values())
 
 

@@ -9,8 +9,9 @@ from gscheck.model.observation import Crashed, GivenUp, Misbehaved, Outcome, Ret
 
 #: After this many crashes and time-outs in a row, the backend must show that it can still run something.
 _MAX_DEATHS_IN_A_ROW = 5
-#: It has failed to show that once this many of the other calls that it is offered have ended the same way.
-_MAX_DEATHS_IN_TRIAL = 3
+#: It has failed to show that after this many more time-outs. Crashes are quicker, so it may have more of those.
+_MAX_TIMEOUTS_IN_TRIAL = 3
+_MAX_DEATHS_IN_TRIAL = 10
 #: A call that has succeeded is kept for that purpose only if it is this small.
 _MAX_KEPT_ELEMENTS = 1 << 20
 
@@ -27,6 +28,7 @@ class GivingUpExecutor(Executor):
         self._other_calls = other_calls
         self._deaths_in_a_row = 0
         self._successful_call: Call | None = None
+        self._has_succeeded = False
         self.has_given_up = False
 
     @property
@@ -54,20 +56,27 @@ class GivingUpExecutor(Executor):
             self._deaths_in_a_row += 1
         elif isinstance(reply.outcome, Returned | Misbehaved) and _size(call):  # An empty output takes no work.
             self._deaths_in_a_row = 0
+            self._has_succeeded = True
             if _size(call) + sum(array.size for array in call.present_inputs) <= _MAX_KEPT_ELEMENTS:
                 self._successful_call = call
         return reply
 
     def _still_runs_a_call(self) -> bool:
         """The answers to these calls are not judged."""
-        calls = [self._successful_call] if self._successful_call else self._other_calls(self.backend)
+        calls = self._other_calls(self.backend)
+        if self._successful_call:
+            # It is offered several times, because a kernel with a race crashes only some of the time.
+            calls = [self._successful_call] * _MAX_DEATHS_IN_TRIAL
+        outcomes = []
         for call in calls:
-            self._ask_and_count(call)
+            outcomes.append(self._ask_and_count(call).outcome)
             if self._deaths_in_a_row == 0:
                 return True
-            if self._deaths_in_a_row >= _MAX_DEATHS_IN_A_ROW + _MAX_DEATHS_IN_TRIAL:
+            timeouts = sum(isinstance(outcome, TimedOut) for outcome in outcomes)
+            if timeouts == _MAX_TIMEOUTS_IN_TRIAL or sum(map(_is_death, outcomes)) == _MAX_DEATHS_IN_TRIAL:
                 break
-        return False
+        # In a run of only large cases there is nothing to try. A backend that has run one of them is then trusted.
+        return not outcomes and self._has_succeeded
 
 
 def _is_death(outcome: Outcome) -> bool:

@@ -81,6 +81,7 @@ class Result:
     shapes: str = ""  # The shapes of its inputs.
     size: int = 0  # The number of elements in all its tensors.
     order: int = 0  # Its place in the whole run, before any split into shards.
+    asked_opset: int | None = None  # From `--opset`. Without that option, `opset` depends on what the backend has.
     revision: int = 1  # As in its Origin.
 
     # Counts of output elements: those compared, those wrong, and those that the specification leaves open.

@@ -8,7 +8,13 @@ from gscheck.errors import GscheckError
 from gscheck.fixture.loading import LoadedFixtures, may_be_fixture
 from gscheck.model.result import Status
 from gscheck.pytest_plugin.checker import Checker
-from gscheck.pytest_plugin.items import BACKEND_PROPERTY, STATUS_PROPERTY, VACUOUS_PROPERTY, FixtureFile
+from gscheck.pytest_plugin.items import (
+    BACKEND_PROPERTY,
+    STATUS_PROPERTY,
+    VACUOUS_PROPERTY,
+    WARNING_PROPERTY,
+    FixtureFile,
+)
 from gscheck.text import all_of, printable
 
 
@@ -16,6 +22,7 @@ class Hooks:
     def __init__(self, config: pytest.Config) -> None:
         self._pytest_options = config.option
         self._judged_backends: set[object] = set()
+        self._warnings: list[object] = []
         try:
             self._checker = Checker(config.option)
             self._suites = LoadedFixtures([], config.option.gscheck_suite).valid()
@@ -37,9 +44,15 @@ class Hooks:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Under pytest-xdist the items run in other processes, and only their reports reach this one."""
+        self._warnings += [value for name, value in report.user_properties if name == WARNING_PROPERTY]
         properties = dict(report.user_properties)
         if properties.get(STATUS_PROPERTY) in (Status.PASS, Status.FAIL) and VACUOUS_PROPERTY not in properties:
             self._judged_backends.add(properties[BACKEND_PROPERTY])
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        """These are not Python warnings, because `-W error` would turn those into failures."""
+        for warning in dict.fromkeys(self._warnings):
+            terminalreporter.write_line(f"gscheck: warning: {warning}", yellow=True)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         """If nothing was judged on some backend, exit with 5, as `gscheck run` does."""

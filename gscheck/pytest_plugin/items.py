@@ -12,7 +12,7 @@ from gscheck.model.backend import BackendSpec
 from gscheck.model.case import Case
 from gscheck.model.result import Status
 from gscheck.pytest_plugin.checker import Checker
-from gscheck.report.formatting import explanation, where
+from gscheck.report.formatting import explanation, warnings, where
 from gscheck.runner.jobs import Job, make_jobs
 from gscheck.text import printable
 
@@ -20,6 +20,7 @@ from gscheck.text import printable
 BACKEND_PROPERTY = "gscheck backend"
 STATUS_PROPERTY = "gscheck"
 VACUOUS_PROPERTY = "gscheck vacuous"
+WARNING_PROPERTY = "gscheck warning"
 
 
 class FixtureFile(pytest.File):
@@ -54,8 +55,8 @@ class CaseItem(pytest.Item):
         except BackendUnavailableError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         (result,) = run.results
-        for warning in filter(None, (result.warning, *run.notices)):
-            self.warn(pytest.PytestWarning(printable(warning)))
+        for warning in warnings(run):
+            self.user_properties.append((WARNING_PROPERTY, printable(warning)))
         if result.vacuous:
             self.user_properties.append((VACUOUS_PROPERTY, True))
         self.user_properties += [(BACKEND_PROPERTY, self._spec.label), (STATUS_PROPERTY, result.status.value)]

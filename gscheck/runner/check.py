@@ -45,7 +45,7 @@ def check_jobs(
             if result.broken:
                 result = follow_up(result, case, observation, expected, executor)
                 result = replace(result, again=rerun_command(job, executor.backend.spec, options))
-            checked.append(Checked(observation, replace(result, order=job.order)))
+            checked.append(Checked(observation, job.placed(result)))
         yield checked
 
 

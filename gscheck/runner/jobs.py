@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from gscheck.model.case import Case
 from gscheck.model.node import Node, Opset
 from gscheck.model.policy import ToleranceMode
+from gscheck.model.result import Result
 from gscheck.model.run import Scope
 from gscheck.model.tensor import Tensor
 from gscheck.ops import find_operator
@@ -33,6 +34,10 @@ class Job:
         if self.opset is None or self.case.node is None:
             return self.case
         return replace(self.case, node=replace(self.case.node, opset=self.opset), opset_stated=True)
+
+    def placed(self, result: Result) -> Result:
+        """Add to a result of this job what the judge cannot know: where the job stands in the run."""
+        return replace(result, order=self.order, asked_opset=self.opset.version if self.opset else None)
 
     def with_cached_inputs(self) -> "Job":
         """A copy whose inputs are built once, for all backends and the oracle, and are freed along with the copy."""

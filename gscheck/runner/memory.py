@@ -16,19 +16,16 @@ from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
 from gscheck.runner.rerun_command import rerun_command
 
-#: Every tensor is held at least once by gscheck and once by the worker.
-_MIN_COPIES = 2
 #: A container's memory limit, under version 2 and version 1 of Linux's control groups.
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
 def check_alone(job: Job, executors: Sequence[Executor], options: RunOptions, oracle: ComputeOutputs) -> list[Checked]:
     """`check_jobs` for one job. If memory runs out, the job is an `error` on each backend that would have run it."""
-    if _MIN_COPIES * job.nbytes > _total_memory():
-        # Linux would grant the memory, and kill gscheck later, when it is used.
-        job = _with_unbuildable_inputs(job)
+    # Linux would grant more memory than there is, and kill gscheck later, when it is used.
+    attempt = job if _least_bytes_needed(job, len(executors)) <= _total_memory() else _with_unbuildable_inputs(job)
     try:
-        (checked,) = check_jobs([job], executors, options, oracle)
+        (checked,) = check_jobs([attempt], executors, options, oracle)
         return checked
     except MemoryError:
         pass  # The traceback holds the arrays, so the rest is done once it is gone.
@@ -38,6 +35,12 @@ def check_alone(job: Job, executors: Sequence[Executor], options: RunOptions, or
         return [_out_of_memory(job, executors[0], options)]
     # Some of the backends may skip the job, and one at a time takes less memory.
     return [checked for executor in executors for checked in check_alone(job, [executor], options, oracle)]
+
+
+def _least_bytes_needed(job: Job, backend_count: int) -> int:
+    """gscheck and each worker hold every tensor. gscheck also holds the outputs that each worker returns."""
+    output_bytes = sum(output.nbytes for output in job.case.node.outputs) if job.case.node else 0
+    return (1 + backend_count) * job.nbytes + backend_count * output_bytes
 
 
 @cache
@@ -65,4 +68,4 @@ def _out_of_memory(job: Job, executor: Executor, options: RunOptions) -> Checked
     outcome = OutOfMemory(f"too large for this machine's memory: its tensors alone take {job.nbytes >> 20:,} MiB")
     observation = Observation(executor.backend, outcome, case.node.opset)
     again = rerun_command(job, executor.backend.spec, options)
-    return Checked(observation, replace(judge(case, observation, None), order=job.order, again=again))
+    return Checked(observation, job.placed(replace(judge(case, observation, None), again=again)))

@@ -245,7 +245,44 @@ def test_junit_gate_is_not_green_if_nothing_was_judged(cli, write):
     assert "needs --junit" in cli("run", "cases.json", "--junit-gate", code=2).stderr
 
 
-def test_pytest_too_judges_nothing_if_only_empty_cases_pass(cli, write):
-    write([row_case("empty", xs=[])])
-    command = [cli.command()[0], "-m", "pytest", "-p", "no:cacheprovider", "--gscheck"]
-    assert subprocess.run(command, cwd=cli.folder, capture_output=True).returncode == 5
+def test_pytest_too_needs_a_compared_value_and_warns_of_a_loose_tolerance(cli, write):
+    write([row_case("empty", xs=[]), row_case("loose", tolerance=99)])
+    command = [cli.command()[0], "-m", "pytest", "-p", "no:cacheprovider", "-W", "error", "--gscheck"]
+    assert subprocess.run([*command, "-k", "empty"], cwd=cli.folder, capture_output=True).returncode == 5
+    done = subprocess.run(command, cwd=cli.folder, capture_output=True, text=True)
+    assert done.returncode == 0
+    assert done.stdout.count("an output of zeros would pass") == 1
+
+
+def test_a_class_hides_no_pass_at_an_older_opset(cli, write):
+    kernel = "import gscheck\ndef f(x, grid, **attrs): return gscheck.grid_sample(x, grid, **attrs)\n"
+    kernel += "f.info = gscheck.Info('old', '1', gpu=True, opsets=(16, 19), features=frozenset({}))"
+    skipped = cases_in("cubic", 6, skipGpu={"category": "todo"})
+    write([*skipped, row_case("half", requires={"features": ["shader-f16"]}), row_case()])
+    write(kernel.replace("{}", "{'shader-f16'}"), "k.py")
+    record(cli, "cases.json", "-b", "py:k.py:f")
+    write(kernel, "k.py")
+    assert "SKIP  cases.json::half" in cli("run", "cases.json", "-b", "py:k.py:f", *GATE, code=1).stdout
+
+
+def test_a_class_that_is_split_keeps_the_users_reason(cli, write, script):
+    write([*cases_in("cubic", 6), row_case("wide", xs=[0, 0, 0], attrs={"mode": "cubic"}), row_case()])
+    record(cli, "cases.json", *script(("mode == 'cubic'", DECLINE)))
+    path = cli.folder / "known.json"
+    path.write_text(path.read_text().replace("not today", "planned for May"))
+    entries = record(cli, "cases.json", *script(("mode == 'cubic' and y.size == 2", DECLINE)))
+    assert [entry["reason"] for entry in entries] == ["planned for May"] * 6
+
+
+def test_upgrading_one_backend_leaves_the_others_as_they_were(cli, write):
+    write([row_case(), row_case("skipped", skipGpu={"category": "todo"})])
+    backends = {"cpu": {"version": "1", "note": "mine"}, "gpu": {"version": "1"}}
+    path = write({"schemaVersion": 1, "backends": backends, "entries": []}, "known.json")
+    record(cli, "cases.json", "-b", "cpu=ort")
+    cli("run", "cases.json", "-b", "gpu=ort", "-O", "gpu=true", *GATE)
+    assert json.loads(path.read_text())["backends"]["cpu"]["note"] == "mine"
+
+
+def test_the_bundled_baseline_does_not_hold_the_users_skips_against_them(cli, write):
+    write([row_case(), row_case("skipped", skipGpu={"category": "todo"})])
+    cli("run", "cases.json", "-O", "gpu=true", "--strict", "--baseline", "bundled")

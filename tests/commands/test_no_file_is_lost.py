@@ -49,6 +49,8 @@ def project(cli, write):
         ["run", "cases.json", "--json", "fixture.txt"],
         ["run", "cases.json", "--json", "x.npy"],
         ["run", "cases.json", "--model", "m.onnx", "--json", "m.data"],
+        ["run", "cases.json", "-b", "exec:sh -c 'python k.py'", "--json", "k.py"],
+        ["import", ".", "-o", "package.json"],
         ["fuzz", "-b", "py:k.py:kernel", "--count", "1", "-o", "k.py"],
         ["audit", "cases.json", "-o", "x.npy"],
         ["gen", "cases.json", "-o", "x.npy"],

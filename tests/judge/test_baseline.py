@@ -41,7 +41,7 @@ def log_with(status, wrong=0):
     ],
 )
 def test_standing(recorded, status, wrong, standing, exit_code, strict_exit_code):
-    baseline = Baseline({KEY: CaseEntry(Status(recorded), "why", wrong=3)})
+    baseline = Baseline({KEY: CaseEntry(Status(recorded), "why", wrong=3)}, backends={"b": BackendEntry("2")})
     run = summarise(log_with(status, wrong), baseline=baseline)
     assert run.results[0].status == status
     assert run.results[0].standing == standing

@@ -59,7 +59,9 @@ def test_a_backend_that_only_dies_is_given_up(cli, write, script, action, failur
 def test_a_backend_that_has_worked_and_then_only_dies_is_given_up(cli, write, script):
     write([row_case(str(number)) for number in range(50)])
     wedged = script(("Path('ran').exists()", "os.abort()"), "Path('ran').touch()")
-    assert failures(cli.report("cases.json", *wedged, code=1)) == {None: 1, "crash": 5, "given up": 44}
+    report = cli.report("cases.json", *wedged, "--baseline", "known.json", "--update-baseline", code=1)
+    assert failures(report) == {None: 1, "crash": 5, "given up": 44}
+    assert len(json.loads((cli.folder / "known.json").read_text())["entries"]) == 5
 
 
 @pytest.mark.parametrize("linear_first", [False, pytest.param(True, marks=pytest.mark.slow)])

@@ -5,6 +5,7 @@ import click
 from gscheck.commands import options
 from gscheck.commands.output import say, warn
 from gscheck.errors import ExitCode
+from gscheck.files import walk
 from gscheck.text import plural
 
 
@@ -61,8 +62,10 @@ def import_command(paths: tuple[Path, ...], ops: tuple[str, ...], out: str) -> i
 
     from gscheck.commands.convert.importing import import_tests
     from gscheck.commands.convert.onnx_tests import node_tests, read_folder
+    from gscheck.commands.overwriting import require_distinct
     from gscheck.execute.oracle import Oracle
 
+    require_distinct({"-o": Path(out)}, (file for path in paths if path.is_dir() for file in walk(path)))
     tests = [test for path in paths for test in read_folder(path)]
     if ops:
         tests += node_tests(ops)

@@ -8,6 +8,7 @@ from typing import Any
 from gscheck.backends.onnx_runtimes.models import build_model, fill_tensor
 from gscheck.backends.onnx_runtimes.protobuf_classes import messages
 from gscheck.commands.convert.tolerance_files import exported_tolerance, write_tolerance
+from gscheck.commands.overwriting import require_distinct
 from gscheck.execute.oracle import Oracle
 from gscheck.files import write_file
 from gscheck.fixture.fixture import Fixture
@@ -47,6 +48,7 @@ class Exporter:
         model.metadata_props.add(key=METADATA_KEY, value=json.dumps(metadata))
 
         folder = self._folder / self._unused_name(case.name)
+        require_distinct({"-o": folder / "data.json"}, [fixture.path])
         _write_data_set(folder / _DATA_SET, call, expected)
         first = node.outputs[0]
         write_tolerance(folder, exported_tolerance(first.tolerance, first.dtype))

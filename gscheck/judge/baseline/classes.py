@@ -18,22 +18,22 @@ def find_classes(unjudged: Sequence[Result], ran: Sequence[Result], backend_name
 
     No class includes a case that ran. Otherwise the class would hide it if the backend stopped supporting that case.
     """
-    ruled_out = {(result.fixture, result.opset, traits) for result in ran for traits in _subsets(result)}
+    ruled_out = {(result.fixture, result.asked_opset, traits) for result in ran for traits in _subsets(result)}
     by_reason: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in unjudged:
-        by_reason[result.fixture, result.opset, result.status, result.message].append(result)
+        by_reason[result.fixture, result.asked_opset, result.status, result.message].append(result)
 
     classes: dict[ClassKey, ClassEntry] = {}
     for remaining in by_reason.values():
         first = remaining[0]
         while True:
             sizes = Counter(traits for result in remaining for traits in _subsets(result))
-            allowed = [traits for traits in sizes if (first.fixture, first.opset, traits) not in ruled_out]
+            allowed = [traits for traits in sizes if (first.fixture, first.asked_opset, traits) not in ruled_out]
             # The class that covers most wins, and among those the one that is simplest to state.
             best = max(allowed, key=lambda traits: (sizes[traits], -len(traits)), default=None)
             if best is None or sizes[best] < _MIN_CLASS_SIZE:
                 break
-            key = ClassKey(first.fixture, backend_name, first.opset, first.status, best)
+            key = ClassKey(first.fixture, backend_name, first.asked_opset, first.status, best)
             classes.setdefault(key, ClassEntry(first.message))
             remaining = [result for result in remaining if not key.includes(result, backend_name)]
     return classes

@@ -36,12 +36,12 @@ class ClassKey(NamedTuple):
 
     fixture: str
     backend: str
-    opset: int | None
+    asked_opset: int | None  # A pass and a decline of one case can be at different opsets, but have the same of this.
     status: Status
     traits: tuple[tuple[str, str], ...]  # Sorted by name.
 
     def includes(self, result: Result, backend_name: str) -> bool:
-        if (self.fixture, self.backend, self.opset) != (result.fixture, backend_name, result.opset):
+        if (self.fixture, self.backend, self.asked_opset) != (result.fixture, backend_name, result.asked_opset):
             return False
         return all(result.traits.get(name) == value for name, value in self.traits)
 
@@ -59,6 +59,8 @@ class BackendEntry:
     version: str
     #: For each bundled suite, the newest revision that has been recorded. It is 1 for a suite that is not listed.
     suite_revisions: Mapping[str, int] = field(default_factory=dict)
+    #: Version 1 has no entries for skips. Until a backend is recorded again, new skips cannot be told from old ones.
+    records_skips: bool = True
 
 
 @dataclass(frozen=True)
@@ -66,13 +68,14 @@ class Baseline:
     cases: Mapping[CaseKey, CaseEntry] = field(default_factory=dict)
     classes: Mapping[ClassKey, ClassEntry] = field(default_factory=dict)
     backends: Mapping[str, BackendEntry] = field(default_factory=dict)
-    #: Version 1 has no entries for skips, so it cannot tell a new skip from an old one.
-    records_skips: bool = True
     #: A user's baseline names backends by their labels. The bundled one cannot know those, and uses their ids.
     names_backends_by_id: bool = False
 
     def name_of(self, backend: BackendRecord) -> str:
         return str(backend.spec.id) if self.names_backends_by_id else backend.label
+
+    def records_skips_of(self, backend_name: str) -> bool:
+        return backend_name in self.backends and self.backends[backend_name].records_skips
 
     def find(self, result: Result, backend_name: str) -> CaseEntry | None:
         """The case's own entry, or else that of a class that it is in. A class of the result's status is preferred."""

@@ -63,7 +63,9 @@ def change_baseline(path: Path, change: Callable[[Baseline], Baseline]) -> Basel
 def baseline_digest(baseline: Baseline) -> str:
     """A hash of what a baseline covers. Its reasons, comments and order do not change it."""
     rows = sorted(json.dumps(row | {"reason": ""}) for row in _rows(baseline).values())
-    return hashlib.sha256(json.dumps([baseline.records_skips, rows]).encode()).hexdigest()[:16]
+    return hashlib.sha256(
+        json.dumps([rows, sorted(filter(baseline.records_skips_of, baseline.backends))]).encode()
+    ).hexdigest()[:16]
 
 
 def _read(path: Path) -> Source:
@@ -78,11 +80,12 @@ def _from_json(document: Mapping[str, Any]) -> Baseline:
             cases[key] = _case_entry(row)
         else:
             classes[key] = ClassEntry(row["reason"], frozenset(row.get("except", ())))
+    can_have_skips = document["schemaVersion"] > 1
     backends = {
-        name: BackendEntry(backend["version"], backend.get("suiteRevisions", {}))
+        name: BackendEntry(backend["version"], backend.get("suiteRevisions", {}), backend.get("skips", can_have_skips))
         for name, backend in document["backends"].items()
     }
-    return Baseline(cases, classes, backends, records_skips=document["schemaVersion"] > 1)
+    return Baseline(cases, classes, backends)
 
 
 def _key_of(row: Mapping[str, Any]) -> CaseKey | ClassKey:
@@ -127,13 +130,14 @@ def _class_row(key: ClassKey, entry: ClassEntry) -> JsonObject:
     row: JsonObject = {"fixture": key.fixture, "traits": dict(key.traits)}
     if entry.exceptions:
         row["except"] = sorted(entry.exceptions)
-    return row | {"backend": key.backend, "opset": key.opset, "status": key.status, "reason": entry.reason}
+    return row | {"backend": key.backend, "opset": key.asked_opset, "status": key.status, "reason": entry.reason}
 
 
 def _edited(source: Source, baseline: Baseline) -> bytes:
     """Change only what differs, so that comments, the order of the entries and the encoding stay as they were."""
     editor = Editor(source)
-    backends = {name: _backend_json(backend) for name, backend in sorted(baseline.backends.items())}
+    old_backends = source.value["backends"]
+    backends = {name: _backend_json(entry, old_backends.get(name, {})) for name, entry in baseline.backends.items()}
     for key, value in [("schemaVersion", SCHEMA_VERSION), ("backends", backends)]:
         if source.value[key] != value:
             editor.set((), key, value)
@@ -147,10 +151,14 @@ def _edited(source: Source, baseline: Baseline) -> bytes:
     return editor.result()
 
 
-def _backend_json(backend: BackendEntry) -> JsonObject:
-    if not backend.suite_revisions:
-        return {"version": backend.version}
-    return {"version": backend.version, "suiteRevisions": dict(backend.suite_revisions)}
+def _backend_json(backend: BackendEntry, old: Mapping[str, Any]) -> JsonObject:
+    """Keys that the user has added are kept."""
+    row = {**old, "version": backend.version, "skips": backend.records_skips}
+    if backend.records_skips:
+        del row["skips"]
+    if backend.suite_revisions:
+        row["suiteRevisions"] = dict(backend.suite_revisions)
+    return row
 
 
 def _sort_key(row: Mapping[str, Any]) -> tuple[str, str, int]:

@@ -12,7 +12,7 @@ from gscheck.text import plural, two_digits
 def with_standing(result: Result, backend: BackendRecord, baseline: Baseline) -> Result:
     """Give the result its standing, and a note that explains it."""
     name = baseline.name_of(backend)
-    if result.status is Status.SKIP and not baseline.records_skips:
+    if result.status is Status.SKIP and not baseline.records_skips_of(name):
         return result
     entry = baseline.find(result, name)
     if entry is None:
@@ -33,7 +33,7 @@ def _without_entry(result: Result, backend_name: str, baseline: Baseline) -> Res
         return result
     if baseline.predates(result, backend_name):
         return replace(result, standing=Standing.KNOWN, note="the case is newer than the baseline")
-    if result.status is Status.SKIP and backend_name in baseline.backends:
+    if result.status is Status.SKIP:
         return replace(result, standing=Standing.CHANGED, note="regression: the baseline does not have this skip")
     return result
 

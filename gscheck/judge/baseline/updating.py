@@ -6,22 +6,29 @@ from dataclasses import replace
 
 from gscheck.judge.baseline.classes import find_classes
 from gscheck.judge.baseline.entries import DEVIATION_MARGIN, BackendEntry, Baseline, CaseEntry, CaseKey
-from gscheck.model.result import Result, Status
+from gscheck.model.result import FailureKind, Result, Status
 from gscheck.model.run import RunLog
 
 
 def updated(baseline: Baseline, log: RunLog, *, whole_fixtures: bool) -> Baseline:
     """`whole_fixtures` says that the run left out no case of its fixtures. Only then can it tell what a class holds."""
-    baseline = replace(baseline, records_skips=True)
     for backend in log.backends:
         name = baseline.name_of(backend)
-        results = log.on(backend.label)
+        results = [_with_reason_of_its_class(result, baseline, name) for result in log.on(backend.label)]
         baseline = _with_backend(baseline, name, backend.info.version, results)
         baseline = _with_passes_taken_out_of_classes(baseline, name, results, whole_fixtures)
         if whole_fixtures:
             baseline = _with_new_classes(baseline, name, results)
         baseline = _with_case_entries(baseline, name, results)
     return baseline
+
+
+def _with_reason_of_its_class(result: Result, baseline: Baseline, name: str) -> Result:
+    """A new entry takes its reason from the message. If a class is split up, the user's reason for it lives on."""
+    if CaseKey(result.id, name, result.opset) in baseline.cases:
+        return result
+    entry = baseline.find(result, name)
+    return replace(result, message=entry.reason) if entry and entry.status is result.status else result
 
 
 def _with_backend(baseline: Baseline, name: str, version: str, results: Sequence[Result]) -> Baseline:
@@ -58,6 +65,8 @@ def _with_case_entries(baseline: Baseline, name: str, results: Sequence[Result])
     only_classes = replace(baseline, cases={})
     cases = dict(baseline.cases)
     for result in results:
+        if result.failure is FailureKind.GIVEN_UP:
+            continue  # It was not run.
         key = CaseKey(result.id, name, result.opset)
         old = cases.pop(key, None)
         if result.status is Status.PASS:
