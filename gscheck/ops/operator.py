@@ -11,7 +11,7 @@ from gscheck.model.policy import Policy
 from gscheck.model.tensor import Output, Shape, Tensor
 from gscheck.model.traits import Traits
 from gscheck.ops.expectation import Expectation, UnboundedExpectation
-from gscheck.ops.optional_parts import Explainer, FaultCatalogue, Fuzzer, RoundingBound
+from gscheck.ops.optional_parts import Explainer, Factors, FaultCatalogue, Fuzzer, RoundingBound
 from gscheck.ops.signature import RuleError, Violation
 from gscheck.ops.versions import Versions
 
@@ -28,6 +28,7 @@ class Operator:
     # The optional parts, which optional_parts.py describes.
     bound: RoundingBound | None = None
     catalogue: FaultCatalogue | None = None
+    factors: Factors | None = None
     fuzzer: Fuzzer | None = None
     explainer: Explainer | None = None
 

@@ -4,7 +4,7 @@ Output elements are named by their flat, row-major indices.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call, Node
 from gscheck.model.policy import Policy
+from gscheck.model.profile import Factor, FactorValue, Profile
 from gscheck.model.traits import Traits
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.fault import Fault, FaultSimulator
@@ -40,6 +41,18 @@ class FaultCatalogue(ABC):
     @abstractmethod
     def simulator(self, call: Call, reference: Array) -> FaultSimulator:
         """Prepare to run the faults on one call. `reference` is the correct first output."""
+
+
+class Factors(ABC):
+    """Measures the properties of a case, beyond its path, by which a kernel may choose a fast path."""
+
+    @abstractmethod
+    def profile(self, call: Call) -> Profile:
+        """Summarise a valid call. This is done for every case of a run, so it must be quick."""
+
+    @abstractmethod
+    def values(self, profile: Profile) -> Mapping[Factor, FactorValue]:
+        """The value of each factor that applies to the case. The simplest factors come first."""
 
 
 class Fuzzer(ABC):

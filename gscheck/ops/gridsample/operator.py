@@ -13,6 +13,7 @@ from gscheck.model.traits import Traits
 from gscheck.ops.gridsample.catalogue import GridSampleCatalogue
 from gscheck.ops.gridsample.expectation import GridSampleBound
 from gscheck.ops.gridsample.explainer import GridSampleExplainer
+from gscheck.ops.gridsample.factors import GridSampleFactors
 from gscheck.ops.gridsample.fuzzer import GridSampleFuzzer
 from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, sampler_for
@@ -56,6 +57,7 @@ class GridSample(BuiltInOperator):
     )
     bound = GridSampleBound()
     catalogue = GridSampleCatalogue()
+    factors = GridSampleFactors()
     fuzzer = GridSampleFuzzer()
     explainer = GridSampleExplainer()
 

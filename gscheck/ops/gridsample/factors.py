@@ -1,0 +1,80 @@
+"""The properties of a GridSample case by which an optimised kernel may choose its code."""
+
+import math
+
+from gscheck.model.node import Call
+from gscheck.model.profile import Factor, FactorValue, Profile
+from gscheck.ops.gridsample.grid_kinds import grid_kind
+from gscheck.ops.optional_parts import Factors
+from gscheck.ops.sampling.pixel_kinds import extremes, pixel_kind
+
+BATCH = Factor("batch", "the batch")
+CHANNELS = Factor("channels", "C")
+#: The innermost axis comes first. A case has only as many of these as it has spatial axes.
+INPUT_SIZES = (
+    Factor("input width", "the input's width"),
+    Factor("input height", "the input's height"),
+    Factor("input depth", "the input's depth"),
+)
+OUTPUT_SIZES = (
+    Factor("output width", "the output's width"),
+    Factor("output height", "the output's height"),
+    Factor("output depth", "the output's depth"),
+)
+
+IMAGES = Factor("images", "the batch times C")
+PIXELS = Factor("pixels", "the number of pixels in one channel")
+POINTS = Factor("points", "the number of points in one batch item")
+ALL_POINTS = Factor("all points", "the number of points in the whole batch")
+INPUT_ELEMENTS = Factor("input elements", "the number of input elements")
+OUTPUT_ELEMENTS = Factor("output elements", "the number of output elements")
+
+SAME_SIZE = Factor("same size", "the output has the input's size", "the output's size is not the input's")
+LARGER_OUTPUT = Factor("larger output", "the output has more pixels than the input", "the output is no larger")
+SQUARE_INPUT = Factor("square input", "the input is square", "the input is not square")
+SQUARE_OUTPUT = Factor("square output", "the output is square", "the output is not square")
+TALL_INPUT = Factor("tall input", "the input is taller than wide", "the input is no taller than wide")
+CHANNELS_LIKE_WIDTH = Factor("C equals width", "C equals the input's width", "C differs from the input's width")
+
+LARGEST_PIXEL = Factor("largest pixel", "the largest pixel")
+PIXEL_KIND = Factor("pixel kind", "the image")
+LARGEST_COORDINATE = Factor("largest coordinate", "the largest coordinate")
+NONFINITE_GRID = Factor("non-finite grid", "a coordinate is NaN or infinite", "every coordinate is finite")
+GRID_KIND = Factor("grid kind", "the grid")
+_DATA_FACTORS = (LARGEST_PIXEL, PIXEL_KIND, LARGEST_COORDINATE, NONFINITE_GRID, GRID_KIND)
+
+
+class GridSampleFactors(Factors):
+    def profile(self, call: Call) -> Profile:
+        x, grid = call.present_inputs
+        pixels, coordinates = extremes(x), extremes(grid)
+        data: dict[Factor, FactorValue] = {
+            LARGEST_PIXEL: pixels.magnitude,
+            PIXEL_KIND: pixel_kind(x, pixels),
+            LARGEST_COORDINATE: coordinates.magnitude,
+            NONFINITE_GRID: coordinates.has_nan or coordinates.has_infinity,
+            GRID_KIND: grid_kind(grid, call.keywords["align_corners"]),
+        }
+        return Profile((x.shape, grid.shape), {factor.name: value for factor, value in data.items()})
+
+    def values(self, profile: Profile) -> dict[Factor, FactorValue]:
+        (batch, channels, *image), (_, *output, _) = profile.shapes
+        pixels, points = math.prod(image), math.prod(output)
+        values: dict[Factor, FactorValue] = {SAME_SIZE: image == output, CHANNELS: channels, BATCH: batch}
+        if len(image) > 1:
+            values[SQUARE_INPUT] = image[-1] == image[-2]
+            values[SQUARE_OUTPUT] = output[-1] == output[-2]
+            values[TALL_INPUT] = image[-2] > image[-1]
+        values.update(zip(INPUT_SIZES, reversed(image), strict=False))
+        values.update(zip(OUTPUT_SIZES, reversed(output), strict=False))
+        values.update((factor, profile.data[factor.name]) for factor in _DATA_FACTORS if factor.name in profile.data)
+        return values | {
+            LARGER_OUTPUT: points > pixels,
+            CHANNELS_LIKE_WIDTH: channels == image[-1],
+            IMAGES: batch * channels,
+            PIXELS: pixels,
+            POINTS: points,
+            ALL_POINTS: batch * points,
+            INPUT_ELEMENTS: batch * channels * pixels,
+            OUTPUT_ELEMENTS: batch * channels * points,
+        }
