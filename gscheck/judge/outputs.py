@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gscheck.judge.compare import Comparison, Criterion
-from gscheck.judge.diagnose import find_suspects, type_suspects
+from gscheck.judge.diagnosis.search import find_suspects, type_suspects
 from gscheck.judge.error_pattern import find_error_pattern
 from gscheck.judge.error_size import error_size
 from gscheck.judge.expected import Expected, NothingExpected

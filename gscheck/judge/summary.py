@@ -2,8 +2,8 @@
 
 from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.baseline.standing import version_notice, with_known_bug_note, with_standing
-from gscheck.judge.findings import group_into_findings
-from gscheck.judge.ranking import with_diagnoses
+from gscheck.judge.findings.grouping import group_into_findings
+from gscheck.judge.findings.ranking import with_diagnoses
 from gscheck.model.run import Run, RunLog
 
 

@@ -8,9 +8,9 @@ from gscheck.commands.explain.lookup import parse_element
 from gscheck.errors import GscheckError
 from gscheck.judge.compare import Criterion, distance
 from gscheck.judge.expected import Expected, ExpectedByPolicy, NothingExpected
+from gscheck.judge.findings.ranking import with_diagnoses
 from gscheck.judge.messages import describe_right_answers, element_name
 from gscheck.judge.mismatch import find_mismatch
-from gscheck.judge.ranking import with_diagnoses
 from gscheck.model.case import Case
 from gscheck.model.json_values import show
 from gscheck.model.node import Node

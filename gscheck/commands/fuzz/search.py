@@ -14,8 +14,8 @@ from gscheck.commands.fuzz.discoveries import Discovery
 from gscheck.errors import GscheckError
 from gscheck.execute.executor import Executor
 from gscheck.execute.giving_up import GivingUpExecutor
-from gscheck.judge.findings import finding_key, group_into_findings
-from gscheck.judge.ranking import with_diagnoses
+from gscheck.judge.findings.grouping import finding_key, group_into_findings
+from gscheck.judge.findings.ranking import with_diagnoses
 from gscheck.model.case import Case
 from gscheck.model.node import Node
 from gscheck.model.policy import Policy, ToleranceMode

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.judge.compare import Criterion, spaced_indices
-from gscheck.judge.evidence import Evidence
+from gscheck.judge.diagnosis.evidence import Evidence
 from gscheck.model.dtypes import Array, name_of
 from gscheck.model.node import Call, Node
 from gscheck.model.result import Suspect

@@ -1,0 +1,1 @@
+"""Find out which faults of the catalogue reproduce the failures of a run. `whole_run` is the place to start."""
