@@ -4,9 +4,11 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from gscheck.backends.changed_inputs import require_no_changes
 from gscheck.backends.device_faults import is_device_fault
 from gscheck.backends.per_operator.torch_functions import FUNCTIONS
 from gscheck.backends.protocol import Backend, BrokenBackendError, first_line, import_optional
+from gscheck.blocks import slices
 from gscheck.errors import BackendUnavailableError
 from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array, name_of, numpy_dtype
@@ -47,13 +49,32 @@ class TorchBackend:
         try:
             tensors = [None if array is None else self._to_tensor(array) for array in call.inputs]
             output = FUNCTIONS[call.op](self.torch, *tensors, **call.keywords)
-            return [self._to_array(output)]
+            outputs = [self._to_array(output)]
+            require_no_changes(self._changed_copies(call, tensors), outputs)
+            return outputs
         except (RuntimeError, TypeError, ValueError) as error:
             if is_device_fault(error):
                 raise BrokenBackendError(first_line(error)) from error
             if isinstance(error, NotImplementedError) or _LIMITATION.search(str(error)):
                 raise NotImplementedError(first_line(error)) from error
             raise
+
+    def _changed_copies(self, call: Call, tensors: Sequence[Any]) -> list[str]:
+        """The names of the inputs whose copies on the device were changed.
+
+        On the CPU a tensor shares the memory of its array, and the worker checks the arrays of every backend.
+        """
+        changed = []
+        for name, array, tensor in zip(call.input_names, call.inputs, tensors, strict=True):
+            if array is not None and tensor.data_ptr() != array.ctypes.data and not self._has_same_bits(tensor, array):
+                changed.append(name)
+        return changed
+
+    def _has_same_bits(self, tensor: Any, array: Array) -> bool:
+        """The tensor is read back in blocks, so that a large input is not held twice."""
+        on_device, on_host = tensor.reshape(-1), array.reshape(-1)
+        blocks = slices(array.size)
+        return all(self._to_array(on_device[block]).tobytes() == on_host[block].tobytes() for block in blocks)
 
     def _device_name(self) -> str:
         if self.device.type == "cuda":

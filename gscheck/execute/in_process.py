@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from gscheck.backends.changed_inputs import checksum, require_no_changes
 from gscheck.backends.device_faults import is_device_fault
 from gscheck.backends.protocol import Backend, BrokenBackendError, MisbehavedError, NoKernelError
 from gscheck.backends.registry import GPU_OPTION
@@ -63,7 +64,7 @@ def answer(backend: Backend, call: Call) -> Reply:
 
 def _run(backend: Backend, call: Call) -> Outcome:
     try:
-        return Returned(tuple(_as_plain_array(output) for output in backend.run(call)))
+        return Returned(_checked_outputs(backend, call))
     except NoKernelError as error:
         return Declined(str(error), no_kernel=True)
     except NotImplementedError as error:
@@ -79,9 +80,17 @@ def _run(backend: Backend, call: Call) -> Outcome:
         return raised
 
 
+def _checked_outputs(backend: Backend, call: Call) -> tuple[Array, ...]:
+    """Run the call. Raises MisbehavedError if the kernel returns something other than arrays, or changes an input."""
+    before = {name: checksum(array) for name, array in call.feeds.items()}
+    outputs = tuple(_as_plain_array(output) for output in backend.run(call))
+    require_no_changes([name for name, array in call.feeds.items() if checksum(array) != before[name]], outputs)
+    return outputs
+
+
 def _as_plain_array(output: object) -> Array:
     array = np.asarray(output, order="C")
-    if array.dtype.name not in dtypes.ALL:
+    if dtypes.name_of(array.dtype) not in dtypes.ALL:
         what = f"an array of {array.dtype}" if isinstance(output, np.ndarray) else type(output).__name__
         raise MisbehavedError("no array of numbers returned", f"returned {what}, not an array of numbers")
     if not array.dtype.isnative:

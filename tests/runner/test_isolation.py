@@ -34,7 +34,7 @@ def test_each_misbehaviour_costs_one_case(cli, write):
         "shape": ("fail", "y has the shape [1, 1, 1], expected [1, 1, 1, 1]"),
         "type": ("fail", "y has the type float64, expected float32"),
         "none": ("fail", "returned NoneType, not an array of numbers"),
-        "clobber": ("pass", ""),
+        "clobber": ("fail", 'the kernel changed its inputs "x" and "grid"'),
         "print": ("pass", ""),
     }
     assert all(f"about to {cue}" in " ".join(results[cue]["details"]) for cue in ("segfault", "hang", "exit"))

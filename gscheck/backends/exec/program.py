@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
+from gscheck.backends.changed_inputs import checksum, file_checksum, require_no_changes
 from gscheck.backends.exec import messages
 from gscheck.backends.exec.messages import Message
 from gscheck.backends.onnx_runtimes.models import serialise
@@ -54,7 +55,9 @@ class ExternalBackend:
                     array.tofile(path)
             reply = self._exchange(messages.request(self.request_id, call, files), "result")
             self._require_ok(reply)
-            return messages.read_outputs(reply, call.outputs, files.outputs)
+            outputs = messages.read_outputs(reply, call.outputs, files.outputs)
+            require_no_changes(_changed_inputs(call, files.inputs), outputs)
+            return outputs
         finally:
             # An output file that stayed behind could be mistaken for the next case's.
             for path in (files.model, *files.inputs, *files.outputs):
@@ -86,6 +89,15 @@ class ExternalBackend:
     def close(self) -> None:
         with contextlib.suppress(OSError, subprocess.TimeoutExpired):
             self.process.communicate(timeout=_SHUTDOWN_SECONDS)
+
+
+def _changed_inputs(call: Call, paths: Sequence[Path]) -> list[str]:
+    """The names of the inputs whose files were written to. A program may delete a file once it has read it."""
+    changed = []
+    for name, array, path in zip(call.input_names, call.inputs, paths, strict=True):
+        if array is not None and path.is_file() and file_checksum(path) != checksum(array):
+            changed.append(name)
+    return changed
 
 
 def start(argument: str, options: Options) -> Backend:
