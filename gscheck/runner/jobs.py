@@ -1,4 +1,4 @@
-"""The jobs of a run, one for each selected case and opset, and their split into shards."""
+"""The jobs of a run, one for each selected case and opset, and their split into groups and shards."""
 
 import hashlib
 import heapq
@@ -11,7 +11,7 @@ from gscheck.model.node import Node, Opset
 from gscheck.model.policy import ToleranceMode
 from gscheck.model.result import Result
 from gscheck.model.run import Scope
-from gscheck.model.tensor import Tensor
+from gscheck.model.tensor import Shape, Tensor
 from gscheck.ops import find_operator
 from gscheck.runner.options import RunOptions
 from gscheck.runner.selection import select, select_by_id
@@ -19,6 +19,8 @@ from gscheck.runner.selection import select, select_by_id
 #: However small a case is, running it takes about as long as computing this many elements.
 _FIXED_COST = 100_000
 _LARGE_JOB_BYTES = 4 << 20
+#: A longer series of jobs with like inputs is cut into groups of this size, which divides no pair and no triple.
+_MAX_GROUP_JOBS = 6
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,11 @@ class Job:
     @property
     def tensors(self) -> tuple[Tensor, ...]:
         return self.case.node.tensors if self.case.node else ()
+
+    @property
+    def input_types_and_shapes(self) -> list[tuple[str, Shape]]:
+        inputs = self.case.node.inputs if self.case.node else ()
+        return [(tensor.dtype, tensor.shape) for tensor in inputs if tensor]
 
     @property
     def nbytes(self) -> int:
@@ -98,13 +105,40 @@ def scope_of(jobs: Sequence[Job], options: RunOptions) -> Scope:
     return Scope(hashlib.sha256(listing.encode()).hexdigest()[:16], len(jobs), index, count)
 
 
+def group_jobs(jobs: Sequence[Job]) -> list[list[Job]]:
+    """Group the jobs that must run one after another in the same worker.
+
+    A kernel may keep something from one call to the next, such as a table of weights that it looks up by shape. That
+    shows only if it gets the same shapes again with new data, so consecutive jobs with like inputs stay together.
+    """
+    groups: list[list[Job]] = []
+    for job in jobs:
+        if groups and len(groups[-1]) < _MAX_GROUP_JOBS and _continues(job, groups[-1][-1]):
+            groups[-1].append(job)
+        else:
+            groups.append([job])
+    return groups
+
+
+def _continues(job: Job, previous: Job) -> bool:
+    """Two jobs that are neighbours only within a shard do not count, so a shard has the groups of the whole run."""
+    return job.order == previous.order + 1 and job.input_types_and_shapes == previous.input_types_and_shapes
+
+
 def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:
-    """The jobs of shard `index`, counted from 1. Each job, the costliest first, goes to the lightest shard so far."""
-    loads = [(0, number) for number in range(1, min(count, len(jobs)) + 1)]
+    """The jobs of shard `index`, counted from 1. Each group, the costliest first, goes to the lightest shard so far."""
+    if count == 1:
+        return list(jobs)
+    groups = group_jobs(jobs)
+    loads = [(0, number) for number in range(1, min(count, len(groups)) + 1)]
     chosen = []
-    for job in sorted(jobs, key=lambda job: (-job.cost, job.order)):
+    for group in sorted(groups, key=_total_cost, reverse=True):
         load, lightest = loads[0]
-        heapq.heapreplace(loads, (load + job.cost, lightest))
+        heapq.heapreplace(loads, (load + _total_cost(group), lightest))
         if lightest == index:
-            chosen.append(job)
+            chosen += group
     return sorted(chosen, key=lambda job: job.order)
+
+
+def _total_cost(jobs: Sequence[Job]) -> int:
+    return sum(job.cost for job in jobs)

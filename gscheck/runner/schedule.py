@@ -10,7 +10,7 @@ from gscheck.errors import BackendUnavailableError
 from gscheck.model.result import Result
 from gscheck.runner.check import Checked
 from gscheck.runner.failure_limit import FailureLimit
-from gscheck.runner.jobs import Job
+from gscheck.runner.jobs import Job, group_jobs
 from gscheck.runner.lane import Lane
 
 #: Called after each job with its results, the number of jobs done, and the number of jobs in all.
@@ -43,7 +43,7 @@ class MemoryBudget:
 
 class Scheduler:
     def __init__(self, jobs: Sequence[Job], progress: Progress | None, failure_limit: FailureLimit | None) -> None:
-        self._queue = deque(jobs)
+        self._queue = deque(group_jobs(jobs))
         self._total = len(jobs)
         self._failure_limit = failure_limit
         self._progress = progress
@@ -95,12 +95,16 @@ class Scheduler:
             self._finish(error)
 
     def _take_jobs(self) -> Iterator[Job]:
-        while True:
-            with self._lock:
-                if not self._queue or self._finished.is_set():
+        """The jobs of one lane. It takes a whole group at a time, and drops the rest of it if the run is stopped."""
+        while group := self._take_group():
+            for job in group:
+                if self._finished.is_set():
                     return
-                job = self._queue.popleft()
-            yield job
+                yield job
+
+    def _take_group(self) -> list[Job]:
+        with self._lock:
+            return self._queue.popleft() if self._queue else []
 
     def _record(self, checked: Sequence[Checked]) -> None:
         results = [each.result for each in checked]

@@ -13,12 +13,18 @@ class Sessions:
     def __init__(self, load: Callable[[bytes, Call], Any]) -> None:
         self._load = load
         self._by_model: dict[bytes, Any] = {}
+        self._last_fixed_model = b""
 
     def get(self, call: Call) -> Any:
+        """A one-node model with fixed sizes seldom fits a later case, so it is kept only until another model comes.
+
+        That is long enough for two consecutive cases to share a session, which shows whether it keeps stale state.
+        """
         model = serialise(call)
-        # A one-node model with fixed sizes seldom fits a second case, so its session is not kept.
+        if model != self._last_fixed_model:
+            self._by_model.pop(self._last_fixed_model, None)
         if not call.dynamic_axes and call.graph is None:
-            return self._load(model, call)
+            self._last_fixed_model = model
         if model not in self._by_model:
             self._by_model[model] = self._load(model, call)
         return self._by_model[model]
