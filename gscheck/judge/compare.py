@@ -11,7 +11,7 @@ from gscheck.model.policy import IEEE_ARITHMETIC, Arithmetic, ToleranceMode
 from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion, touched_by
 
-#: These apply where a fixture states no tolerance. Integers must be exact.
+#: These apply where a fixture states no tolerance, to data of size 1 or more. Integers must be exact.
 DEFAULT_TOLERANCES = {
     "bfloat16": Tolerance(8e-3, 8e-3),
     "float16": Tolerance(1e-3, 1e-3),
@@ -49,6 +49,19 @@ def allowance(expected: Array, tolerance: Tolerance) -> Array | float:
         size = np.abs(expected.astype(np.float64))
         size[~np.isfinite(size)] = 0  # An infinity must match, however wide the tolerance is.
         return np.asarray(tolerance.absolute + tolerance.relative * size)
+
+
+def default_tolerance(dtype: str, expectation: Expectation) -> Tolerance:
+    """The type's default, with an absolute part that shrinks with the data.
+
+    It shrinks only where a rounding bound applies too, because then no correct kernel can be blamed.
+    """
+    unscaled = DEFAULT_TOLERANCES.get(dtype)
+    if unscaled is None:
+        return Tolerance()
+    if not expectation.bounds_rounding:
+        return unscaled
+    return Tolerance(unscaled.absolute * min(1.0, expectation.scale), unscaled.relative)
 
 
 def spaced_indices(mask: Array, limit: int) -> Array:
@@ -130,7 +143,7 @@ class Criterion:
         if self.mode is ToleranceMode.AUTO and self.expectation.bounds_rounding:
             # Only the bound counts. This tolerance lies inside it, and spares computing it for most elements.
             return Tolerance(0.0, 0.0 if self.pinned else self.expectation.sure_relative_error)
-        return DEFAULT_TOLERANCES.get(self.output.dtype, Tolerance())
+        return default_tolerance(self.output.dtype, self.expectation)
 
     def compare(self, actual: Array) -> Comparison:
         """Judge a whole output, which has the right shape and type."""
@@ -195,7 +208,28 @@ class Criterion:
             reach = ceiling * (1 + self.tolerance.relative) + allowance(expected, self.tolerance)
             near = ~accepted & (distance(values, expected) <= reach)
             accepted[near] = self._meets_tolerance_if_flushed(values[near], elements[near])
+        if self.pinned and self._has_shrunk_tolerance:
+            accepted |= self._fits_rounded_pin(values, elements)
         return accepted
+
+    @property
+    def _has_shrunk_tolerance(self) -> bool:
+        is_default = self.mode is ToleranceMode.FIXTURE and self.output.tolerance is None
+        return is_default and self.tolerance != DEFAULT_TOLERANCES.get(self.output.dtype, Tolerance())
+
+    def _fits_rounded_pin(self, values: Array, elements: Array) -> Array:
+        """Which values would be right without the pin, and lie within the type's unshrunk default of it.
+
+        People round pins, say to six decimals. On small data that is further off than the shrunk tolerance allows,
+        and it is no fault of the kernel's.
+        """
+        pins = self.expected[elements]
+        fits: Array = distance(values, pins) <= allowance(pins, DEFAULT_TOLERANCES[self.output.dtype])
+        fits &= ~np.isnan(values)  # A NaN misses a pin of NaN only if the fixture forbids NaN.
+        if fits.any():
+            without_pin = replace(self, output=replace(self.output, build=None))
+            fits[fits] = ~without_pin.rejects(values[fits], elements[fits])
+        return fits
 
     def _meets_tolerance_if_flushed(self, values: Array, elements: Array) -> Array:
         """Apply a stated tolerance around each value that flushing can turn the expected one into.

@@ -78,6 +78,16 @@ def touched_by(questions: Iterable[OpenQuestion], shape: Shape) -> Array:
     return np.broadcast_to(mask, shape)
 
 
+def largest_finite_sizes(rows: Array) -> Array:
+    """The largest absolute value among the finite elements of each row of floats, or 0 if it has none."""
+    with np.errstate(invalid="ignore"):
+        # Taking both ends spares a copy of what may be a large image.
+        largest = np.maximum(rows.max(axis=1, initial=0), -rows.min(axis=1, initial=0))
+        if not np.isfinite(largest).all():
+            largest = abs(rows).max(axis=1, initial=0, where=np.isfinite(rows))
+    return np.asarray(largest, np.float64)
+
+
 class Expectation:
     """The base class expects exactly `values`. Operators add rounding and open questions.
 
@@ -115,6 +125,11 @@ class Expectation:
     @cached_property
     def questions(self) -> tuple[OpenQuestion, ...]:
         return tuple(question for question in self.find_questions() if question.mask.any())
+
+    @cached_property
+    def scale(self) -> float:
+        """The size of the data that a float output is computed from. The default absolute tolerance shrinks with it."""
+        return float(largest_finite_sizes(self.values.reshape(1, -1))[0])
 
     def open_mask(self) -> Array:
         """A mask of the elements that an open question touches."""

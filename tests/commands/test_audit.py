@@ -24,6 +24,12 @@ def test_weak_cases_are_pointed_out(cli, write):
     ]
 
 
+def test_a_usual_tolerance_is_loose_on_a_faint_image(cli, write):
+    case = row_case(tolerance=1e-5)
+    case["inputs"]["x"]["data"]["values"] = [1e-4, 2e-4, 4e-4, 8e-4]
+    assert "a tolerance far looser" in cli("audit", write([case])).stdout
+
+
 def test_a_stale_pin_catches_nothing(cli, write):
     assert "Faults: 1 of" in cli("audit", write([row_case(pin=[0, 0])])).stdout  # the wrong type alone
 

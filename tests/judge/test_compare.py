@@ -5,7 +5,7 @@ from gscheck.judge.compare import Criterion
 from gscheck.judge.fair_tolerance import fair_tolerance
 from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops.expectation import Expectation, UnboundedExpectation
-from tests.support.cases import ROW, accepts, criterion_for, line
+from tests.support.cases import ROW, accepts, criterion_for, line, row_case
 
 NAN, INF = np.nan, np.inf
 EXACT = Tolerance(0, 0)
@@ -46,6 +46,33 @@ def test_the_worst_element_is_found_across_blocks():
     actual[[3, 400_001, 450_000]] = 1, 7, 7
     comparison = plain(np.zeros(500_000)).compare(actual)
     assert (comparison.wrong_count, comparison.worst) == (3, 400_001)
+
+
+class TestDefaultToleranceOnSmallData:
+    @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float64"])
+    def test_a_faint_image_hides_no_error(self, cli, write, script, dtype):
+        case = row_case(dtype=dtype)
+        case["inputs"]["x"]["data"]["values"] = [1e-16 * pixel for pixel in ROW]
+        write([case])
+        cli("run", "cases.json", *script("y = (y * 1.2).astype(y.dtype)"), code=1)
+        cli("run", "cases.json", *script())
+
+    def test_the_faintest_image_sets_the_scale(self):
+        x = np.array([[[5, 7], [0, 0], [INF, -1e-3], [NAN, 0.5]]], np.float32)
+        grid = np.zeros((1, 1, 1), np.float32)
+        assert criterion_for(x, grid).tolerance.absolute == pytest.approx(1e-8)
+        assert criterion_for(x[:, :2], grid).tolerance == Tolerance(1e-5, 1e-5)
+
+    def test_it_shrinks_only_where_rounding_is_bounded(self):
+        bounded = plain([1e-6, -INF], "float32")
+        assert accepts(bounded, [2e-6, -INF]) == [False, True]
+        unbounded = Criterion(bounded.output, UnboundedExpectation(bounded.expected))
+        assert accepts(unbounded, [2e-6, -INF]) == [True, True]
+
+    def test_a_rounded_pin_passes_a_correct_kernel_and_no_other(self):
+        inputs = line([1.234e-5, 2.345e-5], [0, 0, 0, 0])  # The answer is 1.7895e-5.
+        criterion = criterion_for(*inputs, pin=[0.000018, 0.000018, 0.000018, 0.5])
+        assert accepts(criterion, [1.7895e-5, 1.8e-5, 1.85e-5, 1.7895e-5]) == [True, True, False, False]
 
 
 class TestOpenQuestions:

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.judge.compare import DEFAULT_TOLERANCES, Criterion, allowance
+from gscheck.judge.compare import Criterion, allowance, default_tolerance
 from gscheck.judge.expected import Expected, expect
 from gscheck.model.case import Case
-from gscheck.model.dtypes import Array
+from gscheck.model.dtypes import Array, is_float
 from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault, Simulate
@@ -115,8 +115,8 @@ class AuditedCase:
         stated = allowance(expected, criterion.tolerance)
         if np.any(stated < needed):
             return Weakness.TIGHT_TOLERANCE
-        default = DEFAULT_TOLERANCES.get(criterion.output.dtype)
-        fair = _LOOSE_FACTOR * allowance(expected, default) if default else _FAIR_INTEGER_TOLERANCE
+        default = default_tolerance(criterion.output.dtype, criterion.expectation)
+        fair = _LOOSE_FACTOR * allowance(expected, default) if is_float(expected.dtype) else _FAIR_INTEGER_TOLERANCE
         is_loose = stated > np.maximum(_LOOSE_FACTOR * needed.max(), fair)
         return Weakness.LOOSE_TOLERANCE if np.mean(is_loose) > 0.5 else None
 

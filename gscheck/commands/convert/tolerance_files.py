@@ -20,7 +20,10 @@ _RELATIVE_SETTING = "relative_per_sample_tolerance"
 
 
 def exported_tolerance(stated: Tolerance | None, dtype: str) -> Tolerance:
-    """The files hold one tolerance for all outputs. `export` gives them that of the first output."""
+    """The files hold one tolerance for all outputs. `export` gives them that of the first output.
+
+    The default does not shrink with the data here, because other runners have no rounding bound to fall back on.
+    """
     return stated or DEFAULT_TOLERANCES.get(dtype, Tolerance())
 
 

@@ -1,13 +1,13 @@
 """The accepted ranges and open questions that all sampling operators have."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
 from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_to
-from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
+from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion, largest_finite_sizes
 from gscheck.ops.sampling.rounding import RoundingModel, cast_interval
 
 
@@ -23,6 +23,17 @@ class SamplerExpectation(Expectation):
             # The sum of absolute terms is at least |value|, and the reference has itself been rounded.
             least = rounding.roundings * rounding.precision.unit
             self.sure_relative_error = max(least - 2 * PRECISION[name_of(values.dtype)].unit, 0.0)
+
+    @cached_property
+    def scale(self) -> float:
+        """The largest finite pixel of the faintest image, so that a bright channel hides no error in a faint one.
+
+        An image of zeros does not count. The output would be a poor measure, as it is small wherever pixels cancel.
+        """
+        sampler = self.sampler
+        sizes = largest_finite_sizes(sampler.x.reshape(sampler.batch * sampler.channels, sampler.plane))
+        nonzero = sizes[sizes > 0]
+        return float(nonzero.min()) if nonzero.size else 0.0
 
     # Open questions
 
