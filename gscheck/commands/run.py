@@ -113,6 +113,7 @@ def command(
     processes = [click.get_current_context().with_resource(WorkerProcess(interpreter_of(spec))) for spec in specs]
 
     from gscheck.commands.overwriting import files_of_backends
+    from gscheck.fixture.excerpt import CaseFilter
     from gscheck.fixture.loading import load_or_default
     from gscheck.judge.baseline.entries import Baseline
     from gscheck.judge.baseline.file import BUNDLED, baseline_digest, bundled_baseline, change_baseline, load_baseline
@@ -149,7 +150,9 @@ def command(
     )
 
     with Lane(specs, timeout, processes) as lane:
-        fixtures = load_or_default(paths, suites, op, ids)
+        # An update of the baseline must know whether the run covers whole fixtures, so it loads every case.
+        only = None if update_baseline else CaseFilter(ids, patterns)
+        fixtures = load_or_default(paths, suites, op, ids, only)
         jobs = make_jobs(fixtures.cases(), run_options, patterns, ids)
         warn(fixtures.problems)
         known = load_baseline(baseline, may_be_new=update_baseline) if baseline else Baseline()

@@ -7,6 +7,7 @@ import numpy as np
 
 from gscheck import bundled
 from gscheck.errors import GscheckError
+from gscheck.fixture.excerpt import CaseFilter
 from gscheck.fixture.loading import LoadedFixtures
 from gscheck.model.case import Case
 from gscheck.model.result import Element
@@ -27,7 +28,8 @@ def find_case(name: str, paths: Sequence[Path], suites: Sequence[str], op: str |
             suites = [fixture]
         else:
             paths, name = [Path(fixture)], case_name
-    return _match_one(LoadedFixtures(paths, suites, op=op).cases(), name)
+    loaded = LoadedFixtures(paths, suites, op=op, only=CaseFilter(patterns=[name]))
+    return _match_one(loaded.cases(), name)
 
 
 def _match_one(cases: Sequence[Case], name: str) -> Case:
