@@ -43,6 +43,9 @@ def _parse_shard(context: click.Context, parameter: click.Parameter, value: str)
         "--opset", metavar="16,20,22", help="Run each case at each of these opsets; com.microsoft is one too."
     ),
     cloup.option("--model", metavar="FILE.onnx", type=options.FILE, help="Run this graph in place of the operator."),
+    cloup.option(
+        "--repeat", metavar="N", type=click.IntRange(1), default=1, help="Run each case N times, to hunt for races."
+    ),
     cloup.option("--dynamic-axes", is_flag=True, help="Use symbolic sizes, and one session for different shapes."),
 )
 @cloup.option_group(
@@ -83,6 +86,7 @@ def command(
     timeout: float,
     opset: str | None,
     model: Path | None,
+    repeat: int,
     dynamic_axes: bool,
     tolerance: str,
     strict: bool,
@@ -126,6 +130,7 @@ def command(
     from gscheck.runner.jobs import make_jobs
     from gscheck.runner.lane import Lane
     from gscheck.runner.options import RunOptions, parse_opsets
+    from gscheck.runner.rerun_command import selection_words
     from gscheck.runner.run import run_jobs
 
     baseline_file = Path(baseline) if baseline and baseline != BUNDLED else None
@@ -147,6 +152,8 @@ def command(
         graph=read_graph(model) if model else None,
         shard=shard,
         lanes=lanes,
+        repeat=repeat,
+        selection=selection_words(paths, suites, patterns, ids),
     )
 
     with Lane(specs, timeout, processes) as lane:
@@ -161,7 +168,7 @@ def command(
         prepare_reports(report_files, inputs, junit_gate=junit_gate)
         failure_limit = FailureLimit(max_failures, known, strict) if max_failures else None
         with progress_bar() as progress:
-            log = run_jobs(jobs, lane, run_options, progress, failure_limit)
+            log = run_jobs(jobs, lane, run_options, progress, failure_limit, known if baseline else None)
 
     if report_files["json"]:
         # `merge` compares these. Shards that update a baseline each see another state of it, and that is no mistake.

@@ -64,14 +64,6 @@ def default_tolerance(dtype: str, expectation: Expectation) -> Tolerance:
     return Tolerance(unscaled.absolute * min(1.0, expectation.scale), unscaled.relative)
 
 
-def spaced_indices(mask: Array, limit: int) -> Array:
-    """The indices of up to `limit` true elements of a flat mask, evenly spaced from the first to the last."""
-    indices = np.flatnonzero(mask)
-    if len(indices) <= limit:
-        return indices
-    return np.take(indices, np.linspace(0, len(indices) - 1, limit).astype(int))
-
-
 @dataclass(frozen=True)
 class Comparison:
     wrong: Array  # A flat mask.

@@ -1,4 +1,4 @@
-"""When no fault fits a failure, say where its errors lie, if that is more than chance."""
+"""Say where the errors of a failed output lie, if that is more than chance."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ _TAIL_PENALTY = 1.1
 @dataclass(frozen=True)
 class ErrorPattern:
     description: str
-    cause: str  # The description without a flat index, which differs from case to case.
+    region: str  # The description without a flat index, which differs from case to case.
 
 
 def find_error_pattern(
@@ -29,7 +29,7 @@ def find_error_pattern(
 
     tail = _tail(comparison)
     if tail and _is_significant(tail) and (best is None or tail.share * _TAIL_PENALTY < best.share):
-        return ErrorPattern(tail.description, "only from flat index N on")
+        return ErrorPattern(tail.description, "only from some flat index on")
     return ErrorPattern(best.description, best.description) if best else None
 
 

@@ -6,20 +6,21 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gscheck.judge.compare import Comparison, Criterion
-from gscheck.judge.diagnosis.search import find_suspects, type_suspects
+from gscheck.judge.diagnosis.evidence import take_sample
+from gscheck.judge.diagnosis.search import type_suspects
 from gscheck.judge.error_pattern import find_error_pattern
 from gscheck.judge.error_size import error_size
 from gscheck.judge.expected import Expected, NothingExpected
 from gscheck.judge.loose_tolerance import LOOSE_TOLERANCE, zeros_would_pass
 from gscheck.judge.messages import describe_difference
 from gscheck.judge.mismatch import Mismatch, find_mismatch
-from gscheck.judge.picture import draw_failure
+from gscheck.judge.picture import keep_for_drawing
 from gscheck.model.backend import BackendId
 from gscheck.model.dtypes import Array
 from gscheck.model.json_values import show
 from gscheck.model.node import Call, Node
 from gscheck.model.observation import Observation
-from gscheck.model.result import Element, FailureKind, Result, Status, Suspect
+from gscheck.model.result import Element, FailureKind, Result, Status
 from gscheck.ops import operator_of
 from gscheck.text import all_of, plural
 
@@ -42,8 +43,7 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
     if isinstance(expected, NothingExpected):
         return replace(result, status=Status.UNVERIFIED, message=expected.reason)
 
-    # Some faults depend on how the attributes were spelled for the backend, which may have run an older opset.
-    call = replace(expected.call, attrs=observation.call.attrs) if observation.call else expected.call
+    call = expected.call
     criteria = _settle_open_shapes(outputs, expected.criteria)
     if mismatch := find_mismatch(outputs, [criterion.output for criterion in criteria]):
         return _mismatched(result, mismatch, outputs, criteria, node, call)
@@ -73,7 +73,11 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
         return _no_wrong_values(result, compared)
     sizes = [error_size(output.actual, output.criterion, output.comparison) for output in failed]
     result = replace(
-        result, deviation=max(size.deviation for size in sizes), nonfinite=sum(size.nonfinite for size in sizes)
+        result,
+        deviation=max(size.deviation for size in sizes),
+        nonfinite=sum(size.nonfinite for size in sizes),
+        relative=max(size.relative for size in sizes),
+        bias=sizes[0].bias,
     )
     return _wrong_values(result, failed[0], node, call, None if is_oracle else oracle)
 
@@ -114,7 +118,7 @@ def _no_wrong_values(result: Result, compared: Sequence[_ComparedOutput]) -> Res
 
 
 def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Call, oracle: BackendId | None) -> Result:
-    """Blame the fixture's tolerance or its pin if the evidence points there, and otherwise look for a fault.
+    """Blame the fixture's tolerance or its pin if the evidence points there, and otherwise keep a sample to diagnose.
 
     `oracle` is None if the backend is itself the oracle.
     """
@@ -126,8 +130,8 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
     details = [explainer.locate(call, comparison.worst)] if explainer else []
     # A pin may have been made from other inputs than gscheck's, if gscheck had to guess how to generate them.
     caveats = [tensor.caveat for tensor in node.tensors if tensor.caveat and criterion.pinned]
-    suspects: tuple[Suspect, ...] = ()
-    pattern = ""
+    sample = None
+    pattern = region = ""
     cause = UNKNOWN_CAUSE
 
     if criterion.rounding_explains(actual, comparison):
@@ -142,15 +146,13 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         details += caveats
         if not criterion.pinned and not criterion.expectation.bounds_rounding:
             details.append(f"judged by {oracle}, with no rounding bound; a pin or a tolerance would settle a doubt")
-        if is_first:
-            suspects = find_suspects(node, call, actual, criterion, comparison.wrong)
-        has_clear_suspect = any(not suspect.weak for suspect in suspects)
-        found = None if has_clear_suspect else find_error_pattern(call, criterion, comparison, explainer)
-        if found:
-            pattern, cause = found.description, found.cause
+        if is_first and operator.catalogue:
+            sample = take_sample(actual, criterion, comparison.wrong)
+        if found := find_error_pattern(call, criterion, comparison, explainer):
+            pattern, region = found.description, found.region
             details.append(f"the errors lie {pattern}")
 
-    return replace(
+    result = replace(
         result,
         status=Status.FAIL,
         failure=FailureKind.WRONG_VALUES,
@@ -158,10 +160,11 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         message=message,
         details=tuple(details),
         worst=Element(output.number, comparison.worst),
-        suspects=suspects,
         pattern=pattern,
-        picture=draw_failure(call, actual, criterion, comparison, explainer),
+        region=region,
+        sample=sample,
     )
+    return keep_for_drawing(result, call, actual, criterion, comparison)
 
 
 def _oracle_contradicts_pin(criterion: Criterion, element: int) -> bool:

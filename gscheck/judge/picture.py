@@ -1,50 +1,108 @@
 """Reduce a failure of any size to a few kilobytes: heat maps of one plane of the output, and its sample points."""
 
 import math
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from gscheck.judge.compare import Comparison, Criterion, distance, spaced_indices
+from gscheck.judge.compare import Comparison, Criterion, distance
+from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
+from gscheck.model.failure_data import Plane, spaced_indices
 from gscheck.model.node import Call
 from gscheck.model.picture import HeatMap, Picture, Scatter
+from gscheck.model.result import Result
+from gscheck.ops import find_operator, operator_of
 from gscheck.ops.optional_parts import Explainer
 
 #: A heat map has at most this many cells along each side.
 _MAX_CELLS = 40
 #: At most this many wrong points are drawn, and as many right ones.
 _MAX_POINTS = 100
+#: A larger plane is drawn at once, because keeping it to the end of the run would take too much memory.
+_MAX_KEPT_ELEMENTS = 1 << 14
+#: Besides the clearest and the smallest failure of each cause, this many others are drawn.
+_MAX_OTHER_PICTURES = 20
 
 
-def draw_failure(
-    call: Call, actual: Array, criterion: Criterion, comparison: Comparison, explainer: Explainer | None
-) -> Picture:
-    """Draw the plane of the output's last two axes that holds the worst element."""
+def keep_for_drawing(result: Result, call: Call, actual: Array, criterion: Criterion, comparison: Comparison) -> Result:
+    """Add the plane that holds the worst element. `with_pictures` later draws a few of those."""
     height, width = (1, 1, *actual.shape)[-2:]
-    plane_start = comparison.worst - comparison.worst % (height * width)
-    plane = slice(plane_start, plane_start + height * width)
-    expected = criterion.expected[plane]
-    got = actual.reshape(-1)[plane]
-    wrong = comparison.wrong[plane]
-    error = distance(got, expected)
+    worst = comparison.worst % (height * width)
+    start = comparison.worst - worst
+    expected, got, wrong = (
+        values.reshape(-1)[start : start + height * width].reshape(height, width).copy()
+        for values in (criterion.expected, actual, comparison.wrong)
+    )
+    name = _plane_name(criterion.output.name, actual.shape, comparison.worst)
+    result = replace(result, plane=Plane(name, start, worst, expected, got, wrong))
+    return _drawn(result, call) if got.size > _MAX_KEPT_ELEMENTS else result
 
-    cells = _worst_of_each_block(np.where(wrong, error, -1.0).reshape(height, width))
+
+def with_pictures(
+    results: Sequence[Result], case_of: Callable[[Result], Case], is_known: Callable[[Result], bool]
+) -> list[Result]:
+    """Draw the failures that reports show first, and drop every plane. Drawing them all would take too long."""
+    planes = {number: result.plane for number, result in enumerate(results) if result.plane}
+    by_cause = defaultdict(list)
+    for number in planes:
+        result = results[number]
+        by_cause[result.backend, result.op, result.cause, result.suspects, is_known(result)].append(number)
+    chosen = set(list(planes)[:_MAX_OTHER_PICTURES])
+    for numbers in by_cause.values():
+        chosen.add(max(numbers, key=lambda number: _clarity(planes[number])))
+        chosen.add(min(numbers, key=lambda number: results[number].size))
+
+    finished = list(results)
+    for number in planes:
+        if number in chosen:
+            case = case_of(results[number])
+            assert case.node is not None, "a case that cannot be built has no output to draw"
+            finished[number] = _drawn(results[number], find_operator(case.op).call(case.node))
+        else:
+            finished[number] = replace(results[number], plane=None)
+    return finished
+
+
+def _clarity(plane: Plane) -> float:
+    """A plane shows a fault well if it is neither a row nor a column, and its errors form patches or lines."""
+    extent = min(*plane.wrong.shape, _MAX_CELLS) / _MAX_CELLS
+    share = np.count_nonzero(plane.wrong) / plane.wrong.size
+    changes = np.count_nonzero(plane.wrong[1:] != plane.wrong[:-1])
+    changes += np.count_nonzero(plane.wrong[:, 1:] != plane.wrong[:, :-1])
+    # Errors that lie at random would give about this many changes between neighbours.
+    by_chance = 4 * share * (1 - share) * plane.wrong.size
+    coherence = max(1 - changes / by_chance, 0) if by_chance else 0
+    return round(float(extent * (1 + coherence) / 2), 3)
+
+
+def _drawn(result: Result, call: Call) -> Result:
+    plane = result.plane
+    assert plane is not None
+    assert result.worst is not None
+    expected, got, wrong = plane.expected.ravel(), plane.actual.ravel(), plane.wrong.ravel()
+    error = distance(got, expected)
+    cells = _worst_of_each_block(np.where(wrong, error, -1.0).reshape(plane.wrong.shape))
     low, high = _finite_range(np.concatenate([expected[cells].ravel(), got[cells].ravel()]))
     _, largest_error = _finite_range(error[cells])
-    caption = _plane_name(criterion.output.name, actual.shape, comparison.worst)
-    if cells.shape != (height, width):
+    caption = plane.name
+    if cells.shape != plane.wrong.shape:
+        height, width = plane.wrong.shape
         caption += f", {height} by {width}; each cell shows the worst element of its block"
 
-    drawn = np.concatenate(
-        [spaced_indices(~wrong, _MAX_POINTS), spaced_indices(wrong, _MAX_POINTS), [comparison.worst - plane_start]]
-    )
-    return Picture(
+    points = np.concatenate([spaced_indices(~wrong, _MAX_POINTS), spaced_indices(wrong, _MAX_POINTS), [plane.worst]])
+    explainer = operator_of(call).explainer if result.worst.output == 0 else None
+    picture = Picture(
         caption=caption,
         expected=_heat_map(expected[cells], low, high),
         actual=_heat_map(got[cells], low, high),
         error=_heat_map(error[cells], 0.0, largest_error),
-        scatter=_scatter(call, explainer, plane_start + drawn, wrong[drawn]),
+        scatter=_scatter(call, explainer, plane.start + points, wrong[points]),
+        clarity=_clarity(plane),
     )
+    return replace(result, plane=None, picture=picture)
 
 
 def _plane_name(name: str, shape: tuple[int, ...], element: int) -> str:

@@ -2,25 +2,25 @@
 
 from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.baseline.standing import version_notice, with_known_bug_note, with_standing
-from gscheck.judge.findings.grouping import group_into_findings
-from gscheck.judge.findings.ranking import with_diagnoses
+from gscheck.judge.findings.describing import conclude
 from gscheck.model.run import Run, RunLog
 
 
 def summarise(
     log: RunLog, *, strict: bool = False, baseline: Baseline | None = None, known_bugs: Baseline | None = None
 ) -> Run:
-    """Name the faults, compare each result with the baseline, and group the failures into findings.
+    """Compare each result with the baseline, name the faults, and group the failures into findings.
 
     A failure that `baseline` covers does not fail the run. One that `known_bugs` lists still does, and gets a note.
     """
-    results = with_diagnoses(log.results)
+    results = list(log.results)
     notices = list(log.notices)
     if baseline:
         results = [with_standing(result, log.backend(result.backend), baseline) for result in results]
         notices += filter(None, (version_notice(backend, baseline) for backend in log.backends))
     if known_bugs:
         results = [with_known_bug_note(result, log.backend(result.backend), known_bugs) for result in results]
+    results, findings = conclude(results)
     return Run(
         backends=log.backends,
         results=tuple(results),
@@ -29,5 +29,5 @@ def summarise(
         scope=log.scope,
         notices=tuple(dict.fromkeys(notices)),
         strict=strict,
-        findings=group_into_findings(results),
+        findings=tuple(findings),
     )

@@ -18,6 +18,7 @@ from gscheck.model.observation import (
     Returned,
     TimedOut,
 )
+from gscheck.model.profile import Profile
 from gscheck.model.request import NotRun
 from gscheck.model.result import FailureKind, Result, Status
 from gscheck.ops import find_operator
@@ -62,9 +63,8 @@ def judge(case: Case, observation: Observation, expected: Expected | NothingExpe
         if isinstance(outcome, Misbehaved):
             # The backend's own account says more than the values do.
             kind = FailureKind.MISBEHAVIOUR
-            result = replace(
-                result, status=Status.FAIL, vacuous=False, failure=kind, cause=outcome.problem, message=outcome.message
-            )
+            result = replace(result, status=Status.FAIL, vacuous=False, failure=kind, sample=None)
+            result = replace(result, cause=outcome.problem, message=outcome.message)
     if result.status is Status.FAIL and not result.elements:
         # No value could be compared, as with a wrong shape. For a baseline, that makes every element wrong.
         result = replace(result, wrong=sum(output.size for output in node.outputs))
@@ -93,7 +93,19 @@ def _unjudged_result(case: Case, observation: Observation) -> Result:
         traits=operator.traits(case.node).labels(),
         shapes=", ".join(shapes),
         size=sum(tensor.size for tensor in case.node.tensors),
+        profile=_profile(case, case.node, observation),
     )
+
+
+def _profile(case: Case, node: Node, observation: Observation) -> Profile | None:
+    """Findings compare the cases that failed with those that passed, so no other case needs a profile."""
+    operator = find_operator(case.op)
+    call = observation.call
+    if operator.factors is None or call is None or case.expect_error:
+        return None
+    if isinstance(observation.outcome, Declined | GivenUp):
+        return None
+    return operator.factors.profile(operator.call(node) if call.graph else call)
 
 
 def _error(result: Result, node: Node, outcome: Breakdown) -> Result:

@@ -33,3 +33,4 @@ class Picture:
     actual: HeatMap
     error: HeatMap
     scatter: Scatter | None
+    clarity: float = 0.0  # How well it shows the pattern of the errors, from 0 to 1.

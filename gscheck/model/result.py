@@ -6,7 +6,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from gscheck.model.case import case_id
+from gscheck.model.failure_data import OutputSample, Plane
 from gscheck.model.picture import Picture
+from gscheck.model.profile import Profile
 
 
 class Status(StrEnum):
@@ -42,6 +44,25 @@ class Standing(StrEnum):
     FIXED = "fixed"  # It passes now.
 
 
+class Repeatability(StrEnum):
+    """What happened when a failure was run again. The last two values are also titles of findings."""
+
+    REPEATABLE = "repeatable"
+    DEPENDS_ON_EARLIER_CALL = "depends on the call before"
+    NOT_REPEATABLE = "not repeatable"
+
+
+class Bias(StrEnum):
+    """What all the wrong values of an output have in common. The most telling comes first."""
+
+    ZERO = "0"
+    NOT_FINITE = "NaN or infinite"
+    TOWARDS_ZERO = "too close to 0"
+    AWAY_FROM_ZERO = "too far from 0"
+    LOW = "too low"
+    HIGH = "too high"
+
+
 @dataclass(frozen=True)
 class Suspect:
     """A fault of the catalogue that reproduces what a backend returned."""
@@ -49,10 +70,12 @@ class Suspect:
     name: str
     wrong: str  # The fault's description.
     fix: str
-    #: It reproduces the output only in combination with the result's other suspect.
+    #: It reproduces the output only in combination with the result's other suspects.
     together: bool = False
     #: This case is too little evidence, so the fault is named only if another case shows it clearly.
     weak: bool = False
+    #: The fault says where the errors lie or how large they are, but not which values come out.
+    vague: bool = False
 
 
 class Element(NamedTuple):
@@ -80,6 +103,7 @@ class Result:
     traits: Mapping[str, str] = field(default_factory=dict)
     shapes: str = ""  # The shapes of its inputs.
     size: int = 0  # The number of elements in all its tensors.
+    profile: Profile | None = None  # Only if the backend ran it, and the operator has `Factors`.
     order: int = 0  # Its place in the whole run, before any split into shards.
     asked_opset: int | None = None  # From `--opset`. Without that option, `opset` depends on what the backend has.
     revision: int = 1  # As in its Origin.
@@ -96,12 +120,27 @@ class Result:
     cause: str = ""  # Failures that no fault explains form one finding if they have the same kind and cause.
     deviation: float = 0.0  # The largest finite error of a wrong element.
     nonfinite: int = 0  # The wrong elements whose error is not finite, because of a NaN or an infinity.
+    relative: float = 0.0  # `deviation` as a fraction of the largest finite expected value.
+    bias: tuple[Bias, ...] = ()
     worst: Element | None = None  # The wrong element that the message quotes.
-    suspects: tuple[Suspect, ...] = ()  # The faults that fit this case.
-    diagnosis: tuple[str, ...] = ()  # The names of those that the whole run supports, best first.
-    pattern: str = ""  # If no fault fits: where the errors lie, or that the pin or the tolerance is to blame.
+    pattern: str = ""  # Where the errors lie, or that the pin or the tolerance is to blame.
+    region: str = ""  # Where the errors lie, in words that do not change from case to case.
+    repeatability: Repeatability | None = None  # None if the failure was not run again.
     picture: Picture | None = None
     again: str = ""  # The command that runs this case again.
+    # These two are dropped at the end of the run, once the failure has been diagnosed and drawn.
+    sample: OutputSample | None = field(default=None, repr=False, compare=False)
+    plane: Plane | None = field(default=None, repr=False, compare=False)
+
+    # The evidence for and against faults. Not every fault is tried on every case.
+    suspects: tuple[Suspect, ...] = ()  # The faults that reproduce this failure.
+    overlaps: tuple[str, ...] = ()  # The faults that would spoil the same elements, but with other values.
+    refutes: tuple[str, ...] = ()  # For a pass, the faults that would have failed it.
+
+    # What the evidence of the whole run supports.
+    diagnosis: tuple[str, ...] = ()  # The faults that the backend has on this case's path, best first.
+    resembles: str = ""  # A fault that the backend acts like under `condition`, and not otherwise.
+    condition: str = ""
 
     # What the baseline says.
     standing: Standing | None = None
@@ -140,8 +179,10 @@ class Result:
     @property
     def diagnosed(self) -> list[Suspect]:
         """The suspects that `diagnosis` names, best first."""
-        by_name = {suspect.name: suspect for suspect in self.suspects}
-        return [by_name[name] for name in self.diagnosis]
+        return [self.suspect(name) for name in self.diagnosis]
+
+    def suspect(self, name: str) -> Suspect:
+        return next(suspect for suspect in self.suspects if suspect.name == name)
 
     def fails_run(self, *, strict: bool) -> bool:
         if self.known:

@@ -27,10 +27,13 @@ class Finding:
 
     backend: str
     title: str
-    fault: Suspect | None
+    fault: Suspect | None  # The backend has it, at least on some paths.
+    resembles: Suspect | None  # The backend acts like it, but only under the condition in `shared`.
     rivals: tuple[str, ...]  # Other faults that fit every one of these results too.
-    shared: str  # What these cases have in common that the backend's other cases do not.
-    results: tuple[Result, ...]  # New failures come before known ones, and small cases before large ones.
+    shared: str  # What separates these cases from those that the backend passes.
+    errors: str  # How large the errors are, which way they point, and where they lie.
+    #: New failures come before known ones, those that show the cause best before the rest, and small before large.
+    results: tuple[Result, ...]
 
     @property
     def known(self) -> bool:

@@ -38,5 +38,11 @@ class Traits:
             labels["alignment"] = "aligned" if self.align_corners else "unaligned"
         return labels
 
+    @staticmethod
+    def statement(name: str, value: str) -> str:
+        """A sentence about one of the `labels`, such as "the input is 4-D"."""
+        subjects = {"rank": "the input is", "alignment": "the corners are"}
+        return f"{subjects.get(name, f'the {name} is')} {value}"
+
     def __str__(self) -> str:
         return ", ".join(self.labels().values())

@@ -1,7 +1,7 @@
 """A fault: a named way for a kernel to be wrong, which gscheck can run to see what such a kernel would return."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -33,6 +33,17 @@ class Fault(ABC):
     def applies(self, traits: Traits) -> bool:
         """Whether it can show at all in a case with these traits."""
 
+    def path_taken(self, traits: Traits, variant: int) -> Traits:
+        """The path on which a kernel with this fault runs a case. It differs if the fault replaces an attribute."""
+        return traits
+
+
+class Variant(NamedTuple):
+    """One form of a fault."""
+
+    fault: Fault
+    number: int
+
 
 class SimulatedOutput(NamedTuple):
     """What a kernel with a fault returns for some elements."""
@@ -40,15 +51,20 @@ class SimulatedOutput(NamedTuple):
     values: Array
     #: A mask of the elements that hold whatever was in memory. `values` has a placeholder there.
     garbage: Array
+    #: The garbage is the whole value. Otherwise it is one pixel of a sum, and may be too slight to show.
+    is_unwritten: bool = False
 
 
-#: Takes a fault and the number of one of its variants.
-Simulate = Callable[[Fault, int], SimulatedOutput]
+#: Runs a kernel that has all of these faults at once.
+Simulate = Callable[[Sequence[Variant]], SimulatedOutput]
 
 
 class FaultSimulator(ABC):
     """Runs faults on one call."""
 
     @abstractmethod
-    def at(self, elements: Array) -> Simulate:
-        """Choose the elements of the first output to simulate. A whole output would take too long."""
+    def at(self, elements: Array, reference: Array) -> Simulate:
+        """Choose the elements of the first output to simulate, and give their correct values.
+
+        A whole output would take too long.
+        """

@@ -39,8 +39,12 @@ class FaultCatalogue(ABC):
         """The traits of each code path that a complete kernel has."""
 
     @abstractmethod
-    def simulator(self, call: Call, reference: Array) -> FaultSimulator:
-        """Prepare to run the faults on one call. `reference` is the correct first output."""
+    def simulator(self, call: Call) -> FaultSimulator:
+        """Prepare to run the faults on one call."""
+
+    @abstractmethod
+    def terms_per_point(self, node: Node) -> int:
+        """How many weighted pixels are summed for one value. Diagnosis estimates its own cost from this."""
 
 
 class Factors(ABC):
@@ -49,6 +53,10 @@ class Factors(ABC):
     @abstractmethod
     def profile(self, call: Call) -> Profile:
         """Summarise a valid call. This is done for every case of a run, so it must be quick."""
+
+    @abstractmethod
+    def accepts(self, profile: Profile) -> bool:
+        """Whether a profile that was read from a report is one that `profile` could have made."""
 
     @abstractmethod
     def values(self, profile: Profile) -> Mapping[Factor, FactorValue]:

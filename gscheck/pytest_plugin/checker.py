@@ -1,13 +1,18 @@
 """Check one case at a time, as pytest asks for it. Each pytest process has its own workers."""
 
 from argparse import Namespace
+from collections import defaultdict
+from dataclasses import replace
 
 from gscheck.backends.registry import parse_backends
 from gscheck.errors import BackendUnavailableError
 from gscheck.judge.baseline.file import bundled_baseline, load_baseline
+from gscheck.judge.examining import examine_failures
 from gscheck.judge.summary import summarise
 from gscheck.model.backend import BackendSpec
+from gscheck.model.case import Case
 from gscheck.model.policy import Policy, ToleranceMode
+from gscheck.model.result import Result
 from gscheck.model.run import Run, RunLog
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
@@ -23,13 +28,25 @@ class Checker:
         self.all_jobs: list[Job] = []  # Collecting fills this.
         self._lanes: dict[str, Lane] = {}
         self._start_errors: dict[str, BackendUnavailableError] = {}
+        self._cases: list[Case] = []  # Those that have been checked. A result's `order` is an index into this.
+        #: The passes so far on each backend, operator and path. They are the evidence against naming a fault.
+        self._passes: dict[tuple[str, ...], list[Result]] = defaultdict(list)
 
     def check(self, job: Job, spec: BackendSpec) -> Run:
         """Gives a run that has one result. Raises BackendUnavailableError if the backend cannot start."""
         lane = self._started_lane(spec)
         (checked,) = lane.check_alone(job)
-        log = RunLog(backends=(checked.observation.backend,), results=(checked.result,))
-        return summarise(log, strict=self._strict, baseline=self._baseline, known_bugs=bundled_baseline())
+        result = replace(checked.result, order=len(self._cases))
+        self._cases.append(job.case)
+        passes = self._passes[spec.label, result.op, *result.traits.values()]
+        log = RunLog(backends=(checked.observation.backend,), results=(result,))
+        if result.broken:
+            log = replace(log, results=(result, *passes))
+            log = examine_failures(log, lambda each: self._cases[each.order], self.options.policy)
+        elif result.is_evidence:
+            passes.append(result)
+        run = summarise(log, strict=self._strict, baseline=self._baseline, known_bugs=bundled_baseline())
+        return replace(run, results=run.results[:1])
 
     def _started_lane(self, spec: BackendSpec) -> Lane:
         if spec.label in self._start_errors:

@@ -47,15 +47,25 @@ def explanation(result: Result) -> list[str]:
 
 
 def diagnosis_lines(result: Result) -> list[str]:
-    if not result.diagnosis:
-        return []
-    best, *others = result.diagnosed
-    lines = [f"looks like: {best.name}. {best.wrong}"]
-    if best.together:
+    lines = []
+    if result.resembles:
+        fault = result.suspect(result.resembles)
+        lines.append(f"acts like: {fault.name}, {result.condition}. {fault.wrong}")
+    elif result.diagnosis:
+        lines.append(f"looks like: {result.diagnosis[0]}. {result.diagnosed[0].wrong}")
+    others = result.diagnosed[1:]
+    if others and others[0].together:
         lines += [f"together with: {other.name}. {other.wrong}" for other in others]
     elif others:
         lines.append(f"this case alone also fits {_some_of([other.name for other in others])}")
     return lines
+
+
+def fault_phrase(result: Result) -> str:
+    """A failure's diagnosis in a few words, such as "ties_up" or "acts like ties_up". Empty if it has none."""
+    if result.resembles:
+        return f"acts like {result.resembles}"
+    return result.diagnosis[0] if result.diagnosis else ""
 
 
 def finding_heading(finding: Finding, backend_name: str = "") -> str:
@@ -70,14 +80,21 @@ def finding_heading(finding: Finding, backend_name: str = "") -> str:
 
 
 def finding_lines(finding: Finding) -> list[str]:
-    """What a finding says beyond its smallest failure, which every report shows after these lines."""
+    """What a finding says beyond its first failure, which every report shows after these lines."""
     lines = []
     if finding.shared:
         lines.append(f"cases: {finding.shared}")
+    if finding.errors:
+        lines.append(f"errors: {finding.errors}")
+    reproduced = sum(bool(fault_phrase(result)) for result in finding.results)
+    if 0 < reproduced < len(finding.results):
+        lines.append(f"evidence: the fault gives the backend's very values in {reproduced:,} of these cases")
     if finding.rivals:
         lines.append(f"fits as well: {either(finding.rivals)}")
     if finding.fault:
         lines.append(f"fix: {finding.fault.fix}")
+    elif finding.resembles:
+        lines.append(f"fix: Look for code that runs only in these cases. {finding.resembles.fix}")
     return lines
 
 

@@ -11,8 +11,10 @@ from gscheck.judge.outputs import UNKNOWN_CAUSE
 from gscheck.judge.summary import summarise
 from gscheck.model.backend import BackendRecord, BackendSpec, Info
 from gscheck.model.picture import HeatMap, Picture, Scatter
-from gscheck.model.result import FailureKind, Result, Standing, Status, Suspect
+from gscheck.model.profile import Profile
+from gscheck.model.result import Bias, FailureKind, Repeatability, Result, Standing, Status, Suspect
 from gscheck.model.run import Run, RunLog, Scope
+from gscheck.ops import BUILT_IN_OPERATORS
 from gscheck.report.json_report import JsonObject
 from gscheck.text import shorten
 
@@ -28,6 +30,8 @@ def read_report(path: Path) -> Run:
         suspects = {suspect.name for suspect in result.suspects}
         if result.backend not in labels or not suspects.issuperset(result.diagnosis):
             raise GscheckError(f"{path}: the result {result.id} names a backend or a fault that the report lacks")
+        if not _has_valid_profile(result):
+            raise GscheckError(f"{path}: the profile of the result {result.id} does not suit {result.op_name}")
 
     summary, scope = document["summary"], document["scope"]
     log = RunLog(
@@ -65,6 +69,7 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
         traits=entry.get("traits", {}),
         shapes=entry.get("shapes", ""),
         size=entry.get("size", 0),
+        profile=_profile(entry["profile"]) if entry.get("profile") else None,
         order=entry["order"],
         elements=entry.get("elements", 0),
         wrong=entry.get("wrong", 0),
@@ -73,11 +78,17 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
         warning=entry.get("warning", ""),
         deviation=entry.get("deviation", 0.0),
         nonfinite=entry.get("nonfinite", 0),
+        relative=entry.get("relative", 0.0),
+        bias=tuple(map(Bias, entry.get("bias", ()))),
         failure=FailureKind(entry["failure"]) if entry.get("failure") else None,
         cause=entry.get("cause", ""),
         suspects=tuple(_suspect(suspect) for suspect in entry.get("suspects", ())),
+        overlaps=tuple(entry.get("overlaps", ())),
+        refutes=tuple(entry.get("refutes", ())),
         diagnosis=tuple(entry["diagnosis"]),
+        repeatability=Repeatability(entry["repeatability"]) if entry.get("repeatability") else None,
         pattern=entry.get("pattern", ""),
+        region=entry.get("region", ""),
         picture=picture,
         again=entry.get("again", ""),
         standing=Standing(entry["standing"]) if entry.get("standing") else None,
@@ -97,7 +108,24 @@ def _with_recovered_cause(result: Result) -> Result:
 
 
 def _suspect(entry: JsonObject) -> Suspect:
-    return Suspect(entry["name"], entry["wrong"], entry["fix"], together=entry["together"], weak=entry["weak"])
+    return Suspect(
+        entry["name"],
+        entry["wrong"],
+        entry["fix"],
+        together=entry["together"],
+        weak=entry["weak"],
+        vague=entry.get("vague", False),
+    )
+
+
+def _profile(entry: JsonObject) -> Profile:
+    return Profile(tuple(map(tuple, entry["shapes"])), entry["data"])
+
+
+def _has_valid_profile(result: Result) -> bool:
+    """The schema cannot know which shapes an operator takes."""
+    factors = next((each.factors for each in BUILT_IN_OPERATORS if each.name == result.op_name), None)
+    return result.profile is None or (factors is not None and factors.accepts(result.profile))
 
 
 def _picture(entry: JsonObject) -> Picture:
@@ -107,6 +135,7 @@ def _picture(entry: JsonObject) -> Picture:
         actual=_heat_map(entry["actual"]),
         error=_heat_map(entry["error"]),
         scatter=_scatter(entry["scatter"]) if entry["scatter"] else None,
+        clarity=entry.get("clarity", 0.0),
     )
 
 

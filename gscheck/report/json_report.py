@@ -9,6 +9,7 @@ import gscheck
 from gscheck.fixture.layout import with_rows
 from gscheck.model.backend import BackendRecord
 from gscheck.model.picture import HeatMap, Picture, Scatter
+from gscheck.model.profile import Profile
 from gscheck.model.result import Result, Status, Suspect
 from gscheck.model.run import Finding, Run, Scope
 
@@ -76,8 +77,10 @@ def _finding(finding: Finding) -> JsonObject:
         "backend": finding.backend,
         "cause": finding.title,
         "fault": finding.fault.name if finding.fault else None,
+        "resembles": finding.resembles.name if finding.resembles else None,
         "rivals": finding.rivals,
         "shared": finding.shared,
+        "errors": finding.errors,
         "count": len(finding.results),
         "smallest": finding.results[0].id,
         "known": finding.known,
@@ -103,18 +106,27 @@ def _result(result: Result) -> JsonObject:
         "vacuous": result.vacuous,
         "deviation": result.deviation,
         "nonfinite": result.nonfinite,
+        "relative": result.relative,
+        "bias": result.bias,
         "warning": result.warning,
         "seconds": round(result.seconds, 6),
         "traits": result.traits,
         "shapes": result.shapes,
         "size": result.size,
+        "profile": _profile(result.profile) if result.profile else None,
         "again": result.again,
         "order": result.order,
         "failure": result.failure,
         "cause": result.cause,
         "suspects": [_suspect(suspect) for suspect in result.suspects],
+        "overlaps": result.overlaps,
+        "refutes": result.refutes,
         "diagnosis": result.diagnosis,
+        "resembles": result.resembles,
+        "condition": result.condition,
+        "repeatability": result.repeatability,
         "pattern": result.pattern,
+        "region": result.region,
         "standing": result.standing,
         "note": result.note,
         "known": result.known,
@@ -128,7 +140,12 @@ def _suspect(suspect: Suspect) -> JsonObject:
         "fix": suspect.fix,
         "together": suspect.together,
         "weak": suspect.weak,
+        "vague": suspect.vague,
     }
+
+
+def _profile(profile: Profile) -> JsonObject:
+    return {"shapes": profile.shapes, "data": profile.data}
 
 
 def _picture(result_number: int, picture: Picture) -> JsonObject:
@@ -139,6 +156,7 @@ def _picture(result_number: int, picture: Picture) -> JsonObject:
         "actual": _heat_map(picture.actual),
         "error": _heat_map(picture.error),
         "scatter": _scatter(picture.scatter) if picture.scatter else None,
+        "clarity": picture.clarity,
     }
 
 

@@ -115,6 +115,8 @@ def _message(result: Result) -> str:
         message = f"{result.status}: {message}"
     if result.known:
         message = f"known: {message}"
-    if result.diagnosis:
+    if result.resembles:
+        message += f"; acts like {result.resembles}, {result.condition}"
+    elif result.diagnosis:
         message += f"; looks like {result.diagnosis[0]}"
     return message

@@ -147,8 +147,8 @@ class _TerminalReport:
 
     def _cell(self, result: Result) -> Text:
         text = formatting.status_phrase(result)
-        if result.diagnosis:
-            text += f": {result.diagnosis[0]}"
+        if fault := formatting.fault_phrase(result):
+            text += f": {fault}"
         return styled(text, self._status_style(result))
 
     def outdated_entries(self) -> _Paragraph:

@@ -9,7 +9,7 @@ from gscheck.judge.verdict import judge
 from gscheck.model.case import Case
 from gscheck.model.observation import Observation
 from gscheck.model.result import Result
-from gscheck.runner.follow_up import follow_up
+from gscheck.runner.follow_up import follow_up, repeated
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.runner.plan import plan
@@ -42,6 +42,7 @@ def check_jobs(
         for request, executor in zip(requests, executors, strict=True):
             observation = execute(request, executor)
             result = judge(case, observation, None if observation.outputs is None else expected(executor.backend.info))
+            result = repeated(options.repeat, result, case, request, expected, executor)
             if result.broken:
                 result = follow_up(result, case, observation, expected, executor)
                 result = replace(result, again=rerun_command(job, executor.backend.spec, options))

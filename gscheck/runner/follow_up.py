@@ -1,4 +1,4 @@
-"""Further requests that narrow down a failure. They add to a result's explanation, and never change its status."""
+"""Further requests to a backend about one case: those of `--repeat`, and those that narrow down a failure."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,18 +9,38 @@ from gscheck.judge.verdict import judge
 from gscheck.model.backend import Info
 from gscheck.model.case import Case
 from gscheck.model.observation import Observation
-from gscheck.model.request import NodeRequest
-from gscheck.model.result import Result, Status
+from gscheck.model.request import NodeRequest, NotRun, Request
+from gscheck.model.result import Repeatability, Result, Status
 
 _ONLY_WITH_DYNAMIC_AXES = "only with dynamic axes"
 
+_ExpectedOf = Callable[[Info], Expected | NothingExpected]
+
+
+def repeated(
+    count: int, result: Result, case: Case, request: Request | NotRun, expected: _ExpectedOf, executor: Executor
+) -> Result:
+    """`result` is that of the first of `count` runs. The first failure among them stands for them all."""
+    first_failure = result if result.broken else None
+    runs, failures = 1, int(result.broken)
+    latest = result
+    # An error ends the series, since a crash or a time-out takes long and the next run would be in a new worker.
+    while runs < count and latest.judged:
+        observation = execute(request, executor)
+        latest = judge(case, observation, None if observation.outputs is None else expected(executor.backend.info))
+        runs += 1
+        if latest.broken:
+            failures += 1
+            first_failure = first_failure or latest
+    if first_failure is None or failures == runs:
+        return result
+    detail = f"{Repeatability.NOT_REPEATABLE}: it failed in {failures:,} of {runs:,} runs"
+    details = (*first_failure.details, detail)
+    return replace(first_failure, repeatability=Repeatability.NOT_REPEATABLE, details=details, sample=None)
+
 
 def follow_up(
-    result: Result,
-    case: Case,
-    observation: Observation,
-    expected: Callable[[Info], Expected | NothingExpected],
-    executor: Executor,
+    result: Result, case: Case, observation: Observation, expected: _ExpectedOf, executor: Executor
 ) -> Result:
     """If a case failed with `--dynamic-axes`, try it with fixed sizes, and say so if it passes then."""
     call = observation.call
@@ -32,7 +52,7 @@ def follow_up(
     return replace(
         result,
         details=("it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call",),
-        suspects=(),
+        sample=None,
         pattern=_ONLY_WITH_DYNAMIC_AXES,
         cause=_ONLY_WITH_DYNAMIC_AXES,
     )

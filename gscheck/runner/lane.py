@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from itertools import zip_longest
 from typing import Self
 
@@ -13,6 +14,7 @@ from gscheck.execute.worker import DEFAULT_TIMEOUT, Worker
 from gscheck.model.backend import BackendRecord, BackendSpec
 from gscheck.model.node import Call
 from gscheck.model.request import NotRun, RefusalRequest
+from gscheck.model.result import Result
 from gscheck.runner.check import Checked, check_jobs
 from gscheck.runner.jobs import Job
 from gscheck.runner.memory import check_alone
@@ -31,6 +33,7 @@ class Lane:
     ) -> None:
         """`processes` may hold one process for each backend, launched in advance."""
         self.oracle = Oracle(timeout)
+        self.is_closed = False
         self.workers: list[Worker] = []
         try:
             for spec, process in zip_longest(specs, processes):
@@ -41,6 +44,8 @@ class Lane:
         self.executors = [GivingUpExecutor(worker, self._other_calls) for worker in self.workers]
         self._all_jobs: Sequence[Job] = ()
         self._options = DEFAULT_OPTIONS
+        #: The `order` of each job that this lane has checked, in turn.
+        self.history: list[int] = []
 
     def wait_for_backends(self) -> tuple[BackendRecord, ...]:
         """Raises BackendUnavailableError if one of them cannot start."""
@@ -52,11 +57,21 @@ class Lane:
         self._options = options
 
     def check(self, jobs: Iterable[Job]) -> Iterator[list[Checked]]:
-        return check_jobs(jobs, self.executors, self._options, self.oracle.outputs)
+        return check_jobs(map(self._recorded, jobs), self.executors, self._options, self.oracle.outputs)
 
     def check_alone(self, job: Job) -> list[Checked]:
         """Unlike `check`, this prefetches nothing, and survives a job that is too large for the memory."""
-        return check_alone(job, self.executors, self._options, self.oracle.outputs)
+        return check_alone(self._recorded(job), self.executors, self._options, self.oracle.outputs)
+
+    def check_again(self, job: Job, spec: BackendSpec) -> Result:
+        """Run a job of the `history` once more, on one backend."""
+        workers = [worker for worker in self.workers if worker.spec.label == spec.label]
+        (checked,) = check_alone(job, workers, replace(self._options, repeat=1), self.oracle.outputs)
+        return checked.result
+
+    def _recorded(self, job: Job) -> Job:
+        self.history.append(job.order)
+        return job
 
     def _other_calls(self, backend: BackendRecord) -> Iterator[Call]:
         small_jobs = [job for job in self._all_jobs if not job.is_large]
@@ -68,6 +83,7 @@ class Lane:
                 yield request.call
 
     def close(self, grace: float = GRACE_SECONDS) -> None:
+        self.is_closed = True
         for worker in self.workers:
             worker.close(grace)
         self.oracle.close()

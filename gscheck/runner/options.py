@@ -23,6 +23,8 @@ class RunOptions:
     graph: Graph | None = None  # --model
     shard: tuple[int, int] = (1, 1)
     lanes: int | None = None  # -j
+    repeat: int = 1
+    selection: tuple[str, ...] | None = None  # The paths, --suite, -k and --case, as they would be typed.
 
 
 DEFAULT_OPTIONS = RunOptions()

@@ -1,32 +1,65 @@
 """The command that a failure's `again:` line gives."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
 from gscheck.model.backend import BackendSpec
+from gscheck.model.case import Origin
 from gscheck.model.policy import ToleranceMode
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.text import shell_word
 
 
-def rerun_command(job: Job, spec: BackendSpec, options: RunOptions) -> str:
-    """Empty for a case that is in no fixture, as no command could select it."""
-    origin = job.case.origin
-    if origin is None:
+def rerun_command(job: Job, spec: BackendSpec, options: RunOptions, earlier: Sequence[Job] = ()) -> str:
+    """The command also runs the `earlier` jobs first. It is empty if no command could select the cases."""
+    cases = [each.case for each in (*earlier, job)]
+    origins = [case.origin for case in cases if case.origin]
+    if len(origins) < len(cases):
         return ""
-    if origin.bundled:
-        words = ["--suite", origin.fixture]
-    elif origin.fixture.startswith("-"):
-        words = [f"./{origin.fixture}"]  # Otherwise the path would be read as an option.
-    else:
-        words = [origin.fixture]
+    words = [word for fixture in dict.fromkeys(map(_fixture_words, origins)) for word in fixture]
+    if not options.dynamic_axes:  # With that option a failure may depend on any case before it, so they all run.
+        words += [word for case_id in dict.fromkeys(case.id for case in cases) for word in ("--case", case_id)]
+    opsets = dict.fromkeys(each.opset for each in (*earlier, job) if each.opset)
+    return run_command([*words, *_option_words(replace(options, opsets=tuple(opsets)))], spec)
 
-    if options.dynamic_axes:
-        words.append("--dynamic-axes")  # The failure may depend on the cases before it, so they all run.
-    else:
-        words += ["--case", job.case.id]
+
+def whole_run_command(spec: BackendSpec, options: RunOptions) -> str:
+    """A command that gives one worker all the cases of this shard, in order. Empty if no command started the run."""
+    if options.selection is None:
+        return ""
+    words = [*options.selection, *_option_words(options), "-j", "1"]
+    if options.shard != DEFAULT_OPTIONS.shard:
+        words += ["--shard", "/".join(map(str, options.shard))]
+    return run_command(words, spec)
+
+
+def selection_words(
+    paths: Sequence[Path], suites: Sequence[str], patterns: Sequence[str], ids: Sequence[str]
+) -> tuple[str, ...]:
+    words = [_path_word(str(path)) for path in paths]
+    for flag, values in [("--suite", suites), ("-k", patterns), ("--case", ids)]:
+        for value in values:
+            words += [flag, value]
+    return tuple(words)
+
+
+def _path_word(path: str) -> str:
+    """A path that starts with a hyphen would be read as an option."""
+    return f"./{path}" if path.startswith("-") else path
+
+
+def _fixture_words(origin: Origin) -> tuple[str, ...]:
+    return ("--suite", origin.fixture) if origin.bundled else (_path_word(origin.fixture),)
+
+
+def _option_words(options: RunOptions) -> list[str]:
+    words = ["--dynamic-axes"] if options.dynamic_axes else []
     if options.op:
         words += ["--op", options.op]
-    if job.opset:
-        words += ["--opset", job.opset.word]
+    if options.opsets:
+        words += ["--opset", ",".join(opset.word for opset in options.opsets)]
     if options.graph:
         words += ["--model", str(options.graph.path)]
     if options.policy.tolerance is ToleranceMode.AUTO:
@@ -35,7 +68,9 @@ def rerun_command(job: Job, spec: BackendSpec, options: RunOptions) -> str:
         words += ["--run-skipped", "all"]
     if options.timeout != DEFAULT_OPTIONS.timeout:
         words += ["--timeout", f"{options.timeout:g}"]
-    return run_command(words, spec)
+    if options.repeat > 1:
+        words += ["--repeat", str(options.repeat)]
+    return words
 
 
 def run_command(arguments: list[str], spec: BackendSpec) -> str:

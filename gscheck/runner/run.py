@@ -2,10 +2,13 @@
 
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from gscheck.blocks import usable_cores
-from gscheck.execute.connection import GRACE_SECONDS
+from gscheck.judge.baseline.entries import Baseline
+from gscheck.judge.baseline.file import bundled_baseline
+from gscheck.judge.baseline.standing import covered_by
 from gscheck.model.backend import BackendRecord
 from gscheck.model.dtypes import numpy_dtype
 from gscheck.model.result import FailureKind, Result
@@ -30,28 +33,51 @@ def run_jobs(
     options: RunOptions,
     progress: Progress | None = None,
     failure_limit: FailureLimit | None = None,
+    baseline: Baseline | None = None,
 ) -> RunLog:
-    """Run this shard's part of the jobs, and close the lane. Ctrl-C ends the run early, with the results so far."""
+    """Run this shard's part of the jobs, repeat and examine the failures, and close the lane.
+
+    Failures that the baseline covers get less attention; with no baseline, the bundled one is used for that. Ctrl-C
+    ends the run early, with the results so far.
+    """
     began = time.perf_counter()
-    scope = scope_of(all_jobs, options)
+    lanes = [first_lane]
+    try:
+        log = _check_in_lanes(all_jobs, lanes, options, progress, failure_limit)
+        if any(result.broken for result in log.results):
+            log = _investigate(log, all_jobs, lanes, options, covered_by(baseline or bundled_baseline(), log))
+    finally:
+        for lane in lanes:
+            lane.close()
+    return replace(log, seconds=time.perf_counter() - began)
+
+
+def _check_in_lanes(
+    all_jobs: Sequence[Job],
+    lanes: list[Lane],
+    options: RunOptions,
+    progress: Progress | None,
+    failure_limit: FailureLimit | None,
+) -> RunLog:
+    """Adds to `lanes` as many as the run needs. If it stops early, it closes them, as they may be in a call."""
     jobs = shard(all_jobs, *options.shard)
     scheduler = Scheduler(jobs, progress, failure_limit)
-    lanes = [first_lane]
     backends: tuple[BackendRecord, ...] = ()
     interrupted = False
     try:
         while len(lanes) < _lane_count(len(jobs), options):
-            lanes.append(Lane([worker.spec for worker in first_lane.workers], options.timeout))
+            lanes.append(Lane([worker.spec for worker in lanes[0].workers], options.timeout))
         for lane in lanes:
             lane.join_run(all_jobs, options)
         _preload_bfloat16(jobs, lanes)
-        backends = first_lane.wait_for_backends()
+        backends = lanes[0].wait_for_backends()
         scheduler.run(lanes)
     except KeyboardInterrupt:
         interrupted = True
     finally:
-        for lane in lanes:
-            lane.close(grace=0 if scheduler.jobs_left else GRACE_SECONDS)
+        if scheduler.jobs_left:
+            for lane in lanes:
+                lane.close(grace=0)
 
     results = scheduler.results()
     if options.graph:
@@ -60,7 +86,25 @@ def run_jobs(
     if failure_limit and failure_limit.is_reached and scheduler.jobs_left:
         failures, left = plural(failure_limit.failures, "failure"), plural(scheduler.jobs_left, "case")
         notices.append(f"stopped after {failures}, with {left} not run")
-    return RunLog(backends, tuple(results), interrupted, time.perf_counter() - began, scope, tuple(notices))
+    return RunLog(backends, tuple(results), interrupted, scope=scope_of(all_jobs, options), notices=tuple(notices))
+
+
+def _investigate(
+    log: RunLog, jobs: Sequence[Job], lanes: Sequence[Lane], options: RunOptions, is_known: Callable[[Result], bool]
+) -> RunLog:
+    # These are imported here because a run that passes does not need them.
+    from gscheck.judge.examining import examine_failures
+    from gscheck.runner.repeats import repeat_failures
+
+    try:
+        # With dynamic axes every case depends on those before it by design, and `follow_up` has looked into that.
+        if not log.interrupted and not options.dynamic_axes:
+            log = repeat_failures(log, jobs, lanes, options, is_known)
+        return examine_failures(log, lambda result: jobs[result.order].case_at_opset, options.policy, is_known)
+    except KeyboardInterrupt:
+        for lane in lanes:
+            lane.close(grace=0)
+        return replace(log, interrupted=True)
 
 
 def _given_up_notices(results: Sequence[Result]) -> list[str]:

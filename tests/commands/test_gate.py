@@ -199,7 +199,8 @@ def test_linked_folders_are_followed_once(cli, write):
     ],
 )
 def test_merge_refuses_shards_that_ran_differently(cli, write, second_shard, words):
-    cases = [row_case("a", pin=[25, 50]), row_case("b", pin=[0, 0])]
+    # Cases with the same shapes would stay in one shard.
+    cases = [row_case("a", xs=[-0.125, 0.375, -0.125], pin=[25, 50, 25]), row_case("b", pin=[0, 0])]
     write(cases)
     if "--baseline" in second_shard:
         record(cli, "cases.json")

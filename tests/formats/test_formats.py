@@ -7,17 +7,23 @@ from pathlib import Path
 HERE = Path(__file__).parent
 
 
+def with_keys_of(old, new):
+    """`new` without the keys that a later release has added, at any depth."""
+    if isinstance(old, dict):
+        return {key: with_keys_of(value, new[key]) for key, value in old.items()}
+    if isinstance(old, list):
+        return [with_keys_of(*pair) for pair in zip(old, new, strict=True)]
+    return new
+
+
 def test_the_files_of_version_1_open_whole(cli):
     shutil.copytree(HERE / "v1", cli.folder, dirs_exist_ok=True)
     assert "2 pins confirmed" in cli("gen", "fixture.json", "--check").stdout
     assert "1 known failure" in cli("run", "fixture.json", "--strict", "--baseline", "baseline.json").stdout
     cli("merge", "report.json", "--json", "again.json")
     old, new = (json.loads((cli.folder / name).read_text()) for name in ("report.json", "again.json"))
-    assert all(before.items() <= after.items() for before, after in zip(old["results"], new["results"], strict=True))
-    assert all(before.items() <= after.items() for before, after in zip(old["backends"], new["backends"], strict=True))
-    assert old["scope"].items() <= new["scope"].items()
-    for key in ("summary", "findings", "pictures"):
-        assert new[key] == old[key]
+    for key in ("results", "backends", "scope", "summary", "findings", "pictures"):
+        assert with_keys_of(old[key], new[key]) == old[key]
 
 
 def test_a_baseline_of_version_2_opens_whole(cli):

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import gscheck
 from gscheck.model import dtypes
+from gscheck.ops.fault import Variant
 from gscheck.ops.gridsample.faults import CATALOGUE
 from gscheck.ops.gridsample.node import node_of
 from tests.benchmarks.diagnosis import slice_of_the_default_suites
@@ -53,12 +54,12 @@ def test_every_fault_runs_on_any_case(seed, dtype):
     node = node_of(dtypes.round_to(x.astype(np.float64), dtypes.numpy_dtype(dtype)), grid, node.attrs)
     call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)
     elements = np.arange(node.outputs[0].size)[-5:]
-    simulate = GRID_SAMPLE.catalogue.simulator(call, GRID_SAMPLE.reference(call)[0]).at(elements)
+    simulate = GRID_SAMPLE.catalogue.simulator(call).at(elements, GRID_SAMPLE.reference(call)[0].flat[elements])
     for fault in CATALOGUE:
         if not fault.applies(traits):
             continue
         for variant in range(fault.variant_count):
-            values = simulate(fault, variant).values
+            values = simulate([Variant(fault, variant)]).values
             assert values.shape == elements.shape, fault.name
             assert (values.dtype.name != dtype) == fault.changes_type, fault.name
 
@@ -85,7 +86,8 @@ def test_one_bug_is_one_finding_with_what_its_cases_share():
 
     float32_cases = [case for case in core("landmarks", "_f32_") if "grid" not in case.name]
     (finding,) = run_here(kernel, float32_cases).findings
-    assert (finding.title, finding.shared) == ("other_mirror", "only 5-D, reflection, aligned")
+    assert (finding.title, finding.fault.name) == ("acts like other_mirror", "other_mirror")
+    assert finding.shared == "only when the input is 5-D, the padding is reflection and the corners are aligned"
     assert finding.results[0].size == min(result.size for result in finding.results)
 
 

@@ -1,9 +1,12 @@
 """The shared sampling code serves an operator that has no grid."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from gscheck.model.policy import DEFAULT_POLICY
+from gscheck.ops.fault import Variant
 from gscheck.ops.sampling.expectation import SamplerExpectation
 from gscheck.ops.sampling.faults import memory, precision
 from gscheck.ops.sampling.faults.base import Faulty
@@ -49,14 +52,12 @@ class ShiftRounding(RoundingModel):
 
 
 class FaultyShift(Faulty, Shift):
-    def __init__(self, x, variant):
-        super().__init__(x)
-        self.variant = variant
+    pass
 
 
 class ShiftSimulator(SamplerSimulator):
-    def faulty_sampler(self, sampler_class, variant):
-        return sampler_class(self.correct.x, variant)
+    def new_sampler(self, sampler_class, keywords):
+        return sampler_class(self.correct.x)
 
 
 def shifted_in_float32(x):
@@ -81,7 +82,16 @@ def test_the_bound_admits_a_correct_kernel_and_little_more():
     ("shared", "invisible"),
     [
         (memory.faults, {"offset_in_16_bits", "offset_in_float32", "past_dispatch_limit"}),
-        (precision.faults, {"float32_result", "subnormals_flushed", "wrong_output_type"}),
+        (
+            precision.faults,
+            {
+                "float32_result",
+                "subnormals_flushed",
+                "small_values_flushed",
+                "nonfinite_pixels_dropped",
+                "wrong_output_type",
+            },
+        ),
     ],
 )
 def test_shared_faults_run_as_mix_ins(shared, invisible):
@@ -90,10 +100,10 @@ def test_shared_faults_run_as_mix_ins(shared, invisible):
     registry.include(shared, list(shared.members), base=FaultyShift)
     sampler = Shift(X)
     reference = sampler.run()
-    simulate = ShiftSimulator(sampler, reference).at(ELEMENTS)
+    simulate = ShiftSimulator(SimpleNamespace(keywords={}, attrs={}), sampler).at(ELEMENTS, reference.ravel())
     unchanged = set()
     for name, fault in registry.members.items():
-        outputs = [simulate(fault, variant).values for variant in range(fault.variant_count)]
+        outputs = [simulate([Variant(fault, variant)]).values for variant in range(fault.variant_count)]
         if all(np.array_equal(output, reference.ravel()) for output in outputs):
             unchanged.add(name)
     assert unchanged == invisible

@@ -20,7 +20,7 @@ def test_a_run_that_is_ok_counts_its_known_failures_by_cause(cli, write):
     said = cli("run", "cases.json", "-b", f"mine={TIES_UP}", "--baseline", "known.json").stdout
     assert len(said.splitlines()) <= 12
     assert "FAIL" not in said
-    assert re.search(r"^mine: 30 known failures.*\n +30  ties_\w+ \(only nearest\)$", said, re.MULTILINE)
+    assert re.search(r"^mine: 30 known failures.*\n +30  ties_\w+$", said, re.MULTILINE)
     assert said.splitlines()[-1].startswith("OK: 1 pass, 30 known failures, 1 not judged in ")
 
     verbose = cli("run", "cases.json", "-b", f"mine={TIES_UP}", "--baseline", "known.json", "-v").stdout

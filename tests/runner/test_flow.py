@@ -12,6 +12,7 @@ import gscheck
 from gscheck.backends.protocol import NoKernelError
 from gscheck.backends.registry import parse_backend
 from gscheck.execute.executor import execute
+from gscheck.judge.examining import examine_failures
 from gscheck.judge.expected import expect
 from gscheck.judge.verdict import judge
 from gscheck.model.backend import BackendRecord, Info
@@ -19,6 +20,7 @@ from gscheck.model.case import Case, SkipRule
 from gscheck.model.node import Opset
 from gscheck.model.observation import Crashed, Declined, Misbehaved, Observation, Raised, Returned, TimedOut
 from gscheck.model.request import NodeRequest, NotRun
+from gscheck.model.run import RunLog
 from gscheck.ops.gridsample.node import node_of
 from gscheck.runner.check import check_case
 from gscheck.runner.jobs import Job
@@ -58,6 +60,8 @@ def test_an_array_is_judged_with_no_worker_file_or_thread(monkeypatch):
     result = verdict_on(returned(20, 40, 80))
     assert result.status == "fail"
     assert result.message == "1 of 3 elements differs; worst y[0,0,0,0]: got 20, expected 10 (allowed ±1.1e-4)"
+    monkeypatch.undo()  # The catalogue is imported on first use.
+    (result,) = examine_failures(RunLog((backend_with(),), (result,)), lambda _: CASE, DEFAULT_OPTIONS.policy).results
     assert "ties_up" in [suspect.name for suspect in result.suspects]
 
 

@@ -16,8 +16,12 @@ SELECTION = ["--suite", "core", "-k", "rank4_f32_nearest", "-k", "landmarks", *B
 
 
 def comparable(report):
-    results = [{key: value for key, value in result.items() if key != "seconds"} for result in report["results"]]
-    return results, report["findings"], report["pictures"], report["summary"]["byBackend"], report["scope"]
+    """Each shard chooses its own failures to repeat, to search and to draw. What follows from that is left out."""
+    chosen = {"seconds", "repeatability", "suspects", "overlaps", "refutes"}
+    results = [{key: value for key, value in result.items() if key not in chosen} for result in report["results"]]
+    for result in results:
+        result["diagnosis"] = result["diagnosis"][:1]
+    return results, report["findings"], report["summary"]["byBackend"], report["scope"]
 
 
 def test_shards_and_jobs_give_the_same_results_as_one_run(cli):

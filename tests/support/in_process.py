@@ -3,6 +3,7 @@
 from gscheck.backends.python_function import FunctionBackend
 from gscheck.backends.registry import parse_backend
 from gscheck.execute.in_process import InProcessExecutor
+from gscheck.judge.examining import examine_failures
 from gscheck.judge.summary import summarise
 from gscheck.model.backend import Info
 from gscheck.model.policy import Policy, ToleranceMode
@@ -22,6 +23,7 @@ def executor_for(backend, *, gpu=False):
 def run_here(backend, cases, *, auto=False, gpu=False):
     executor = executor_for(backend, gpu=gpu)
     options = RunOptions(policy=Policy(ToleranceMode.AUTO if auto else ToleranceMode.FIXTURE))
-    jobs = (Job(case, order) for order, case in enumerate(cases))
+    jobs = [Job(case, order) for order, case in enumerate(cases)]
     results = tuple(checked.result for (checked,) in check_jobs(jobs, [executor], options))
-    return summarise(RunLog((executor.backend,), results))
+    log = RunLog((executor.backend,), results)
+    return summarise(examine_failures(log, lambda result: jobs[result.order].case, options.policy))

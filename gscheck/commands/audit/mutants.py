@@ -13,7 +13,7 @@ from gscheck.model.case import Case
 from gscheck.model.dtypes import Array, is_float
 from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
-from gscheck.ops.fault import Fault, Simulate
+from gscheck.ops.fault import Fault, Simulate, Variant
 
 # A fault is simulated on this many random elements of an output, and on its last few, where tails go wrong.
 _SAMPLE_SIZE = 1500
@@ -65,7 +65,8 @@ class AuditedCase:
 
     @cached_property
     def _simulate(self) -> Simulate:
-        return self._catalogue.simulator(self._expected.call, self._criterion.expectation.values).at(self._elements)
+        reference = self._criterion.expectation.values.flat[self._elements]
+        return self._catalogue.simulator(self._expected.call).at(self._elements, reference)
 
     @cached_property
     def _stale(self) -> Array:
@@ -87,7 +88,7 @@ class AuditedCase:
     def _catches(self, fault: Fault, variant: int) -> bool:
         if not self._elements.size:
             return fault.changes_type
-        values = self._simulate(fault, variant).values
+        values = self._simulate([Variant(fault, variant)]).values
         if values.dtype != self._criterion.expected.dtype:
             return True
         return bool((self._criterion.rejects(values, self._elements) & ~self._stale).any())

@@ -7,16 +7,18 @@ import numpy as np
 from gscheck.commands.explain.lookup import parse_element
 from gscheck.errors import GscheckError
 from gscheck.judge.compare import Criterion, distance
+from gscheck.judge.examining import examine_failures
 from gscheck.judge.expected import Expected, ExpectedByPolicy, NothingExpected
-from gscheck.judge.findings.ranking import with_diagnoses
 from gscheck.judge.messages import describe_right_answers, element_name
 from gscheck.judge.mismatch import find_mismatch
+from gscheck.judge.summary import summarise
 from gscheck.model.case import Case
 from gscheck.model.json_values import show
 from gscheck.model.node import Node
 from gscheck.model.observation import Observation
 from gscheck.model.policy import Policy, ToleranceMode
 from gscheck.model.result import Element, Result
+from gscheck.model.run import RunLog
 from gscheck.ops import find_operator, operator_of
 from gscheck.ops.optional_parts import Derivation
 from gscheck.report.formatting import diagnosis_lines
@@ -40,7 +42,8 @@ def explain(case: Case, index: str | None, lane: Lane, options: RunOptions) -> I
     node = case.node
     assert node is not None, "a case that cannot be built has no expected outputs"
     checked = check_case(case, lane.workers, options, lane.oracle.outputs)
-    results = with_diagnoses([each.result for each in checked])
+    log = RunLog(tuple(each.observation.backend for each in checked), tuple(each.result for each in checked))
+    results = summarise(examine_failures(log, lambda result: case, options.policy)).results
     element = _default_element(node, results) if index is None else parse_element(index, node.outputs)
 
     yield from _heading(case, node)

@@ -4,7 +4,7 @@ import itertools
 import math
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -14,13 +14,14 @@ from gscheck.commands.fuzz.discoveries import Discovery
 from gscheck.errors import GscheckError
 from gscheck.execute.executor import Executor
 from gscheck.execute.giving_up import GivingUpExecutor
-from gscheck.judge.findings.grouping import finding_key, group_into_findings
-from gscheck.judge.findings.ranking import with_diagnoses
+from gscheck.judge.diagnosis.search import suspects_among
+from gscheck.judge.examining import examine_failures
+from gscheck.judge.summary import summarise
 from gscheck.model.case import Case
 from gscheck.model.node import Node
 from gscheck.model.policy import Policy, ToleranceMode
-from gscheck.model.result import FailureKind, Result, Status
-from gscheck.model.run import Finding
+from gscheck.model.result import Result, Status
+from gscheck.model.run import Finding, RunLog
 from gscheck.ops.operator import Operator
 from gscheck.runner.check import check_case
 from gscheck.runner.options import RunOptions
@@ -30,6 +31,7 @@ _BY_ROUNDING_BOUND = RunOptions(policy=Policy(ToleranceMode.AUTO))
 _DRAWING_SHARE = 0.7
 #: A search that is limited only by time stops at this many failures, as more would say nothing new.
 _MAX_FAILURES = 300
+_MAX_KEPT_PASSES = 3000
 _MAX_SHRINK_ATTEMPTS = 1500
 
 
@@ -57,28 +59,30 @@ class Search:
         """Stop after `count` cases or after `seconds`, whichever comes first."""
         began = time.monotonic()
         budget = seconds or math.inf
-        failures = self._draw_failures(count, began, budget)
-
-        # Two faults in one case can hide each other, so findings that differ may shrink to the same cause.
-        by_cause: dict[str, Discovery] = {}
-        for finding in group_into_findings(with_diagnoses(failures)):
-            discovery = self._shrink(finding, deadline=began + budget)
-            if earlier := by_cause.get(discovery.cause):
-                discovery = replace(earlier, hits=earlier.hits + discovery.hits)
-            by_cause[discovery.cause] = discovery
-        return list(by_cause.values())
+        log = RunLog((self._executor.backend,), tuple(self._draw_cases(count, began, budget)))
+        # Faults are named from the draws, those that passed too. A minimal case would fit too many by chance.
+        log = examine_failures(log, lambda result: self._case(self._draw(result.order)), _BY_ROUNDING_BOUND.policy)
+        findings = summarise(log).findings
+        faults = {name for finding in findings if (name := _fault_of(finding))}
+        return [self._shrink(finding, faults, deadline=began + budget) for finding in findings]
 
     def _draw(self, number: int) -> Node:
         """Each case has a random stream of its own, so it does not depend on how many others are drawn."""
         return self._fuzzer.draw(np.random.default_rng([self._seed, number]))
 
+    def _case(self, node: Node) -> Case:
+        return Case(
+            "fuzz", self._operator.qualified_name, node, input_names=tuple(each.name for each in node.inputs if each)
+        )
+
     def _check(self, node: Node, executor: Executor) -> Result:
-        (checked,) = check_case(Case("fuzz", self._operator.qualified_name, node), [executor], _BY_ROUNDING_BOUND)
+        (checked,) = check_case(self._case(node), [executor], _BY_ROUNDING_BOUND)
         return checked.result
 
-    def _draw_failures(self, count: int | None, began: float, budget: float) -> list[Result]:
-        """Each failure's `order` is the number of its draw."""
+    def _draw_cases(self, count: int | None, began: float, budget: float) -> list[Result]:
+        """The failures, and the passes that may refute a fault. Each result's `order` is the number of its draw."""
         failures: list[Result] = []
+        passes: list[Result] = []
         try:
             for number in range(count) if count else itertools.count():
                 time_allowed = _DRAWING_SHARE * budget if failures else budget
@@ -90,13 +94,18 @@ class Search:
                 self.counts[result.status] += 1
                 self.compared_values = self.compared_values or result.is_evidence
                 if result.broken:
-                    failures.append(replace(result, order=number, picture=None))
+                    failures.append(replace(result, order=number, plane=None, picture=None))
+                elif result.is_evidence and len(passes) < _MAX_KEPT_PASSES:
+                    passes.append(replace(result, order=number))
         except KeyboardInterrupt:
             self.interrupted = True
-        return failures
+        return failures + passes
 
-    def _shrink(self, finding: Finding, deadline: float) -> Discovery:
-        """Take the first simpler case that fails for the same cause, and repeat from there until none does."""
+    def _shrink(self, finding: Finding, faults: Collection[str], deadline: float) -> Discovery:
+        """Take the first simpler case that fails for the same cause, and repeat from there until none does.
+
+        `faults` are those of all the findings.
+        """
         result = first = finding.results[0]
         node = self._draw(first.order)
         candidates = self._simpler(node, result)
@@ -106,13 +115,15 @@ class Search:
                 if candidate is None or self.interrupted or self.has_given_up or time.monotonic() > deadline:
                     break
                 attempt = self._check(candidate, self._executor)
+                policy = _BY_ROUNDING_BOUND.policy.for_backend(self._executor.backend.info, self._case(candidate))
+                attempt = replace(attempt, suspects=suspects_among(faults, self._case(candidate), attempt, policy))
                 if _has_cause_of(attempt, finding):
                     node, result = candidate, attempt
                     candidates = self._simpler(node, result)
         except KeyboardInterrupt:
             self.interrupted = True
-        result = _with_diagnosis_from(result, finding)
-        return Discovery(finding_key(result).title, len(finding.results), first.order, node, result)
+        result = replace(result, diagnosis=first.diagnosis[:1], resembles=first.resembles, condition=first.condition)
+        return Discovery(finding.title, len(finding.results), first.order, node, result)
 
     def _simpler(self, node: Node, result: Result) -> Iterator[Node]:
         wrong_element = result.worst.flat_index if result.worst else None
@@ -120,19 +131,14 @@ class Search:
         return (candidate for candidate in self._fuzzer.simpler(node, wrong_element) if complexity(candidate) < limit)
 
 
+def _fault_of(finding: Finding) -> str | None:
+    fault = finding.fault or finding.resembles
+    return fault.name if fault else None
+
+
 def _has_cause_of(result: Result, finding: Finding) -> bool:
-    if finding.fault:
-        return any(suspect.name == finding.fault.name for suspect in result.suspects)
+    if fault := _fault_of(finding):
+        return any(suspect.name == fault for suspect in result.suspects)
     first = finding.results[0]
-    if first.failure is FailureKind.WRONG_VALUES:
-        # The cause says where the errors lie, and that changes as the case shrinks.
-        return result.failure is FailureKind.WRONG_VALUES
-    return (result.failure, result.cause) == (first.failure, first.cause)
-
-
-def _with_diagnosis_from(result: Result, finding: Finding) -> Result:
-    """A minimal case is weak evidence by itself. The draws before it have shown the finding's fault, so that leads."""
-    names = [suspect.name for suspect in result.suspects if not suspect.weak]
-    if finding.fault:
-        names = [finding.fault.name, *(name for name in names if name != finding.fault.name)]
-    return replace(result, diagnosis=tuple(names))
+    # A failure with no name must not turn into one of another finding as it shrinks.
+    return (result.failure, result.cause) == (first.failure, first.cause) and not result.suspects

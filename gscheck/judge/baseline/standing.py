@@ -1,11 +1,13 @@
 """Compare a result with the baseline."""
 
 import math
+from collections.abc import Callable
 from dataclasses import replace
 
 from gscheck.judge.baseline.entries import DEVIATION_MARGIN, Baseline, CaseEntry
 from gscheck.model.backend import BackendRecord
 from gscheck.model.result import Result, Standing, Status
+from gscheck.model.run import RunLog
 from gscheck.text import plural, two_digits
 
 
@@ -26,6 +28,11 @@ def with_standing(result: Result, backend: BackendRecord, baseline: Baseline) ->
     if regression := _regression(result, entry):
         return replace(result, standing=Standing.CHANGED, note=f"regression: {regression}{on_version}")
     return replace(result, standing=Standing.KNOWN, note=f"known: {entry.reason}")
+
+
+def covered_by(baseline: Baseline, log: RunLog) -> Callable[[Result], bool]:
+    """A test of whether the baseline covers one of the log's results."""
+    return lambda result: with_standing(result, log.backend(result.backend), baseline).known
 
 
 def _without_entry(result: Result, backend_name: str, baseline: Baseline) -> Result:
@@ -65,7 +72,9 @@ def with_known_bug_note(result: Result, backend: BackendRecord, known_bugs: Base
     if entry is None or _regression(result, entry):
         return result
     note = f"a known bug of {backend.info.name} {known_bugs.backends[name].version}"
-    return replace(result, note=note if result.diagnosis else f"{note}: {entry.reason}")
+    # If the reason is a fault's description, the diagnosis gives it, provided that this run supports it.
+    is_a_fault = any(suspect.wrong == entry.reason for suspect in result.suspects)
+    return replace(result, note=note if is_a_fault else f"{note}: {entry.reason}")
 
 
 def version_notice(backend: BackendRecord, baseline: Baseline) -> str:

@@ -1,13 +1,21 @@
 """A sample of a failed output, and the test of whether a simulated fault reproduces it."""
 
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
 import numpy as np
 
-from gscheck.judge.compare import Criterion, distance
+from gscheck.judge.compare import Criterion, allowance, distance
 from gscheck.model.dtypes import PRECISION, Array, name_of
-from gscheck.ops.fault import SimulatedOutput
+from gscheck.model.failure_data import OutputSample, spaced_indices
+from gscheck.model.result import Suspect
+from gscheck.ops.fault import SimulatedOutput, Variant
 
+#: A sample has up to this many wrong elements, and as many right ones.
+SAMPLE_SIZE = 96
 # This many wrong elements are clear evidence. So is one element that is off by this many times its rounding bound.
-_CLEAR_COUNT = 16
+CLEAR_COUNT = 16
 _CLEAR_FACTOR = 16
 # A simulation may differ from the kernel by the slope times the error of a position. That is allowed for as this many
 # roundings of the largest value, which suits a position of a few thousand pixels, but never as more than a fixed share.
@@ -21,37 +29,89 @@ _CLEAR_INTEGER_ERROR = 4
 _MIN_MATCHES_BESIDE_GARBAGE = 8
 
 
-class Evidence:
-    """Some elements of a failed output, both wrong and right ones. Every array here has one entry for each."""
+class Fit(NamedTuple):
+    """A variant of a fault that reproduces a failure. The flags are those of a `Suspect`."""
 
-    def __init__(self, actual: Array, criterion: Criterion, wrong: Array, elements: Array) -> None:
-        self.elements = elements
-        self.wrong = wrong[elements]
+    variant: Variant
+    together: bool = False
+    weak: bool = False
+    vague: bool = False
+
+    def as_suspect(self) -> Suspect:
+        fault = self.variant.fault
+        return Suspect(fault.name, fault.description, fault.fix, self.together, self.weak, self.vague)
+
+
+def take_sample(actual: Array, criterion: Criterion, wrong: Array) -> OutputSample:
+    """An open element that passes is left out, because it is no evidence for or against any fault."""
+    right = ~wrong
+    if criterion.expectation.questions:
+        right &= ~criterion.expectation.open_mask().reshape(-1)
+    elements = np.concatenate([spaced_indices(wrong, SAMPLE_SIZE), spaced_indices(right, SAMPLE_SIZE)])
+    reference = criterion.expectation.values.reshape(-1)[elements]
+    tolerated = np.zeros(len(elements)) + allowance(reference, criterion.tolerance)
+    return OutputSample(elements, wrong[elements], actual.reshape(-1)[elements], reference, tolerated)
+
+
+class Evidence:
+    """Compares simulations with one sample. Every mask here has one entry for each of the sample's elements.
+
+    Most simulations are either very near the backend's values or far from them. Only the rest need the rounding bound,
+    for which `criterion` must compute the case's reference again.
+    """
+
+    def __init__(self, sample: OutputSample, criterion: Callable[[], Criterion]) -> None:
+        self.sample = sample
         self._criterion = criterion
-        self._actual = actual.reshape(-1)[elements]
-        self._reference = criterion.expectation.values.flat[elements]
-        self._error = distance(self._actual, self._reference)
-        accepted = criterion.accepted_range(elements, open_answers=not criterion.pinned)
-        # The kernel and the simulation both round, so they may differ by twice the bound.
+        self._error = distance(sample.actual, sample.reference)
+
+    @cached_property
+    def _rounding(self) -> Array:
+        """The kernel and the simulation both round, so they may differ by twice the bound."""
+        criterion = self._criterion()
+        accepted = criterion.accepted_range(self.sample.elements, open_answers=not criterion.pinned)
         with np.errstate(over="ignore"):
-            self._rounding = 2 * accepted.spread(self._reference)
-        self._matches: dict[bytes, Array] = {}
+            return 2 * accepted.spread(self.sample.reference)
+
+    def is_reproduced_by(self, simulated: SimulatedOutput, noise: float = 0.0) -> bool:
+        """`noise` makes the test looser, for a fault that rounds at every step. See `Fault.noise`."""
+        gap = distance(self.sample.actual, simulated.values)
+        if noise:
+            limit = noise * _finite_magnitude(self.sample.reference).max()
+            return bool((gap <= limit).all() or (gap <= limit + self._rounding).all())
+        if (self.sample.wrong & ~simulated.garbage & ~self._is_nearer_than_reference(gap)).any():
+            return False
+        return bool(self.explained_by(simulated).all())
+
+    def is_overlapped_by(self, simulated: SimulatedOutput) -> bool:
+        """Whether the simulation is wrong too, with whatever values, at most of the backend's wrong elements."""
+        spoilt = simulated.garbage | (distance(simulated.values, self.sample.reference) > self.sample.tolerated)
+        return bool(2 * np.count_nonzero(spoilt & self.sample.wrong) >= np.count_nonzero(self.sample.wrong))
+
+    def is_all_garbage(self, simulated: SimulatedOutput) -> bool:
+        """Whether the simulation has no definite value for any of the backend's wrong elements."""
+        return bool(simulated.garbage[self.sample.wrong].all())
 
     def matches(self, simulated: SimulatedOutput) -> Array:
         """A mask of the elements where the simulation gives what the backend gave."""
-        key = simulated.values.tobytes()  # On one small case, many faults give the same values.
-        if key not in self._matches:
-            self._matches[key] = self._match(simulated.values)
-        return self._matches[key]
-
-    def _match(self, values: Array) -> Array:
-        gap = distance(self._actual, values)
-        # At a wrong element, the simulation must come much nearer than the right value does, however wide the bound.
-        limit = np.minimum(self._rounding + self._extra_rounding(values), self._error / 2)
-        reproduces_error = (gap <= limit) & (self._error > 0)
+        sample, values = self.sample, simulated.values
+        gap = distance(sample.actual, values)
+        extra = self._extra_rounding(values)
+        possible = ~sample.wrong | self._is_nearer_than_reference(gap)
         # At a right element, it is enough that the simulated value would pass too.
-        also_right = (gap <= self._rounding) | self._would_pass(values)
-        return np.asarray(np.where(self.wrong, reproduces_error, also_right))
+        is_tolerated = distance(values, sample.reference) <= sample.tolerated
+        matches: Array = possible & np.where(sample.wrong, gap <= extra, is_tolerated | (gap == 0))
+
+        in_doubt = possible & ~matches & ~simulated.garbage
+        if in_doubt.any():
+            matches |= in_doubt & (gap <= self._rounding + np.where(sample.wrong, extra, 0))
+            right = in_doubt & ~matches & ~sample.wrong
+            matches[right] = ~self._criterion().rejects(values[right], sample.elements[right])
+        return matches
+
+    def _is_nearer_than_reference(self, gap: Array) -> Array:
+        """At a wrong element a simulation must come much nearer than the right value does, however wide the bound."""
+        return np.asarray((gap <= self._error / 2) & np.isfinite(gap) & (self._error > 0))
 
     def _extra_rounding(self, values: Array) -> Array:
         """A faulty kernel may sample where the image is steeper, and so round more than the bound allows here."""
@@ -65,14 +125,6 @@ class Evidence:
             from_cast = 2 * precision.unit * magnitude
             return np.asarray(np.minimum(from_slope + from_cast, self._error * _MAX_SHARE_OF_ERROR))
 
-    def _would_pass(self, values: Array) -> Array:
-        """Only the entries for right elements have a meaning."""
-        in_doubt = ~self.wrong & (values != self._reference)
-        passes: Array = ~in_doubt
-        if in_doubt.any():
-            passes[in_doubt] = ~self._criterion.rejects(values[in_doubt], self.elements[in_doubt])
-        return passes
-
     def explained_by(self, simulated: SimulatedOutput) -> Array:
         """Like `matches`, but also for a fault that leaves some elements as garbage, such as by not writing them.
 
@@ -81,32 +133,30 @@ class Evidence:
         For example, a kernel that is right in channels 0 to 3 and returns noise in channel 4 has an unwritten tail;
         one that returns noise everywhere gets no name.
         """
+        sample, garbage = self.sample, simulated.garbage
         matches = self.matches(simulated)
-        garbage = simulated.garbage
         if not garbage.any():
             return matches
         # Where the right value is 0, an unwritten element is often right by chance, so it says nothing.
-        informative = garbage & (self._reference != 0)
-        mostly_wrong = 4 * (informative & ~self.wrong).sum() <= informative.sum()
-        blank = bool((self._actual[garbage] == 0).all() or np.isnan(self._actual[garbage]).all())
+        informative = garbage & (distance(np.zeros_like(sample.reference), sample.reference) > sample.tolerated)
+        mostly_wrong = 4 * (informative & ~sample.wrong).sum() <= informative.sum()
+        blank = bool((sample.actual[garbage] == 0).all() or np.isnan(sample.actual[garbage]).all())
         others_match = (~garbage & matches).sum() >= _MIN_MATCHES_BESIDE_GARBAGE
         return np.where(garbage, mostly_wrong and (blank or others_match), matches)
-
-    def is_near(self, simulated: SimulatedOutput, noise: float) -> bool:
-        """A looser test, for a fault that rounds at every step. See `Fault.noise`."""
-        limit = self._rounding + noise * _finite_magnitude(self._reference).max()
-        return bool((distance(self._actual, simulated.values) <= limit).all())
 
     @property
     def is_weak(self) -> bool:
         """Whether there are only a few errors of a few roundings each, which some fault would match by chance."""
+        if self.sample.wrong.sum() >= CLEAR_COUNT:
+            return False
         # An open element's range is wide because it has several answers, so it is no measure of rounding.
-        is_open = self._criterion.expectation.open_mask().flat[self.elements]
+        is_open = self._criterion().expectation.open_mask().flat[self.sample.elements]
         slight = (self._error <= _CLEAR_FACTOR * self._rounding / 2) & ~is_open
-        return bool(self.wrong.sum() < _CLEAR_COUNT and slight[self.wrong].all())
+        return bool(slight[self.sample.wrong].all())
 
 
 def _finite_magnitude(values: Array) -> Array:
     """The absolute values in float64, with 0 for NaN and the infinities."""
     with np.errstate(all="ignore"):
-        return np.asarray(np.nan_to_num(abs(values.astype(np.float64)), posinf=0))
+        sizes = abs(values.astype(np.float64))
+    return np.where(np.isfinite(sizes), sizes, 0.0)

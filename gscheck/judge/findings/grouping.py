@@ -1,66 +1,128 @@
-"""Group a run's failures by their cause."""
+"""Group the failures of one operator on one backend, so that one bug is one finding.
+
+Failures start in groups by the fault that explains them. Wrong values that no fault explains form one pool. Groups are
+then joined where one condition separates them all from the passes about as well as each group's own does.
+"""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
+from gscheck.judge.case_table import CaseTable
+from gscheck.judge.conditions import Condition, separating_condition
+from gscheck.judge.findings.naming import Name, Naming
+from gscheck.judge.outputs import UNKNOWN_CAUSE
 from gscheck.model.result import FailureKind, Result
-from gscheck.model.run import Finding
+
+#: Two groups are joined if their common condition keeps this share of the precision.
+_MIN_PRECISION_KEPT = 0.8
+# A joined group keeps a name only if the fault accounts for this share of its failures.
+_MIN_SHARE_FOR_FIRM_NAME = 0.5
+_MIN_SHARE_FOR_OTHER_NAME = 0.8
+# A group that has at most this share of another's failures is taken to be strays from it, unless this share of the
+# cases that meet its own condition fail.
+_MAX_SHARE_OF_STRAYS = 0.1
+_MIN_PRECISION_APART = 0.5
 
 
-class FindingKey(NamedTuple):
-    """Failures with the same key form one finding."""
+@dataclass(frozen=True, eq=False)
+class Group:
+    table: CaseTable
+    rows: Sequence[int]
+    name: Name | None = None
 
-    backend: str
-    op: str
-    title: str  # The name of a fault, or else the result's `cause`.
-    failure: FailureKind | None  # None for a named fault, which may show in several ways.
+    @cached_property
+    def condition(self) -> Condition:
+        return separating_condition(self.table, self.rows)
 
+    @property
+    def results(self) -> list[Result]:
+        return [self.table.results[row] for row in self.rows]
 
-def finding_key(result: Result) -> FindingKey:
-    if result.diagnosis:
-        return FindingKey(result.backend, result.op, result.diagnosis[0], None)
-    return FindingKey(result.backend, result.op, result.cause, result.failure)
+    @property
+    def is_firmly_named(self) -> bool:
+        return self.name is not None and self.name.support.is_firm
 
-
-def group_into_findings(results: Sequence[Result]) -> tuple[Finding, ...]:
-    """New findings come before known ones, and then the one that breaks the most cases comes first."""
-    groups: dict[FindingKey, list[Result]] = defaultdict(list)
-    ran: dict[str, list[Result]] = defaultdict(list)
-    for result in results:
-        if result.broken:
-            groups[finding_key(result)].append(result)
-        if result.broken or result.judged:
-            ran[result.backend].append(result)
-    findings = [_finding(key, failures, ran[key.backend]) for key, failures in groups.items()]
-    findings.sort(key=lambda finding: (finding.known, -len(finding.results), finding.fault is None))
-    return tuple(findings)
+    @property
+    def is_known(self) -> bool:
+        return all(result.known for result in self.results)
 
 
-def _finding(key: FindingKey, failures: Sequence[Result], ran: Sequence[Result]) -> Finding:
-    failures = sorted(failures, key=lambda result: (result.known, result.size, result.order))
-    smallest = failures[0]
-    fault = smallest.diagnosed[0] if smallest.diagnosis else None
-    others = [suspect.name for suspect in smallest.suspects if suspect is not fault and not suspect.together]
-    return Finding(
-        backend=key.backend,
-        title=key.title,
-        fault=fault,
-        rivals=tuple(name for name in others if all(name in result.diagnosis for result in failures)),
-        shared=_shared_traits(failures, ran) if len(failures) > 1 else "",
-        results=tuple(failures),
-    )
+class _Cause(NamedTuple):
+    """What is known of a failure that no fault explains."""
+
+    failure: FailureKind | None
+    cause: str
+    known: bool  # A new bug must not hide in a pool of failures that the baseline covers.
 
 
-def _shared_traits(failures: Sequence[Result], ran: Sequence[Result]) -> str:
-    """What all the failures have that some other case on the backend lacks, such as "only 5-D, reflection"."""
-    first = failures[0]
-    shared = []
-    if any(result.op_name != first.op_name for result in ran):
-        shared.append(first.op_name)
-    peers = [result for result in ran if result.op == first.op]
-    for name, value in first.traits.items():
-        in_every_failure = all(result.traits.get(name) == value for result in failures)
-        if in_every_failure and any(peer.traits.get(name, value) != value for peer in peers):
-            shared.append(value)
-    return f"only {', '.join(shared)}" if shared else ""
+def group_failures(table: CaseTable, naming: Naming) -> list[Group]:
+    by_name: dict[Name, list[int]] = defaultdict(list)
+    unnamed = []
+    for row, result in enumerate(table.results):
+        if names := naming.names_for(row):
+            by_name[names[0]].append(row)
+        elif result.broken:
+            unnamed.append(row)
+
+    by_cause: dict[_Cause, list[int]] = defaultdict(list)
+    for row in unnamed:
+        result = table.results[row]
+        # A fault that spoils the very same elements is the likeliest cause, though the values differ.
+        if overlapping := [name for name in by_name if name.suspect.name in result.overlaps]:
+            by_name[max(overlapping, key=lambda name: len(by_name[name]))].append(row)
+        else:
+            by_cause[_Cause(result.failure, result.cause, result.known and result.cause == UNKNOWN_CAUSE)].append(row)
+
+    named = [Group(table, rows, name) for name, rows in by_name.items()]
+    pools = [Group(table, rows) for key, rows in by_cause.items() if key.cause == UNKNOWN_CAUSE]
+    others = [Group(table, rows) for key, rows in by_cause.items() if key.cause != UNKNOWN_CAUSE]
+    return [*_joined([*named, *pools]), *others]
+
+
+def _joined(groups: Sequence[Group]) -> list[Group]:
+    """Each group, the largest first, joins the first earlier one that seems to be the same bug."""
+    joined: list[Group] = []
+    for group in sorted(groups, key=lambda group: -len(group.rows)):
+        for number, larger in enumerate(joined):
+            union = _union(larger, group)
+            if _are_one_bug(larger, group, union):
+                joined[number] = union
+                break
+        else:
+            joined.append(group)
+    return joined
+
+
+def _union(larger: Group, smaller: Group) -> Group:
+    rows = [*larger.rows, *smaller.rows]
+    name = larger.name
+    if name:
+        results = [*larger.results, *smaller.results]
+        share = sum(_is_accounted_for(result, name.suspect.name) for result in results) / len(rows)
+        if share < (_MIN_SHARE_FOR_FIRM_NAME if name.support.is_firm else _MIN_SHARE_FOR_OTHER_NAME):
+            name = None
+    return Group(larger.table, rows, name)
+
+
+def _is_accounted_for(result: Result, fault: str) -> bool:
+    return fault in result.overlaps or any(suspect.name == fault for suspect in result.suspects)
+
+
+def _are_one_bug(larger: Group, smaller: Group, union: Group) -> bool:
+    if larger.is_known != smaller.is_known or (larger.is_firmly_named and smaller.is_firmly_named):
+        return False
+    if not larger.is_firmly_named and not smaller.is_firmly_named:
+        least_precision = min(larger.condition.precision, smaller.condition.precision)
+        return union.condition.precision >= _MIN_PRECISION_KEPT * least_precision
+
+    if union.condition.precision < _MIN_PRECISION_KEPT * larger.condition.precision:
+        return False
+    if not union.condition.is_about_paths_only:
+        return True
+    # Two bugs may well lie on one path, so sharing a path is enough only for a few failures that nothing sets apart.
+    is_few = len(smaller.rows) <= _MAX_SHARE_OF_STRAYS * len(larger.rows)
+    is_apart = not smaller.condition.is_about_paths_only and smaller.condition.precision >= _MIN_PRECISION_APART
+    return is_few and not is_apart

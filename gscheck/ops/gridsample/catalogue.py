@@ -3,8 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
+from gscheck.model.node import Call, Node
 from gscheck.model.traits import Traits
 from gscheck.ops.fault import Fault, FaultSimulator
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
@@ -12,6 +11,7 @@ from gscheck.ops.optional_parts import FaultCatalogue
 
 _PATH_RANKS = (3, 4, 5)
 _PATH_DTYPES = ("float32", "float16", "float64")
+_TAPS_PER_AXIS = {"nearest": 1, "linear": 2, "cubic": 4}
 
 
 class GridSampleCatalogue(FaultCatalogue):
@@ -28,7 +28,12 @@ class GridSampleCatalogue(FaultCatalogue):
             for rank, dtype, mode, padding_mode, align_corners in combinations
         ]
 
-    def simulator(self, call: Call, reference: Array) -> FaultSimulator:
+    def simulator(self, call: Call) -> FaultSimulator:
         from gscheck.ops.gridsample.faults.base import GridSimulator
 
-        return GridSimulator(call, reference)
+        return GridSimulator(call)
+
+    def terms_per_point(self, node: Node) -> int:
+        taps_per_axis = _TAPS_PER_AXIS[node.attrs.get("mode", "linear")]
+        terms: int = taps_per_axis ** (node.tensors[0].rank - 2)
+        return terms

@@ -42,6 +42,7 @@ LARGEST_COORDINATE = Factor("largest coordinate", "the largest coordinate")
 NONFINITE_GRID = Factor("non-finite grid", "a coordinate is NaN or infinite", "every coordinate is finite")
 GRID_KIND = Factor("grid kind", "the grid")
 _DATA_FACTORS = (LARGEST_PIXEL, PIXEL_KIND, LARGEST_COORDINATE, NONFINITE_GRID, GRID_KIND)
+_LOWEST_RANK = 3
 
 
 class GridSampleFactors(Factors):
@@ -56,6 +57,10 @@ class GridSampleFactors(Factors):
             GRID_KIND: grid_kind(grid, call.keywords["align_corners"]),
         }
         return Profile((x.shape, grid.shape), {factor.name: value for factor, value in data.items()})
+
+    def accepts(self, profile: Profile) -> bool:
+        ranks = [len(shape) for shape in profile.shapes]
+        return len(ranks) == 2 and ranks[0] == ranks[1] >= _LOWEST_RANK
 
     def values(self, profile: Profile) -> dict[Factor, FactorValue]:
         (batch, channels, *image), (_, *output, _) = profile.shapes

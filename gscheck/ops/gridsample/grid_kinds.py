@@ -44,7 +44,7 @@ def grid_kind(grid: Array, align_corners: int) -> GridKind:
     if grid.size == 0 or max(sizes) < _MIN_POINTS_IN_A_LINE:
         return GridKind.TOO_SMALL
     steps = [-(-size // _MAX_POINTS_IN_A_LINE) for size in sizes]
-    points = grid[(0, *(slice(None, None, step) for step in steps))].astype(np.float64)
+    points = grid[0][tuple(slice(None, None, step) for step in steps)].astype(np.float64)
     largest = float(abs(points).max())
     if not largest < PRECISION["float32"].largest:
         return GridKind.SCATTERED

@@ -70,13 +70,18 @@ def _anchor(result: Result, run: Run) -> str:
 
 def _finding(finding: Finding, run: Run, *, unfolded: bool) -> Element:
     section = tag("section", tag("h3", formatting.finding_heading(finding)), class_="known" if finding.known else "")
-    if finding.fault:
-        section.append(tag("p", finding.fault.wrong))  # The failure says this too, but may be folded.
+    if fault := finding.fault or finding.resembles:
+        section.append(tag("p", fault.wrong))  # The failure says this too, but may be folded.
     section.extend([tag("p", line) for line in formatting.finding_lines(finding)])
-    smallest, *others = (_failure(result, run) for result in finding.results)
+    # The smallest failure is often one row, in which no pattern can be seen. So the clearest picture is shown too.
+    leading = [finding.results[0]]
+    clearest = max(finding.results, key=lambda result: result.picture.clarity if result.picture else -1)
+    if clearest is not leading[0]:
+        leading.insert(0, clearest)
+    section.extend([_failure(result, run) for result in leading])
     if unfolded:
-        smallest.set("open", "")
-    section.append(smallest)
+        section[-len(leading)].set("open", "")
+    others = [_failure(result, run) for result in finding.results[1:] if result is not clearest]
     if others:
         section.append(tag("details", tag("summary", f"{len(others):,} more"), *others))
     return section
@@ -126,5 +131,5 @@ def _keywords(results: Sequence[Result]) -> str:
     words = list(first.traits.values())
     if first.opset:
         words.append(formatting.opset_name(first))
-    words += dict.fromkeys(result.diagnosis[0] for result in results if result.diagnosis)
+    words += dict.fromkeys(filter(None, map(formatting.fault_phrase, results)))
     return ", ".join(words)

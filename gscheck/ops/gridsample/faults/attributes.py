@@ -1,9 +1,11 @@
 """Faults in which an attribute is ignored or given the wrong value."""
 
+from typing import Any
+
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Attrs
 from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
-from gscheck.ops.gridsample.reference import unnormalise
+from gscheck.ops.gridsample.reference import PADDINGS, unnormalise
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, Condition, FaultRegistry
 from gscheck.ops.sampling.taps import Axis
 
@@ -22,15 +24,17 @@ KIND = "attributes"
 class WrongDefault(GridFaulty):
     """The variant maps an attribute to the default that the kernel gives it."""
 
-    def wrong_attributes(self, stated: Attrs) -> Attrs:
-        return {name: value for name, value in self.variant.items() if name not in stated}
+    @staticmethod
+    def wrong_attributes(variant: Any, stated: Attrs) -> Attrs:
+        return {name: value for name, value in variant.items() if name not in stated}
 
 
 class Substituted(GridFaulty):
     """The variant maps an attribute to the value that the kernel uses, whatever the case says."""
 
-    def wrong_attributes(self, stated: Attrs) -> Attrs:
-        return dict(self.variant)
+    @staticmethod
+    def wrong_attributes(variant: Any, stated: Attrs) -> Attrs:
+        return dict(variant)
 
 
 @faults.add(
@@ -42,7 +46,8 @@ class Substituted(GridFaulty):
     when=Condition(modes=["cubic"]),
 )
 class OldSpellingUnknown(GridFaulty):
-    def wrong_attributes(self, stated: Attrs) -> Attrs:
+    @staticmethod
+    def wrong_attributes(variant: Any, stated: Attrs) -> Attrs:
         return {"mode": "linear"} if stated.get("mode") == "bicubic" else {}
 
 
@@ -71,7 +76,8 @@ for _name, _asked, _used in [
     when=Condition(modes=INTERPOLATING),
 )
 class NewSpellingUnknown(GridFaulty):
-    def wrong_attributes(self, stated: Attrs) -> Attrs:
+    @staticmethod
+    def wrong_attributes(variant: Any, stated: Attrs) -> Attrs:
         return {"mode": "nearest"} if stated.get("mode") in ("linear", "cubic") else {}
 
 
@@ -90,6 +96,24 @@ for _name, _asked, _used, _fix in [
         variants=[{"padding_mode": _used}],
         when=GridCondition(paddings=[_asked]),
     )(Substituted)
+
+faults.add(
+    "mode_ignored",
+    KIND,
+    "Every mode runs as the same one.",
+    "Read the attribute mode, and refuse a mode that is not implemented.",
+    variants=[{"mode": "linear"}, {"mode": "nearest"}],
+    per_path=False,
+)(Substituted)
+
+faults.add(
+    "padding_ignored",
+    KIND,
+    "Every padding runs as the same one.",
+    "Read the attribute padding_mode, and refuse a padding that is not implemented.",
+    variants=[{"padding_mode": padding} for padding in PADDINGS],
+    per_path=False,
+)(Substituted)
 
 faults.add(
     "always_aligned",

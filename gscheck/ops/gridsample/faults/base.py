@@ -2,7 +2,6 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -21,15 +20,6 @@ _FLOAT32_INTEGER_LIMIT = 1 << 24
 
 class GridFaulty(Faulty, GridSampler):
     """GridSample with a fault."""
-
-    def __init__(self, correct: GridSampler, call: Call, variant: Any) -> None:
-        self.variant = variant
-        attributes = {**call.keywords, **self.wrong_attributes(call.attrs)}
-        super().__init__(correct.x, correct.grid, **attributes, policy=correct.policy)
-
-    def wrong_attributes(self, stated: Attrs) -> Attrs:
-        """The values that the kernel uses in place of the right ones. `stated` is what the case itself spells out."""
-        return {}
 
 
 class KeepsSign(GridFaulty):
@@ -58,10 +48,9 @@ class GridCondition(Condition):
 class GridSimulator(SamplerSimulator):
     correct: GridSampler
 
-    def __init__(self, call: Call, reference: Array) -> None:
-        super().__init__(sampler_for(call), reference)
-        self.call = call
+    def __init__(self, call: Call) -> None:
+        super().__init__(call, sampler_for(call))
 
-    def faulty_sampler(self, sampler_class: type[Faulty], variant: Any) -> Faulty:
+    def new_sampler(self, sampler_class: type[Faulty], keywords: Attrs) -> Faulty:
         assert issubclass(sampler_class, GridFaulty)
-        return sampler_class(self.correct, self.call, variant)
+        return sampler_class(self.correct.x, self.correct.grid, **keywords, policy=self.correct.policy)

@@ -124,9 +124,9 @@ class CubicResultClipped(GridFaulty):
 
     def sample(self, points: Array) -> Array:
         if self.variant == "tensor":
-            low, high = self.x.min(), self.x.max()
+            low, high = np.fmin.reduce(self.x, axis=None), np.fmax.reduce(self.x, axis=None)
         else:
             images = self.x.reshape(self.batch, self.channels, -1)
             item = points // self.points_per_item
-            low, high = images.min(axis=2)[item], images.max(axis=2)[item]
+            low, high = np.fmin.reduce(images, axis=2)[item], np.fmax.reduce(images, axis=2)[item]
         return np.asarray(np.minimum(np.maximum(super().sample(points), low), high))

@@ -48,6 +48,13 @@ class GridPlanar(GridFaulty):
 
 faults.include(
     shared.faults,
-    ["row_stride_wrong", "channel_tail_unwritten", "point_tail_unwritten", "past_dispatch_limit", "nothing_written"],
+    [
+        "row_stride_wrong",
+        "input_copied",
+        "channel_tail_unwritten",
+        "point_tail_unwritten",
+        "past_dispatch_limit",
+        "nothing_written",
+    ],
     base=GridFaulty,
 )

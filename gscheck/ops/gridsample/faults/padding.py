@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from gscheck.model.dtypes import FLOATS, Array
+from gscheck.model.node import Attrs
 from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.sampling.faults.base import CorrectExceptGarbage
@@ -122,6 +123,34 @@ class OnePastTheEnd(GridFaulty):
             offsets = np.array(taps.indices)
             furthest_offset += np.where(offsets < NOWHERE, offsets, -NOWHERE).max(axis=0)
         return furthest_offset[:, None] >= self.plane
+
+
+@faults.add(
+    "border_by_clamped_grid",
+    "edges",
+    "Border is imitated by clamping the grid to [-1, 1] and padding with zeros, so the edges fade towards 0.",
+    "Clamp each tap's index to the image. Without align_corners, -1 and 1 lie half a pixel outside it.",
+    when=GridCondition(paddings=["border"], modes=INTERPOLATING, aligned=False),
+)
+class BorderByClampedGrid(GridFaulty):
+    @staticmethod
+    def wrong_attributes(variant: None, stated: Attrs) -> Attrs:
+        return {"padding_mode": "zeros"}
+
+    def position(self, coordinate: Array, axis: Axis) -> Array:
+        return super().position(coordinate.clip(-1, 1), axis)
+
+
+@faults.add(
+    "grid_clamped",
+    "edges",
+    "The grid is clamped to [-1, 1] before it is used, so no point lies outside the image.",
+    "Leave the coordinates as they are, and apply the padding to each tap.",
+    when=GridCondition(paddings=["zeros", "reflection"]),
+)
+class GridClamped(GridFaulty):
+    def position(self, coordinate: Array, axis: Axis) -> Array:
+        return super().position(coordinate.clip(-1, 1), axis)
 
 
 @faults.add(

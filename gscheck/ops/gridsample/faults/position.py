@@ -61,7 +61,7 @@ class AxesSwapped(GridFaulty):
     KIND,
     "A coordinate is scaled by the size of another axis.",
     "Scale x by the width, y by the height and z by the depth.",
-    variants=[(0, 0, 0), (1, 0, 2), (2, 1, 0), (1, 1, 2), (0, 0, 2), (0, 1, 1)],
+    variants=[(0, 0, 0), (1, 0, 2), (2, 1, 0), (1, 1, 2), (0, 0, 2), (0, 1, 1), (1, 2, 0), (2, 0, 1)],
     when=Condition(ranks=MULTI_AXIS),
 )
 class SizeOfAnotherAxis(GridFaulty):
@@ -69,7 +69,7 @@ class SizeOfAnotherAxis(GridFaulty):
 
     def position(self, coordinate: Array, axis: Axis) -> Array:
         other = self.variant[axis.number] if axis.number < len(self.variant) else axis.number
-        return super().position(coordinate, self.axes[min(other, len(self.axes) - 1)])
+        return super().position(coordinate, self.axes[other % len(self.axes)])
 
 
 @faults.add(

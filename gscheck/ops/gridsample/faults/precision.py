@@ -47,7 +47,7 @@ faults.add(
 )(NarrowPositions)
 
 
-faults.include(shared.faults, ["float32_result", "float16_weights", "float16_sums"], base=GridFaulty)
+faults.include(shared.faults, ["float32_result", "float16_result", "float16_weights", "float16_sums"], base=GridFaulty)
 
 
 @faults.add(
@@ -69,6 +69,13 @@ class Float16Throughout(TapByTap, NarrowPositions):
 
 faults.include(
     shared.faults,
-    ["fixed_point_weights", "integer_weights", "subnormals_flushed", "wrong_output_type"],
+    [
+        "fixed_point_weights",
+        "integer_weights",
+        "subnormals_flushed",
+        "small_values_flushed",
+        "nonfinite_pixels_dropped",
+        "wrong_output_type",
+    ],
     base=GridFaulty,
 )

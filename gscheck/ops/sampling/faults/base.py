@@ -3,6 +3,7 @@
 from typing import Any
 
 from gscheck.model.dtypes import Array
+from gscheck.model.node import Attrs
 from gscheck.ops.sampling.sampler import Sampler
 
 
@@ -15,6 +16,11 @@ class Faulty(Sampler):
 
     #: One of the `variants` with which the fault was registered.
     variant: Any
+
+    @staticmethod
+    def wrong_attributes(variant: Any, stated: Attrs) -> Attrs:
+        """The values that the kernel uses in place of the right ones. `stated` is what the case itself spells out."""
+        return {}
 
     def garbage(self, points: Array) -> Array | bool:
         """Where the result is whatever was in memory. The mask broadcasts to (points, channels)."""

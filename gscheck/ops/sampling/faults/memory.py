@@ -146,6 +146,20 @@ class RowStrideWrong(Misaddressed):
         return np.asarray(in_last_item[:, None] & in_last_channel)
 
 
+@faults.add(
+    "input_copied",
+    INDEXING,
+    "An output that has the input's size is a copy of the input.",
+    "Equal sizes do not make the sampling an identity. Remove the short cut, or test every position exactly.",
+    per_path=False,
+)
+class InputCopied(Faulty):
+    def sample(self, points: Array) -> Array:
+        if self.output_shape != self.x.shape:
+            return super().sample(points)
+        return np.asarray(self.x.reshape(-1)[self.elements_of(points)])
+
+
 def _in_tail(index: Array, count: int, tile: int) -> Array:
     """Whether an index, out of `count`, comes after the last whole tile."""
     return index >= count - count % tile

@@ -18,27 +18,41 @@ def rounded_through(values: Array, dtype: str) -> Array:
     return values.astype(dtype).astype(np.float64)
 
 
-@faults.add(
+class NarrowResult(Faulty):
+    """The variant is a type, and what passes through it. Under nearest, the pixel is the result."""
+
+    def read(self, offset: Array) -> Array:
+        dtype, narrowed = self.variant
+        pixels = super().read(offset)
+        if narrowed == "pixels" or self.mode == "nearest":
+            return pixels.astype(dtype).astype(pixels.dtype)
+        return pixels
+
+    def cast(self, total: Array) -> Array:
+        dtype, narrowed = self.variant
+        if narrowed == "result":
+            total = rounded_through(total, dtype)
+        return super().cast(total)
+
+
+faults.add(
     "float32_result",
     KIND,
     "Values that need more than float32 pass through it.",
     "Read and sum float64 in float64, and copy integers under nearest.",
-    variants=["pixels", "result"],
+    variants=combinations(["float32"], ["pixels", "result"]),
     when=Condition(dtypes=["float64", "int32", "uint32", "int64", "uint64"]),
-)
-class Float32Result(Faulty):
-    """The variant says what passes through float32. Under nearest, the pixel is the result."""
+)(NarrowResult)
 
-    def read(self, offset: Array) -> Array:
-        pixels = super().read(offset)
-        if self.variant == "pixels" or self.mode == "nearest":
-            return pixels.astype(np.float32).astype(pixels.dtype)
-        return pixels
-
-    def cast(self, total: Array) -> Array:
-        if self.variant == "result":
-            total = rounded_through(total, "float32")
-        return super().cast(total)
+faults.add(
+    "float16_result",
+    KIND,
+    "Values that need more than float16 pass through it. It has 3 digits, and ends at 65,504.",
+    "Keep the pixels and the result in the type of X.",
+    variants=combinations(["float16"], ["pixels", "result"]),
+    per_path=False,
+    when=Condition(dtypes=["float32", "float64"]),
+)(NarrowResult)
 
 
 class TapByTap(Faulty):
@@ -156,6 +170,47 @@ class SubnormalsFlushed(Faulty):
 
     def sample(self, points: Array) -> Array:
         return self._flushed(super().sample(points))
+
+
+@faults.add(
+    "small_values_flushed",
+    KIND,
+    "Values below some small constant are taken to be 0.",
+    "Remove the absolute epsilon. An image may be small all over.",
+    variants=combinations([1e-6, 1e-8, 1e-7, 1e-5, 1e-4, 1e-10, 1e-12, 1e-20], ["result", "pixels"]),
+    per_path=False,
+    when=Condition(dtypes=FLOATS),
+)
+class SmallValuesFlushed(Faulty):
+    """The variant is the constant, and what is compared with it."""
+
+    def _flushed(self, values: Array, stage: str) -> Array:
+        epsilon, compared = self.variant
+        if stage != compared:
+            return values
+        return np.where(abs(values.astype(np.float64)) < epsilon, np.zeros_like(values), values)
+
+    def read(self, offset: Array) -> Array:
+        return self._flushed(super().read(offset), "pixels")
+
+    def sample(self, points: Array) -> Array:
+        return self._flushed(super().sample(points), "result")
+
+
+@faults.add(
+    "nonfinite_pixels_dropped",
+    KIND,
+    "A pixel that is NaN or infinite counts as 0.",
+    "Let such pixels take part in the sum, and do not compile with options that assume finite values.",
+    variants=["NaN and infinities", "NaN"],
+    per_path=False,
+    when=Condition(dtypes=FLOATS),
+)
+class NonfinitePixelsDropped(Faulty):
+    def read(self, offset: Array) -> Array:
+        pixels = super().read(offset)
+        dropped = np.isnan(pixels) if self.variant == "NaN" else ~np.isfinite(pixels)
+        return np.where(dropped, np.zeros_like(pixels), pixels)
 
 
 @faults.add(

@@ -46,6 +46,10 @@ class SamplerFault(Fault):
     def applies(self, traits: Traits) -> bool:
         return self.condition.holds(traits)
 
+    def path_taken(self, traits: Traits, variant: int) -> Traits:
+        stated = {"mode": traits.mode, "padding_mode": traits.padding_mode, "align_corners": traits.align_corners}
+        return replace(traits, **self.sampler.wrong_attributes(self.variants[variant], stated))
+
 
 class FaultRegistry:
     """The faults of one module, in the order in which they are added."""

@@ -1,0 +1,98 @@
+"""The cases of one operator that one backend ran, as a table with a row for each and a column for each property."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from functools import cached_property
+
+import numpy as np
+
+from gscheck.model.dtypes import Array
+from gscheck.model.profile import Factor, FactorValue
+from gscheck.model.result import Result, Status
+from gscheck.ops import find_operator
+
+#: Two numbers are wholly unlike if one is this many times the other.
+_UNLIKE_RATIO = 8
+
+
+class ColumnKind(Enum):
+    TRAIT = auto()
+    NAME = auto()
+    YES_OR_NO = auto()
+    SIZE = auto()
+    MAGNITUDE = auto()
+
+
+@dataclass(frozen=True)
+class Column:
+    factor: Factor
+    kind: ColumnKind
+    #: NaN where the factor does not apply to a case. For a trait or a name, the value is an index into `names`.
+    values: Array
+    names: Sequence[str] = ()
+
+
+class CaseTable:
+    def __init__(self, results: Sequence[Result], positions: Sequence[int]) -> None:
+        #: Where each row's result stands in the whole run's list.
+        self.positions = positions
+        self.results = [results[position] for position in positions]
+        #: A mask of the rows in which values were compared and found right.
+        self.passing = np.array([result.status is Status.PASS and result.elements > 0 for result in self.results])
+
+    @cached_property
+    def columns(self) -> list[Column]:
+        """The traits come first, and then the operator's factors, the simplest first."""
+        names = dict.fromkeys(name for result in self.results for name in result.traits)
+        columns = [
+            _column_of_names(Factor(name, name), ColumnKind.TRAIT, [result.traits.get(name) for result in self.results])
+            for name in names
+        ]
+        if not any(result.profile for result in self.results):
+            return columns
+        factors = find_operator(self.results[0].op).factors
+        rows = [factors.values(result.profile) if factors and result.profile else {} for result in self.results]
+        every_factor = max(rows, key=len)
+        return columns + [_column(factor, [row.get(factor) for row in rows]) for factor in every_factor]
+
+    def distances_from(self, row: int) -> Array:
+        """How unlike this case each row's is: roughly, the number of columns in which they differ."""
+        distances = np.zeros(len(self.results))
+        for column in self.columns:
+            if column.kind in (ColumnKind.SIZE, ColumnKind.MAGNITUDE):
+                logarithms = np.log(column.values + np.finfo(float).tiny) / np.log(_UNLIKE_RATIO)
+                distances += np.fmin(abs(logarithms - logarithms[row]), 1)
+            else:
+                distances += column.values != column.values[row]
+        return distances
+
+
+def tables_with_failures(results: Sequence[Result]) -> Iterator[CaseTable]:
+    """One table for each backend and operator that has a failure."""
+    positions = defaultdict(list)
+    for position, result in enumerate(results):
+        if result.broken or result.judged:
+            positions[result.backend, result.op].append(position)
+    for group in positions.values():
+        if any(results[position].broken for position in group):
+            yield CaseTable(results, group)
+
+
+def _column(factor: Factor, values: Sequence[FactorValue | None]) -> Column:
+    types = {type(value) for value in values if value is not None}
+    if any(issubclass(each, str) for each in types):
+        return _column_of_names(factor, ColumnKind.NAME, values)
+    kind = ColumnKind.MAGNITUDE
+    if types == {bool}:
+        kind = ColumnKind.YES_OR_NO
+    elif types == {int}:
+        kind = ColumnKind.SIZE
+    return Column(factor, kind, np.array(values, float))  # NumPy turns None into NaN.
+
+
+def _column_of_names(factor: Factor, kind: ColumnKind, values: Sequence[FactorValue | None]) -> Column:
+    names = sorted(set(values) - {None}, key=str)
+    indices = {name: index for index, name in enumerate(names)}
+    return Column(factor, kind, np.array([indices.get(value) for value in values], float), list(map(str, names)))

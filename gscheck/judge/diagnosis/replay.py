@@ -1,0 +1,134 @@
+"""A case that has been judged already, opened again so that faults can be simulated on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from gscheck.judge.compare import Criterion, allowance, distance
+from gscheck.judge.diagnosis.budget import Budget, cost_of_building, cost_of_simulating
+from gscheck.judge.diagnosis.evidence import CLEAR_COUNT, Evidence, Fit
+from gscheck.judge.expected import Expected, expect
+from gscheck.model.case import Case
+from gscheck.model.dtypes import Array
+from gscheck.model.failure_data import OutputSample
+from gscheck.model.node import Opset
+from gscheck.model.policy import Policy
+from gscheck.model.result import Result
+from gscheck.ops import find_operator
+from gscheck.ops.fault import FaultSimulator, Simulate, SimulatedOutput, Variant
+
+#: A fault that is already suspected is confirmed on this many wrong elements, and as many right ones.
+_CONFIRMING_SIZE = 12
+# On a case that passed, a fault is simulated on this many elements, and on the last few, where tails go wrong.
+_REFUTING_SIZE = 192
+_TAIL_SIZE = 8
+#: A real kernel rounds differently from the simulation, so a pass refutes a fault only if the simulation's error is
+#: this many times the allowed one.
+_REFUTING_FACTOR = 4
+
+
+class Replay:
+    """It builds the inputs and the reference only when they are needed, and charges all its work to the budget."""
+
+    def __init__(self, case: Case, result: Result, policy: Policy, budget: Budget) -> None:
+        assert case.node is not None
+        assert result.opset is not None
+        self._operator = find_operator(case.op)
+        assert self._operator.catalogue is not None
+        self.catalogue = self._operator.catalogue
+        # Some faults depend on how the attributes were spelled for the backend, which may have run an older opset.
+        self._node = replace(case.node.with_cached_inputs(), opset=Opset(result.opset, case.node.opset.domain))
+        self._case = replace(case, node=self._node)
+        self._policy = policy
+        self._budget = budget
+        self._terms = self.catalogue.terms_per_point(self._node)
+        self.result = result
+        self.traits = self._operator.traits(self._node)
+
+    @cached_property
+    def _simulator(self) -> FaultSimulator:
+        self._budget.pay(cost_of_building(self.result.size))
+        return self.catalogue.simulator(self._operator.call(self._node))
+
+    @cached_property
+    def _criterion(self) -> Criterion:
+        self._budget.pay(cost_of_simulating(self._terms, self._node.outputs[0].size))
+        expected = expect(self._case, self._policy)
+        assert isinstance(expected, Expected), "an operator that has a catalogue has a reference"
+        return expected.criteria[0]
+
+    def cost(self, element_count: int) -> float:
+        """The cost of one simulation. It computes every channel of each element's point."""
+        output = self._node.outputs[0]
+        return cost_of_simulating(self._terms, min(element_count * output.shape[1], output.size))
+
+    def can_afford(self, simulations: int = 1, element_count: int = 2 * _CONFIRMING_SIZE) -> bool:
+        return self._budget.can_pay(cost_of_building(self.result.size) + simulations * self.cost(element_count))
+
+    def simulation_at(self, elements: Array, reference: Array) -> Simulate:
+        simulate = self._simulator.at(elements, reference)
+
+        def simulate_and_pay(variants: Sequence[Variant]) -> SimulatedOutput:
+            self._budget.pay(self.cost(len(elements)))
+            return simulate(variants)
+
+        return simulate_and_pay
+
+    def prepare(self, sample: OutputSample) -> tuple[Evidence, Simulate]:
+        return Evidence(sample, lambda: self._criterion), self.simulation_at(sample.elements, sample.reference)
+
+    # A case that failed
+
+    @cached_property
+    def _confirming(self) -> tuple[Evidence, Simulate]:
+        assert self.result.sample is not None
+        return self.prepare(self.result.sample.thinned(wrong=_CONFIRMING_SIZE, right=_CONFIRMING_SIZE))
+
+    def is_reproduced_by(self, variants: Sequence[Variant]) -> bool:
+        evidence, simulate = self._confirming
+        return evidence.is_reproduced_by(simulate(variants), max(variant.fault.noise for variant in variants))
+
+    def confirm(self, fit: Fit) -> Fit | None:
+        """`fit` was found on another case. If its variant reproduces this one too, say how good that evidence is."""
+        evidence, simulate = self._confirming
+        fault = fit.variant.fault
+        simulated = simulate([fit.variant])
+        if not evidence.is_reproduced_by(simulated, fault.noise):
+            return None
+        # With few wrong values it would take the rounding bound to tell, so the other case's word is taken.
+        is_weak = fit.weak and self.result.wrong < CLEAR_COUNT
+        unspecific = bool(simulated.garbage.all()) and (fault.variant_count > 1 or fit.weak)
+        return Fit(
+            fit.variant, weak=is_weak or unspecific, vague=bool(fault.noise) or evidence.is_all_garbage(simulated)
+        )
+
+    def is_overlapped_by(self, variant: Variant) -> bool:
+        evidence, simulate = self._confirming
+        return evidence.is_overlapped_by(simulate([variant]))
+
+    # A case that passed
+
+    @cached_property
+    def _refuting(self) -> tuple[Array, Array, Simulate]:
+        size = self._node.outputs[0].size
+        elements = np.arange(max(size - _REFUTING_SIZE, 0), size)
+        if size > _REFUTING_SIZE:
+            elements[:-_TAIL_SIZE] = np.random.default_rng(0).integers(size, size=_REFUTING_SIZE - _TAIL_SIZE)
+        reference = self._criterion.expectation.values.flat[elements]
+        return elements, reference, self.simulation_at(elements, reference)
+
+    def refutes(self, variant: Variant) -> bool:
+        """Whether a kernel with this fault would clearly have failed the case."""
+        elements, reference, simulate = self._refuting
+        values, garbage, is_unwritten = simulate([variant])
+        error = distance(values, reference) / _REFUTING_FACTOR
+        suspect = error > allowance(reference, self._criterion.tolerance)
+        if not is_unwritten:
+            suspect &= ~garbage
+        if not suspect.any():
+            return False
+        elements, values, error = elements[suspect], values[suspect], error[suspect]
+        beyond_rounding = error > self._criterion.rounding_bound(elements)
+        return bool(self._criterion.rejects(values[beyond_rounding], elements[beyond_rounding]).any())

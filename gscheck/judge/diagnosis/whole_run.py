@@ -1,0 +1,266 @@
+"""Gather the evidence for and against each fault, from all the cases that a backend ran.
+
+Trying the whole catalogue on every failure would take far longer than the run. So diagnosis goes in rounds:
+
+1. Search the catalogue for one failure that nothing explains yet.
+2. Of the faults that fit, follow the one that also fits most of a few other failures.
+3. Confirm that one fault on the remaining failures, which is cheap.
+4. Simulate it on some cases that passed, and note those that it would have failed.
+
+At the end, the faults that have been followed are tried in combination on the failures that are left. This module only
+records the evidence in the results. judge/findings/ decides what may be named.
+"""
+
+import itertools
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache, partial
+
+import numpy as np
+
+from gscheck.judge.case_table import CaseTable, tables_with_failures
+from gscheck.judge.diagnosis.budget import Budget
+from gscheck.judge.diagnosis.choosing import failures_to_compare, next_to_search, passes_to_try
+from gscheck.judge.diagnosis.evidence import Fit
+from gscheck.judge.diagnosis.replay import Replay
+from gscheck.judge.diagnosis.search import can_search, find_fits
+from gscheck.model.case import Case
+from gscheck.model.policy import Policy
+from gscheck.model.result import Result
+from gscheck.model.run import RunLog
+from gscheck.model.traits import Traits
+from gscheck.ops import find_operator
+from gscheck.ops.fault import Fault, Variant
+
+_MAX_SEARCHES = 24
+#: Searching ends once it has found nothing for this many failures in a row.
+_MAX_FRUITLESS_SEARCHES = 6
+#: A fault is confirmed on failures in order of their likeness to the searched one, until this many in a row differ.
+_MAX_MISSES_IN_A_ROW = 24
+#: Of the faults that fit equally well, this many are kept.
+_MAX_RIVALS = 5
+#: Up to this many faults are combined.
+_MAX_COMBINED = 3
+#: Combinations are tried on this many unexplained failures, or on as many as have been explained if that is more.
+_MIN_LEFTOVERS_TRIED = 48
+# Cases stay open for the next fault, unless they have more elements than this.
+_MAX_OPEN_CASES = 128
+_MAX_OPEN_SIZE = 200_000
+
+_TOO_COSTLY = "no fault was tried, because simulating this case would take too long"
+
+CaseOf = Callable[[Result], Case]
+
+
+def with_evidence(log: RunLog, case_of: CaseOf, policy: Policy, is_known: Callable[[Result], bool]) -> list[Result]:
+    """The results with their `suspects`, `overlaps` and `refutes`, and without their samples."""
+    results = list(log.results)
+    for table in tables_with_failures(log.results):
+        if any(result.sample for result in table.results):
+            info = log.backend(table.results[0].backend).info
+            diagnosis = _Diagnosis(table, case_of, partial(policy.for_backend, info))
+            diagnosis.run(
+                new={row for row, result in enumerate(table.results) if result.sample and not is_known(result)}
+            )
+            for row, result in diagnosis.changed_results():
+                results[table.positions[row]] = result
+    return results
+
+
+class _Diagnosis:
+    """For the cases of one operator on one backend. They are named by their rows in the table."""
+
+    def __init__(self, table: CaseTable, case_of: CaseOf, policy_for: Callable[[Case], Policy]) -> None:
+        self._table = table
+        self._case_of = case_of
+        self._policy_for = policy_for
+        self._budget = Budget(result.size for result in table.results)
+        self._failures = [row for row, result in enumerate(table.results) if result.sample]
+        self._open_small_case = lru_cache(_MAX_OPEN_CASES)(self._open_case)
+        self._open_large_case = lru_cache(1)(self._open_case)
+        self._traits_by_labels: dict[tuple[str, ...], Traits] = {}
+
+        self._followed: dict[Variant, Fit] = {}
+        self._too_costly: set[int] = set()
+        self._fits: dict[int, list[Fit]] = defaultdict(list)
+        self._overlaps: dict[int, list[Variant]] = defaultdict(list)
+        self._refuted: dict[int, list[Variant]] = defaultdict(list)
+
+    def run(self, new: set[int]) -> None:
+        """The `new` failures are searched first."""
+        searched: list[int] = []
+        fruitless = 0
+        while len(searched) < _MAX_SEARCHES and fruitless < _MAX_FRUITLESS_SEARCHES:
+            candidates = [row for row in self._unexplained() if row not in searched]
+            if not candidates:
+                break
+            row = next_to_search(self._table, [row for row in candidates if row in new] or candidates, searched)
+            searched.append(row)
+            fruitless = 0 if self._explain(row) else fruitless + 1
+        self._examine_leftovers()
+
+    def changed_results(self) -> Iterator[tuple[int, Result]]:
+        results = self._table.results
+        for row in self._failures:
+            suspects = tuple(fit.as_suspect() for fit in _first_of_each_fault(self._fits[row]))
+            result = replace(results[row], sample=None, suspects=suspects, overlaps=_names(self._overlaps[row]))
+            if row in self._too_costly and not suspects:
+                result = replace(result, details=(*result.details, _TOO_COSTLY))
+            yield row, result
+        for row, variants in self._refuted.items():
+            yield row, replace(results[row], refutes=_names(variants))
+
+    # One round
+
+    def _explain(self, row: int) -> bool:
+        """Return whether anything fits the failure."""
+        failure = self._open(row)
+        if self._try_followed_faults(row):
+            for fit in self._fits[row]:
+                self._confirm_on_others(fit, row)  # Confirming has stopped too early for cases like this one.
+            return True
+        if not can_search(failure):
+            self._too_costly.add(row)
+            return False
+
+        fits = find_fits(failure)
+        if fits and fits[0].together:
+            self._fits[row] = fits
+            for fit in fits:
+                self._follow(fit._replace(together=False), row)
+        elif fits:
+            self._follow_the_best(fits, row)
+        return bool(fits)
+
+    def _follow_the_best(self, fits: Sequence[Fit], row: int) -> None:
+        """Of the faults that fit most other failures too, follow the first. If a pass refutes it, try the next."""
+        others = failures_to_compare(self._table, self._failures, row)
+        fitted = {fit: [other for other in others if self._reproduces([fit.variant], other)] for fit in fits}
+        best_score = max((len(rows), not fit.weak) for fit, rows in fitted.items())
+        rivals = [fit for fit, rows in fitted.items() if (len(rows), not fit.weak) == best_score]
+
+        while rivals:
+            fit, *rivals = rivals
+            self._fits[row].append(fit)
+            passes = self._follow(fit, row)
+            refuting = [each for each in passes if fit.variant in self._refuted.get(each, ())]
+            rivals = [rival for rival in rivals if not self._any_refutes(refuting, rival.variant)]
+            if not refuting:
+                break
+        # The run cannot tell these from the fault that was followed, so reports mention them too.
+        for rival in _first_of_each_fault([fit, *rivals])[1 : 1 + _MAX_RIVALS]:
+            if not self._any_refutes(passes, rival.variant):
+                for each in (row, *fitted[rival]):
+                    if self._has_fit(each, fit.variant):
+                        self._fits[each].append(rival)
+
+    def _follow(self, fit: Fit, row: int) -> list[int]:
+        """Gather the evidence for and against one variant. Returns the passes on which it was tried."""
+        variant = fit.variant
+        self._followed.setdefault(variant, fit)
+        self._confirm_on_others(fit, row)
+        reproduced = [each for each in self._failures if self._has_fit(each, variant)]
+        possible = [each for each in np.flatnonzero(self._table.passing).tolist() if self._applies(variant, each)]
+        passes = passes_to_try(self._table, possible, reproduced)
+        for each in passes:
+            if self._any_refutes([each], variant):
+                self._refuted[each].append(variant)
+        return passes
+
+    def _confirm_on_others(self, fit: Fit, row: int) -> None:
+        if fit.together:
+            return
+        distances = self._table.distances_from(row)
+        misses = 0
+        for other in sorted(self._failures, key=distances.__getitem__):
+            if self._has_fit(other, fit.variant) or not self._applies(fit.variant, other):
+                continue
+            if self._can_try(fit.variant, other) and (confirmed := self._open(other).confirm(fit)):
+                self._fits[other].append(confirmed)
+                misses = 0
+            elif (misses := misses + 1) == _MAX_MISSES_IN_A_ROW:
+                return
+
+    # The faults that have been followed, alone and together
+
+    def _examine_leftovers(self) -> None:
+        leftovers = self._unexplained()
+        limit = max(_MIN_LEFTOVERS_TRIED, len(self._failures) - len(leftovers))
+        for row in np.random.default_rng(0).permutation(leftovers)[:limit].tolist():
+            if self._followed and not self._try_followed_faults(row):
+                for variant in self._followed:
+                    if self._can_try(variant, row) and self._open(row).is_overlapped_by(variant):
+                        self._overlaps[row].append(variant)
+
+    def _try_followed_faults(self, row: int) -> bool:
+        for variants in self._combinations(self._traits(row)):
+            if self._open(row).can_afford() and self._open(row).is_reproduced_by(variants):
+                fits = (self._followed[variant] for variant in variants)
+                self._fits[row] = [fit._replace(together=len(variants) > 1) for fit in fits]
+                return True
+        return False
+
+    def _combinations(self, traits: Traits) -> Iterator[Sequence[Variant]]:
+        """The smallest come first. A fault may apply only because another has sent the case down its path."""
+        for count in range(1, _MAX_COMBINED + 1):
+            for variants in itertools.combinations(self._followed, count):
+                if len({variant.fault for variant in variants}) < count:
+                    continue
+                paths = [traits]
+                for variant in variants:
+                    if variant.fault.applies(traits):
+                        paths.append(variant.fault.path_taken(paths[-1], variant.number))
+                if all(any(map(variant.fault.applies, paths)) for variant in variants):
+                    yield variants
+
+    # Single cases
+
+    def _unexplained(self) -> list[int]:
+        return [row for row in self._failures if not self._fits[row]]
+
+    def _has_fit(self, row: int, variant: Variant) -> bool:
+        return any(fit.variant == variant for fit in self._fits[row])
+
+    def _reproduces(self, variants: Sequence[Variant], row: int) -> bool:
+        return self._can_try(variants[0], row) and self._open(row).is_reproduced_by(variants)
+
+    def _any_refutes(self, passes: Iterable[int], variant: Variant) -> bool:
+        """This is done even when the budget is spent, as a fault that has not been tested must not be named."""
+        return any(self._applies(variant, row) and self._open(row).refutes(variant) for row in passes)
+
+    def _can_try(self, variant: Variant, row: int) -> bool:
+        return self._applies(variant, row) and self._open(row).can_afford()
+
+    def _applies(self, variant: Variant, row: int) -> bool:
+        return variant.fault.applies(self._traits(row))
+
+    def _traits(self, row: int) -> Traits:
+        result = self._table.results[row]
+        labels = tuple(result.traits.values())
+        if labels not in self._traits_by_labels:
+            case = self._case_of(result)
+            assert case.node is not None
+            self._traits_by_labels[labels] = find_operator(case.op).traits(case.node)
+        return self._traits_by_labels[labels]
+
+    def _open(self, row: int) -> Replay:
+        is_small = self._table.results[row].size <= _MAX_OPEN_SIZE
+        return self._open_small_case(row) if is_small else self._open_large_case(row)
+
+    def _open_case(self, row: int) -> Replay:
+        result = self._table.results[row]
+        case = self._case_of(result)
+        return Replay(case, result, self._policy_for(case), self._budget)
+
+
+def _first_of_each_fault(fits: Iterable[Fit]) -> list[Fit]:
+    """Several variants of one fault may fit. The first stands for them all."""
+    by_fault: dict[Fault, Fit] = {}
+    for fit in fits:
+        by_fault.setdefault(fit.variant.fault, fit)
+    return list(by_fault.values())
+
+
+def _names(variants: Iterable[Variant]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(variant.fault.name for variant in variants))

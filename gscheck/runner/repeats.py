@@ -1,0 +1,120 @@
+"""Run a few failures again, to tell a bug in the arithmetic from one that depends on the backend's state.
+
+A kernel that keeps something from an earlier call, or that has a race, passes when its failing case is run alone. Its
+user must be told so, and be given a command that does show the failure.
+"""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+from gscheck.errors import BackendUnavailableError
+from gscheck.judge.case_table import tables_with_failures
+from gscheck.judge.diagnosis.choosing import varied_failures
+from gscheck.model.backend import BackendSpec
+from gscheck.model.result import FailureKind, Repeatability, Result
+from gscheck.model.run import RunLog
+from gscheck.runner.jobs import Job
+from gscheck.runner.lane import Lane
+from gscheck.runner.options import RunOptions
+from gscheck.runner.tracing import Recipe, Tracer
+
+#: For each backend and operator, at most this many failures are repeated.
+_MAX_REPEATED = 8
+#: Finding a recipe takes several new workers, so it is tried for at most this many of them.
+_MAX_TRACED = 2
+#: A repeat of these would take long, or is no call to the kernel at all.
+_NEVER_REPEATED = (
+    FailureKind.TIMEOUT,
+    FailureKind.OUT_OF_MEMORY,
+    FailureKind.GIVEN_UP,
+    FailureKind.INVALID_INPUT_ACCEPTED,
+)
+_EXPLANATIONS = {
+    Repeatability.DEPENDS_ON_EARLIER_CALL: "it passes or fails according to what the backend has run before",
+    Repeatability.NOT_REPEATABLE: "it passed when it was run again, so look for a race or for uninitialised memory",
+}
+
+
+def repeat_failures(
+    log: RunLog, jobs: Sequence[Job], lanes: Sequence[Lane], options: RunOptions, is_known: Callable[[Result], bool]
+) -> RunLog:
+    """Repeat some failures of each backend in the same worker, close the lanes, and repeat them in a new one."""
+    all_repeats = [_Repeats(record.spec, log.on(record.label), jobs, is_known) for record in log.backends]
+    for lane in lanes:
+        if not lane.is_closed:
+            for repeats in all_repeats:
+                repeats.in_same_worker(lane)
+            lane.close()  # Some devices take only one client.
+
+    changed: dict[tuple[str, int], Result] = {}
+    for repeats in all_repeats:
+        with contextlib.suppress(BackendUnavailableError):  # If it does not start again, nothing more can be said.
+            changed |= {(result.backend, result.order): result for result in repeats.conclusions(lanes, options)}
+    return replace(log, results=tuple(changed.get((each.backend, each.order), each) for each in log.results))
+
+
+class _Repeats:
+    """For one backend. Results and jobs are matched by their `order`."""
+
+    def __init__(
+        self, spec: BackendSpec, results: Sequence[Result], jobs: Sequence[Job], is_known: Callable[[Result], bool]
+    ) -> None:
+        self._spec = spec
+        self._results = results
+        self._jobs = jobs
+        self._chosen = _failures_to_repeat(results, is_known)
+        self._passed_in_same_worker: set[int] = set()
+
+    def in_same_worker(self, lane: Lane) -> None:
+        for failure in self._chosen:
+            if failure.order in lane.history and not lane.check_again(self._jobs[failure.order], self._spec).broken:
+                self._passed_in_same_worker.add(failure.order)
+
+    def conclusions(self, lanes: Sequence[Lane], options: RunOptions) -> Iterator[Result]:
+        """Repeat the failures in a fresh worker too, and yield the results of which the repeats say something."""
+        if not self._chosen:
+            return
+        ran = {result.order for result in self._results if result.judged or result.broken}
+        histories = [[self._jobs[order] for order in lane.history if order in ran] for lane in lanes]
+        tracer = Tracer(self._spec, options, histories)
+        in_fresh_worker = tracer.in_fresh_worker([self._jobs[failure.order] for failure in self._chosen])
+        passed = self._passed_in_same_worker | {result.order for result in in_fresh_worker if not result.broken}
+        steady = {failure.order for failure in self._chosen} - passed
+        recipe = self._find_recipe(passed, tracer) if passed else None
+
+        for result in self._results:
+            if result.order in steady:
+                yield replace(result, repeatability=Repeatability.REPEATABLE)
+            elif recipe and result.broken and not result.repeatability:
+                # The failures that were not repeated probably have the same cause, and need the same kind of command.
+                failure = replace(result, again=tracer.command(self._jobs[result.order], recipe))
+                yield _marked(failure, recipe.repeatability) if result.order in passed else failure
+
+    def _find_recipe(self, passed: set[int], tracer: Tracer) -> Recipe:
+        """The smallest failures are tried, because a report shows the smallest."""
+        unsteady = [failure for failure in self._chosen if failure.order in passed]
+        for failure in sorted(unsteady, key=lambda result: (result.size, result.order))[:_MAX_TRACED]:
+            if recipe := tracer.find_recipe(self._jobs[failure.order], failure.seconds):
+                return recipe
+        if self._passed_in_same_worker:
+            return Recipe(Repeatability.NOT_REPEATABLE, earlier=None)
+        return Recipe(Repeatability.DEPENDS_ON_EARLIER_CALL, earlier=None)
+
+
+def _failures_to_repeat(results: Sequence[Result], is_known: Callable[[Result], bool]) -> list[Result]:
+    def is_worth_it(result: Result) -> bool:
+        is_settled = result.repeatability is not None  # By `--repeat`.
+        return result.broken and result.failure not in _NEVER_REPEATED and not is_settled and not is_known(result)
+
+    chosen = []
+    for table in tables_with_failures(results):
+        rows = [row for row, result in enumerate(table.results) if is_worth_it(result)]
+        chosen += [table.results[row] for row in varied_failures(table, rows, _MAX_REPEATED)]
+    return chosen
+
+
+def _marked(failure: Result, repeatability: Repeatability) -> Result:
+    """Values that differ from one call to the next cannot be matched with a fault, so the sample is dropped."""
+    details = (*failure.details, f"{repeatability}: {_EXPLANATIONS[repeatability]}")
+    return replace(failure, repeatability=repeatability, details=details, sample=None)

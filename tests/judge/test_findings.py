@@ -1,0 +1,129 @@
+"""What a whole run says of a faulty kernel: one finding for one bug, its condition, and only a name that is proven."""
+
+import functools
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gscheck.judge.case_table import tables_with_failures
+from gscheck.judge.conditions import separating_condition
+from gscheck.model.case import Case
+from gscheck.ops.gridsample.node import node_of
+from gscheck.report import formatting
+from gscheck.report.html.page import render
+from tests.support import black_box
+from tests.support import optimised_kernels as kernels
+from tests.support.in_process import run_here
+
+
+def random_case(number, rng, **fixed):
+    drawn = {
+        "channels": rng.choice([1, 2, 3, 4, 5, 8, 12, 16]),
+        "image": rng.integers(4, 9, 2),
+        "output": rng.integers(4, 9, 2),
+        "magnitude": rng.choice([1, 1, 1, 1e-12]),
+        "mode": rng.choice(["linear", "nearest", "cubic"]),
+        "padding_mode": rng.choice(["zeros", "border", "reflection"]),
+        "align_corners": rng.integers(2),
+    } | fixed
+    if number % 10 == 0:
+        drawn["output"] = drawn["image"]
+    x = (rng.normal(size=(1, drawn["channels"], *drawn["image"])) * drawn["magnitude"]).astype(np.float32)
+    grid = rng.uniform(-1.4, 1.4, (1, *drawn["output"], 2)).astype(np.float32)
+    if number % 13 == 5:
+        x.flat[::7] = np.inf
+    if number % 11 == 3:
+        grid[0, -1, -2:] = 1e10
+        drawn["padding_mode"] = "border"
+    attrs = {name: str(drawn[name]) for name in ("mode", "padding_mode")} | {
+        "align_corners": int(drawn["align_corners"])
+    }
+    node = node_of(x, grid, attrs)
+    return Case(str(number), "ai.onnx.GridSample", node, input_names=tuple(each.name for each in node.inputs))
+
+
+@functools.cache
+def cases():
+    rng = np.random.default_rng(0)
+    return [random_case(number, rng) for number in range(200)]
+
+
+def findings_of(kernel):
+    return run_here(kernel, cases()).findings
+
+
+def test_a_fault_in_a_fast_path_is_not_named_outright():
+    (finding,) = findings_of(kernels.vector_path_clamps)
+    assert (finding.title, finding.fault) == ("acts like zeros_as_border", None)
+    assert finding.shared == "only when C is a multiple of 8 and the padding is zeros"
+    assert {result.diagnosis for result in finding.results} == {()}
+    assert f"acts like: zeros_as_border, {finding.shared}." in " ".join(formatting.explanation(finding.results[0]))
+
+
+def test_a_bug_that_no_fault_explains_is_one_finding_with_its_condition_size_and_sign():
+    (finding,) = findings_of(kernels.square_images_are_dimmed)
+    assert (finding.title, finding.shared) == ("wrong values, cause unknown", "only when the input is square")
+    assert finding.errors == "up to 25% of the largest value, in a typical case; a wrong value is always too close to 0"
+
+
+def test_nan_at_far_coordinates_is_not_called_an_unwritten_tail():
+    run = run_here(kernels.far_points_give_nan, cases())
+    assert any(suspect.name == "point_tail_unwritten" for result in run.failing for suspect in result.suspects)
+    (finding,) = run.findings
+    assert finding.title == "wrong values, cause unknown"
+    assert finding.shared == "only when the largest coordinate is about 1e10 or more"
+
+
+@pytest.mark.parametrize(
+    ("kernel", "fault"),
+    [
+        (kernels.same_size_is_copied, "input_copied"),
+        (kernels.border_by_clamped_grid, "border_by_clamped_grid"),
+        (kernels.grid_clamped, "grid_clamped"),
+        (kernels.small_values_flushed, "small_values_flushed"),
+        (kernels.float16_result, "float16_result"),
+        (kernels.nonfinite_pixels_dropped, "nonfinite_pixels_dropped"),
+    ],
+)
+def test_the_faults_of_short_cuts_are_named(kernel, fault):
+    assert [finding.fault.name for finding in findings_of(kernel)] == [fault]
+
+
+def test_proven_faults_combine():
+    run = run_here(kernels.three_faults, cases())
+    assert {finding.title for finding in run.findings} == {"cubic_as_linear", "reflection_as_border", "never_aligned"}
+    all_three = {"mode": "cubic", "padding": "reflection", "alignment": "aligned"}
+    diagnoses = [result.diagnosis for result in run.failing if all_three.items() <= result.traits.items()]
+    assert {len(diagnosis) for diagnosis in diagnoses} == {3}
+
+
+def test_two_bugs_stay_two_findings():
+    def kernel(x, grid, **attrs):
+        is_square = x.shape[-1] == x.shape[-2]
+        return (kernels.square_images_are_dimmed if is_square else black_box.cubic_as_linear)(x, grid, **attrs)
+
+    titles = sorted(finding.title for finding in findings_of(kernel))
+    assert titles == ["cubic_as_linear", "wrong values, cause unknown"]
+
+
+def test_the_html_report_opens_the_failure_with_the_clearest_picture():
+    rng = np.random.default_rng(0)
+    outputs = {1: (1, 3), 2: (32, 32), 4: (2, 200)}
+    few = [random_case(number, rng, output=output, image=(5, 5)) for number, output in outputs.items()]
+    run = run_here(kernels.square_images_are_dimmed, few)
+    assert run.findings[0].results[0].case == "1"
+    assert '<details id="r1-0" open="">' in render(run)
+
+
+@functools.cache
+def table():
+    (only,) = tables_with_failures(run_here(kernels.vector_path_clamps, cases()).results)
+    return only
+
+
+@settings(max_examples=50)
+@given(rows=st.lists(st.integers(0, 199), min_size=1, max_size=12, unique=True))
+def test_a_condition_holds_for_every_one_of_its_failures(rows):
+    assert separating_condition(table(), rows).holds[rows].all()
