@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numpy as np
@@ -42,6 +41,8 @@ def map_blocks(work: Callable[[Block], Outcome], blocks: Sequence[Block]) -> lis
 
     if len(blocks) < _MIN_BLOCKS_FOR_THREADS:
         return [work_without_warnings(block) for block in blocks]
+    from concurrent.futures import ThreadPoolExecutor  # This import is slow, and only large arrays need it.
+
     _make_allocator_keep_memory()
     with ThreadPoolExecutor(min(usable_cores(), _MAX_THREADS)) as pool:
         return list(pool.map(work_without_warnings, blocks))

@@ -53,6 +53,7 @@ def main() -> NoReturn:
         os._exit(ExitCode.BAD_INPUT)  # If the disk is full, a normal exit would fail again as it flushes the output.
     if code == ExitCode.INTERRUPTED:
         os._exit(code)  # A normal exit would wait for threads that are still in the middle of a large case.
+    gc.freeze()  # Python would search every object for garbage as it exits, which is a tenth of a short run.
     sys.exit(code)
 
 
@@ -89,3 +90,6 @@ def _prepare_process() -> None:
         signal.signal(number, signal.default_int_handler)
     # Reading a fixture makes a great many small objects and no garbage, so frequent collections only cost time.
     gc.set_threshold(100_000)
+    # When NumPy is imported, OpenBLAS starts a thread for each core, and each spins for about 0.1 s before it sleeps.
+    # That takes the cores from gscheck and its workers. This is the shortest wait, and it leaves the threads usable.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")

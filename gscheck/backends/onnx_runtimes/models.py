@@ -8,12 +8,13 @@ import numpy as np
 from gscheck.backends.onnx_runtimes.protobuf_classes import messages
 from gscheck.model.dtypes import ONNX_CODES, Array, name_of
 from gscheck.model.node import ONNX_DOMAIN, Call
-from gscheck.ops import operator_of
 
 #: Each key is the first opset that needs that IR version.
 _IR_VERSIONS = {1: 3, 9: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13}
 #: A model must import ONNX's own domain even if its node is from another. Every runtime in use has this opset.
 BASE_OPSET = 16
+#: The fixture reader gives each attribute the Python type of its kind, so a float attribute never holds an int.
+_SCALAR_KINDS = {int: "int", float: "float", str: "string"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,8 +53,7 @@ def build_model(call: Call, *, output_sizes: bool = False) -> Any:
         node.domain = call.opset.domain
         model.opset_import.add(domain=call.opset.domain, version=call.opset.version)
     for name, value in call.attrs.items():
-        kind = operator_of(call).versions.at_or_newest(call.opset).attributes[name].kind
-        _fill_attribute(node.attribute.add(name=name), kind, value)
+        _fill_attribute(node.attribute.add(name=name), _attribute_kind(call, name), value)
     for name, array in call.feeds.items():
         _declare(graph.input.add(name=name), name_of(array.dtype), array.shape, dynamic=call.dynamic_axes)
     for output in call.outputs:
@@ -86,6 +86,14 @@ def _declare(value_info: Any, dtype: str, shape: tuple[int, ...], *, dynamic: bo
             tensor.shape.dim.add(dim_param=f"{value_info.name}_{axis}")
         else:
             tensor.shape.dim.add(dim_value=size)
+
+
+def _attribute_kind(call: Call, name: str) -> str:
+    if kind := _SCALAR_KINDS.get(type(call.attrs[name])):
+        return kind
+    from gscheck.ops import operator_of  # This import is slow, and most workers need nothing else from it.
+
+    return operator_of(call).versions.at_or_newest(call.opset).attributes[name].kind
 
 
 def _fill_attribute(attribute: Any, kind: str, value: Any) -> None:
