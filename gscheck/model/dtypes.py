@@ -75,6 +75,7 @@ def name_of(dtype: DType) -> str:
     return str(dtype.name)
 
 
+@cache
 def item_size(name: str) -> int:
     """The bytes in one element. Unlike `numpy_dtype`, this never imports ml_dtypes."""
     return 2 if name == "bfloat16" else np.dtype(name).itemsize
@@ -89,6 +90,7 @@ def smallest_normal(dtype: DType) -> float:
     return PRECISION[name_of(dtype)].smallest_normal if is_float(dtype) else 0.0
 
 
+@cache
 def integer_range(name: str) -> tuple[int, int]:
     if name == "bool":
         return 0, 1
