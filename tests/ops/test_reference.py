@@ -153,3 +153,14 @@ def test_memory_use_does_not_grow_with_the_number_of_taps():
 def test_invalid_inputs_are_refused(grid, attrs, message):
     with pytest.raises(ValueError, match=message):
         gscheck.grid_sample(np.zeros((1, 1, 2, 2), "f4"), grid, **attrs)
+
+
+@each_path
+def test_a_point_has_the_same_bits_among_few_points_and_among_many(attrs):
+    """The taps of few points are read in one step, and those of many are read one by one."""
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1, 3, 4, 5, 6))
+    x[0, 0, 1, 2, 3] = np.inf
+    grid = rng.integers(-24, 25, (1, 1, 1, 3000, 3)) / 20
+    few = gscheck.grid_sample(x, grid[..., :20, :], **attrs)
+    np.testing.assert_array_equal(few, gscheck.grid_sample(x, grid, **attrs)[..., :20])

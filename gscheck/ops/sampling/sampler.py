@@ -10,7 +10,7 @@ weighted sum over every combination of the axes' taps, and `cast` rounds it once
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
@@ -18,7 +18,10 @@ from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
 from gscheck.model.dtypes import Array, DType, round_to
 from gscheck.model.policy import WorkingPrecision
 from gscheck.ops.sampling.pixel_table import PixelTable
-from gscheck.ops.sampling.taps import Axis, Taps, cubic_weights, linear_weights, spatial_axes
+from gscheck.ops.sampling.taps import Axis, Taps, combine_axes, cubic_weights, linear_weights, spatial_axes
+
+#: Up to this many pixel values are read in one step. For more, reading tap by tap keeps them in the processor's cache.
+_MAX_VALUES_READ_AT_ONCE = 1 << 13
 
 
 class Sampler(ABC):
@@ -79,18 +82,35 @@ class Sampler(ABC):
         """The weighted sum over all taps in float64, one axis at a time. The taps' offsets count from `start`."""
         if not taps:
             return self.read(start).astype(np.float64, copy=False)
+        tap_count = math.prod(len(offsets) for offsets, _ in taps)
+        if tap_count * len(start) * self.channels <= _MAX_VALUES_READ_AT_ONCE:
+            return self._blend_at_once(start, taps)
         *inner_axes, (offsets, weights) = taps
-        total = self._term(start + offsets[0], weights[0], inner_axes)
-        for offset, weight in zip(offsets[1:], weights[1:], strict=True):
-            total += self._term(start + offset, weight, inner_axes)
-        return total
+        return self._weighted_sum((self.blend(start + offset, inner_axes) for offset in offsets), weights)
 
-    def _term(self, start: Array, weight: Array, inner_axes: Sequence[Taps]) -> Array:
-        term = self.blend(start, inner_axes)
-        term *= weight[:, None]
-        if not self.table.finite:
-            term[weight == 0] = 0  # A pixel with no weight takes no part, even an infinite one.
-        return term
+    def _blend_at_once(self, start: Array, taps: Sequence[Taps]) -> Array:
+        """The same sums in the same order, but with a few NumPy calls for each axis and not for each of its pixels."""
+        tap_counts = [len(offsets) for offsets, _ in taps]
+        offsets = start + combine_axes([np.asarray(offsets) for offsets, _ in taps])
+        pixels = self.read(offsets.reshape(-1)).astype(np.float64, copy=False)
+        values = pixels.reshape(*tap_counts, len(start), self.channels)
+        for _, weights in taps:
+            values = self._weighted_sum(values, weights)
+        return values
+
+    def _weighted_sum(self, terms: Iterable[Array], weights: Sequence[Array]) -> Array:
+        """Each term is (..., points, channels), and is overwritten. Each weight has one value for every point."""
+        total = None
+        for term, weight in zip(terms, weights, strict=True):
+            term *= weight[:, None]
+            if not self.table.finite:
+                term[..., weight == 0, :] = 0  # A pixel with no weight takes no part, even an infinite one.
+            if total is None:
+                total = term
+            else:
+                total += term
+        assert total is not None
+        return total
 
     def cast(self, total: Array) -> Array:
         return round_to(total, self.x.dtype)

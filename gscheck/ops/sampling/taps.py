@@ -62,7 +62,7 @@ def combine_axes(per_axis: Sequence[Array], combine: np.ufunc = np.add) -> Array
     """Combine one (taps, n) array for each axis into one (combinations of taps, n) array."""
     combined, *others = per_axis
     for taps in others:
-        combined = combine(combined[:, None], taps).reshape(-1, taps.shape[1])
+        combined = combine(combined[:, None], taps).reshape(len(combined) * len(taps), taps.shape[1])
     return combined
 
 
