@@ -7,6 +7,9 @@ from hypothesis import strategies as st
 
 from gscheck.judge.compare import distance
 from gscheck.model.tensor import Tolerance
+from gscheck.ops.gridsample.expectation import GridSampleExpectation
+from gscheck.ops.gridsample.reference import GridSampler
+from gscheck.ops.gridsample.rounding import LOST_DRIFT, GridRounding
 from tests.benchmarks.soundness import NUMPY_KERNELS, check, check_at_the_limits
 from tests.support import black_box, needs
 from tests.support.cases import GRID_SAMPLE, ROW, accepts, criterion_for, expectation_of, line, row_case
@@ -122,3 +125,29 @@ def test_a_miss_inside_the_bound_fails_and_is_explained():
 def test_auto_moves_the_bound_to_a_pin_that_lies_elsewhere():
     criterion = criterion_for(*line(ROW, [-0.125] * 3), pin=[26, 26, 25], tolerance=Tolerance(5), auto=True)
     assert accepts(criterion, [25, 26.000002, 25.000002]) == [False, True, True]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+@pytest.mark.parametrize("size", [2, 4097])
+def test_the_shortcut_for_near_coordinates_misses_no_lost_position(dtype, padding, size):
+    coordinates = np.geomspace(1e-2, min(1e18, float(np.finfo(dtype).max) / 2), 150)
+    grid = np.concatenate([coordinates, -coordinates, [np.nan, np.inf]]).astype(dtype).reshape(1, -1, 1)
+    sampler = GridSampler(np.ones((1, 1, size), dtype), grid, padding_mode=padding)
+    rounding = GridRounding(sampler)
+    with np.errstate(all="ignore"):
+        one_by_one = [rounding.is_lost(np.array([point]))[0] for point in range(grid.size)]
+        assert one_by_one == list(rounding.drift(grid.ravel(), sampler.axes[0]) >= LOST_DRIFT)
+
+
+@pytest.mark.parametrize("mode", ["linear", "cubic"])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_the_mask_of_weightless_nonfinite_pixels_is_that_of_the_bound(mode, padding):
+    rng = np.random.default_rng(0)
+    x = rng.choice([np.nan, np.inf, 1, 2], (2, 3, 5, 9), p=[0.03, 0.03, 0.47, 0.47]).astype(np.float32)
+    grid = (rng.integers(-12, 13, (2, 6, 7, 2)) / 8).astype(np.float32)  # Many of these lie exactly on a pixel.
+    sampler = GridSampler(x, grid, mode=mode, padding_mode=padding, align_corners=1)
+    expectation = GridSampleExpectation(sampler, sampler.run())
+    by_bound = expectation.rounding.bound(np.arange(expectation.values.size)).maybe_nonfinite
+    assert by_bound.any()
+    np.testing.assert_array_equal(expectation.maybe_nonfinite().ravel(), by_bound)

@@ -18,6 +18,9 @@ LOST_DRIFT = 0.5
 _NO_TAP_INSIDE_BEYOND = 8
 #: A drift that reaches the pixels on both sides of a tie, and no others.
 _ACROSS_A_TIE = 0.25
+#: No drift is above this many times u(|g| + 1)S. The intermediates sum to at most 7(|g| + 1)S, and the reference's own
+#: rounding at most doubles that.
+_DRIFT_CEILING_FACTOR = 16
 
 
 class GridRounding(RoundingModel):
@@ -41,7 +44,7 @@ class GridRounding(RoundingModel):
             centre = (axis.size - 1) / 2
             matters &= abs(g) < _NO_TAP_INSIDE_BEYOND
             matters &= abs(p - centre) - drift < centre + self.support
-        return np.where(matters, np.nan_to_num(drift, nan=np.inf), 0.0)
+        return np.where(matters, np.fmin(drift, np.inf), 0.0)  # A drift of NaN counts as infinite.
 
     def _intermediates(self, g: Array, p: Array, axis: Axis) -> Array:
         """The sum of the sizes, in pixels, of all that a kernel may round on the way to a position."""
@@ -62,9 +65,17 @@ class GridRounding(RoundingModel):
 
     def is_lost(self, points: Array) -> Array:
         """Whether each point's position is lost on any axis."""
-        coordinates = self.sampler.coordinates[points]
+        coordinates = self.sampler.coordinates.take(points, axis=0)
+        if self._drift_ceiling(coordinates) < LOST_DRIFT:  # This spares the rest for nearly every grid.
+            return np.zeros(len(points), bool)
         drifts = [self.drift(coordinates[:, axis.number], axis) for axis in self.sampler.axes]
         return np.asarray(np.max(drifts, axis=0) >= LOST_DRIFT)
+
+    def _drift_ceiling(self, coordinates: Array) -> float:
+        """A rough limit on the drift of any of these coordinates. It is not finite if one of them is not."""
+        largest_coordinate = float(abs(coordinates.astype(np.float64)).max(initial=0))
+        largest_size = max(axis.size for axis in self.sampler.axes)
+        return _DRIFT_CEILING_FACTOR * self.precision.unit * (largest_coordinate + 1) * largest_size
 
     def placement(self, points: Array, axis: Axis) -> Placement:
         """A lost position gets no drift here, because the expectation accepts its image's whole range instead."""

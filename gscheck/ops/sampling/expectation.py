@@ -54,12 +54,15 @@ class SamplerExpectation(Expectation):
 
     def maybe_nonfinite(self) -> Array:
         """A mask of the elements that reach an Inf or NaN pixel which may have no weight."""
+        sampler = self.sampler
 
         def block_mask(block: slice) -> Array:
-            return self.rounding.bound(np.arange(block.start, block.stop)).maybe_nonfinite
+            return self.rounding.maybe_nonfinite(np.arange(block.start, block.stop))
 
-        masks = map_blocks(block_mask, self._blocks(self.values.size))
-        return np.concatenate(masks).reshape(self.values.shape)
+        sampler.table.build()  # Otherwise each thread might build its own.
+        masks = map_blocks(block_mask, self._blocks(sampler.batch * sampler.points_per_item, sampler.channels))
+        by_point = np.concatenate(masks).reshape(sampler.batch, sampler.points_per_item, sampler.channels)
+        return by_point.transpose(0, 2, 1).reshape(self.values.shape)
 
     def _integer_cast_questions(self) -> Iterator[OpenQuestion]:
         exact = self.sampler.run_without_cast()
@@ -125,9 +128,9 @@ class SamplerExpectation(Expectation):
         final_cast = 4 * (output.unit * largest + output.tiny)
         return self.rounding.max_bound(largest) + final_cast
 
-    def _blocks(self, count: int) -> list[slice]:
+    def _blocks(self, count: int, windows_each: int = 1) -> list[slice]:
         window_pixels = (2 * self.rounding.support + 1) ** len(self.sampler.axes)
-        return slices(count, BLOCK_ELEMENTS // window_pixels)
+        return slices(count, BLOCK_ELEMENTS // (window_pixels * windows_each))
 
 
 def interval_where(mask: Array, low: Array | float, high: Array | float, *, otherwise: Array) -> AcceptedRange:

@@ -46,6 +46,15 @@ class Window(NamedTuple):
     shift: Array  # How much the weight can change as the position drifts.
     error: Array  # How much the weight's own arithmetic can change it. It is 0 for a tap that no drift reaches.
 
+    @property
+    def in_reach(self) -> Array:
+        return self.error > 0
+
+    @property
+    def has_weight(self) -> Array:
+        """The taps whose weight no rounding can make 0. All of them are in reach."""
+        return np.asarray(abs(self.weight) > self.shift + self.error)
+
 
 class ElementBounds(NamedTuple):
     """The rounding bound of n elements."""
@@ -150,6 +159,18 @@ class RoundingModel(ABC):
             maybe_nonfinite=maybe_nonfinite,
         )
 
+    def maybe_nonfinite(self, points: Array) -> Array:
+        """That one field of `bound`, as (points, channels). It is far cheaper, as it reads only the taps in doubt."""
+        sampler = self.sampler
+        windows = [self.window(points, axis) for axis in sampler.axes]
+        in_reach = combine_axes([window.in_reach for window in windows], np.logical_and)
+        has_weight = combine_axes([window.has_weight for window in windows], np.logical_and)
+        in_doubt = in_reach & ~has_weight
+        offsets = sampler.image_start(points) + combine_axes([window.offset for window in windows])
+        is_nonfinite = np.zeros((*in_doubt.shape, sampler.channels), bool)
+        is_nonfinite[in_doubt] = ~np.isfinite(sampler.table.read(offsets[in_doubt]))
+        return np.asarray(is_nonfinite.any(axis=0))
+
     def _window_pixels(self, image: Array, windows: Sequence[Window]) -> Array:
         """The pixel of every combination of the windows' taps, as (taps, ..., taps, n) in float64."""
         offsets = np.zeros(len(image), np.int64)
@@ -196,7 +217,7 @@ class RoundingModel(ABC):
         """
         if not self.spans_too_much(pixels.min(), pixels.max()):  # This spares the rest for nearly every image.
             return np.zeros(pixels.shape[-1], bool)
-        in_reach = combine_axes([window.error > 0 for window in windows], np.logical_and)
+        in_reach = combine_axes([window.in_reach for window in windows], np.logical_and)
         reached = np.where(in_reach, pixels.reshape(in_reach.shape), 0)
         return self.spans_too_much(reached.min(axis=0), reached.max(axis=0))
 
@@ -289,8 +310,8 @@ def _nonfinite_masks(nonfinite: Array, windows: Sequence[Window]) -> tuple[Array
     def count(among: Sequence[Array]) -> Array:
         return _contract(nonfinite.astype(np.float64), [taps.astype(np.float64) for taps in among])
 
-    with_weight = count([abs(window.weight) > window.shift + window.error for window in windows])
-    in_reach = count([window.error > 0 for window in windows])
+    with_weight = count([window.has_weight for window in windows])
+    in_reach = count([window.in_reach for window in windows])
     return with_weight > 0, in_reach > with_weight
 
 
