@@ -7,6 +7,7 @@ any error of the CUDA runtime counts.
 
 import re
 import traceback
+from functools import lru_cache
 
 _DEVICE_FAULT = re.compile(
     r"\b(CUDA|cuDNN|cuBLAS|cuFFT|HIP) (failure|error)"  # ONNX Runtime and PyTorch
@@ -16,6 +17,7 @@ _DEVICE_FAULT = re.compile(
 )
 
 
+@lru_cache  # The pattern is slow, and a backend that declines many cases repeats its messages.
 def reports_device_fault(message: str) -> bool:
     return bool(_DEVICE_FAULT.search(message))
 

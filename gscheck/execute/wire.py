@@ -1,7 +1,7 @@
 """The messages between gscheck and a worker.
 
 gscheck sends a BackendSpec, and the worker replies with a BackendRecord or a BackendUnavailableError. After that,
-each Call gets a Reply. A message is a pickle whose arrays follow it as raw bytes, so that they are never copied.
+each Call gets a Reply. A message is a pickle whose arrays follow it as raw bytes, so that large ones are not copied.
 The two sides may have different versions of Python and NumPy, so a message holds only built-in types, gscheck's own
 classes and NumPy values.
 """
@@ -18,6 +18,10 @@ import numpy as np
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array, name_of, numpy_dtype
 
+#: A message up to this size is written in one piece. Copying it costs less than waking the reader for each part.
+_MAX_JOINED_BYTES = 1 << 18
+_NUMPY_VALUES = (np.ndarray, np.generic)
+
 
 @dataclass(frozen=True)
 class PreloadType:
@@ -33,7 +37,7 @@ class _Pickler(pickle.Pickler):
     """
 
     def reducer_override(self, value: Any) -> Any:
-        if not isinstance(value, np.ndarray | np.generic) or name_of(value.dtype) not in dtypes.ALL:
+        if not isinstance(value, _NUMPY_VALUES) or name_of(value.dtype) not in dtypes.ALL:
             return NotImplemented
         dtype = name_of(value.dtype)
         raw = np.ascontiguousarray(value, numpy_dtype(dtype)).reshape(-1).view(np.uint8)
@@ -58,7 +62,11 @@ def send(channel: socket.socket, message: object) -> None:
     pickled = stream.getvalue()
     arrays = [buffer.raw() for buffer in buffers]
     sizes = [len(pickled), *(len(array) for array in arrays)]
-    channel.sendall(struct.pack(f"<Q{len(sizes)}Q", len(sizes), *sizes) + pickled)
+    head = struct.pack(f"<Q{len(sizes)}Q", len(sizes), *sizes) + pickled
+    if sum(sizes) <= _MAX_JOINED_BYTES:
+        channel.sendall(b"".join([head, *arrays]))
+        return
+    channel.sendall(head)
     for array in arrays:
         if len(array):
             channel.sendall(array)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from functools import cache
 from typing import Self
 
 from gscheck.model.dtypes import Array, item_size, name_of, numpy_dtype
@@ -17,6 +16,19 @@ class Tolerance:
 
     absolute: float = 0.0
     relative: float = 0.0
+
+
+class _BuiltOnce:
+    """The same as `functools.cache`, which is slow to set up for every tensor of a run."""
+
+    def __init__(self, build: Callable[[], Array]) -> None:
+        self._build = build
+        self._values: Array | None = None
+
+    def __call__(self) -> Array:
+        if self._values is None:
+            self._values = self._build()
+        return self._values
 
 
 @dataclass(frozen=True)
@@ -54,7 +66,7 @@ class Tensor:
         """The same tensor, with values that are built once and then kept for as long as it lives."""
         if self.build is None:
             return self
-        return replace(self, build=cache(self.build))
+        return replace(self, build=_BuiltOnce(self.build))
 
     def cast(self, dtype: str) -> Self:
         """The same values in another type."""

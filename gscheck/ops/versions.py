@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from gscheck.model.node import ONNX_DOMAIN, Node, Opset
 from gscheck.ops.signature import Signature, Violation, rank_refusal
@@ -21,13 +22,19 @@ class Versions:
 
     def at(self, opset: Opset) -> Signature | None:
         """The signature that is in force at an opset, or None if the operator does not exist there."""
-        started = [start for start in self.signatures if start.domain == opset.domain and start <= opset]
-        return self.signatures[started[-1]] if started else None
+        for start, signature in self._newest_first:
+            if start.domain == opset.domain and start <= opset:
+                return signature
+        return None
+
+    @cached_property
+    def _newest_first(self) -> list[tuple[Opset, Signature]]:
+        return list(self.signatures.items())[::-1]
 
     def at_or_newest(self, opset: Opset) -> Signature:
         return self.at(opset) or self.newest
 
-    @property
+    @cached_property
     def newest(self) -> Signature:
         return list(self.signatures.values())[-1]
 
@@ -63,9 +70,8 @@ class Versions:
             return None
         if keep_meaning and self.meaning_may_change and self.at(opset) is not self.at(node.opset):
             return Violation((), f"{self.operator_name} may mean something else at {opset}")
-        already_broken = {violation.where for violation in self.violations(node, node.opset)}
         for violation in self.violations(node, opset):
-            if violation.where not in already_broken:
+            if not any(own.where == violation.where for own in self.violations(node, node.opset)):
                 return violation
         return None
 

@@ -5,6 +5,7 @@ them apart.
 """
 
 import re
+from functools import lru_cache
 
 from gscheck.backends.device_faults import is_device_fault
 from gscheck.backends.protocol import BrokenBackendError, NoKernelError
@@ -36,14 +37,20 @@ def translate_error(error: Exception, provider: str, opset: Opset) -> Exception:
         return BrokenBackendError(plain_message(error))
     if _FELL_BACK.search(str(error)):
         return NoKernelError(f"{provider} has no kernel for this at {opset}, and it would fall back to the CPU")
-    if _NO_KERNEL.search(str(error)):
-        return NoKernelError(plain_message(error))
-    if _LIMITATION.search(str(error)):
-        return NotImplementedError(plain_message(error))
-    return RuntimeError(plain_message(error))
+    exception_class, message = _classify(str(error))
+    return exception_class(message)
 
 
-def plain_message(error: Exception) -> str:
+@lru_cache  # The patterns are slow, and a run gets the same few refusals hundreds of times.
+def _classify(message: str) -> tuple[type[Exception], str]:
+    if _NO_KERNEL.search(message):
+        return NoKernelError, plain_message(message)
+    if _LIMITATION.search(message):
+        return NotImplementedError, plain_message(message)
+    return RuntimeError, plain_message(message)
+
+
+def plain_message(error: Exception | str) -> str:
     """The message on one line, without its status codes and C++ signatures."""
     message = _PREAMBLE.sub("", str(error))
     message = _PREAMBLE.sub("", message)
