@@ -36,6 +36,8 @@ baseline findings: $(VENV)/.all
 
 bench: $(VENV)/.all
 	$(BIN)/python -m tests.benchmarks.speed
+	$(BIN)/python -m tests.benchmarks.against_release
+	$(BIN)/python -m tests.benchmarks.failing_runs
 	$(BIN)/python -m tests.benchmarks.soundness
 	$(BIN)/python -m tests.benchmarks.strength
 	$(BIN)/python -m tests.benchmarks.diagnosis
