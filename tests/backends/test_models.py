@@ -7,8 +7,11 @@ import numpy as np
 import onnx
 import pytest
 
+import gscheck
 from gscheck.backends.onnx_runtimes.models import serialise
 from gscheck.model.node import Call, Opset
+from gscheck.ops import find_operator
+from tests.support.cases import tensor
 
 BUILD_A_MODEL = """
 import numpy as np
@@ -42,6 +45,18 @@ def test_models_are_valid_and_carry_the_lowest_ir_version(version):
 def test_a_model_is_built_without_importing_onnx():
     printed = run_in_a_fresh_process(BUILD_A_MODEL, "import sys", "print(model.graph.name, 'onnx' in sys.modules)")
     assert printed == "GridSample False\n"
+
+
+def test_a_model_with_scalar_attributes_is_built_without_importing_the_operators():
+    assert run_in_a_fresh_process(BUILD_A_MODEL, "import sys", "print('gscheck.ops' in sys.modules)") == "False\n"
+
+
+def test_a_float_attribute_that_a_fixture_writes_as_a_whole_number_stays_a_float(write):
+    case = {"name": "a", "attrs": {"alpha": 2}, "inputs": {"x": tensor([2])}, "outputs": {"y": tensor([2])}}
+    (loaded,) = gscheck.load(write([case], op="LeakyRelu"))
+    model = onnx.load_from_string(serialise(find_operator(loaded.op).call(loaded.node)))
+    (alpha,) = model.graph.node[0].attribute
+    assert (alpha.type, alpha.f) == (onnx.AttributeProto.FLOAT, 2.0)
 
 
 def test_onnx_can_be_imported_after_a_model_is_built():
