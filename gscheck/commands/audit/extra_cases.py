@@ -7,6 +7,7 @@ from typing import Any
 from gscheck import bundled
 from gscheck.commands.audit.mutants import AuditedCase, Mutant
 from gscheck.fixture.cursor import Cursor
+from gscheck.fixture.data import generators_of
 from gscheck.fixture.loading import LoadedFixtures
 from gscheck.fixture.writing import write_fixture
 from gscheck.model.case import Case
@@ -42,12 +43,11 @@ def _choose(cases: Iterable[Case], mutants: Set[Mutant]) -> tuple[list[Case], se
 
 
 def _shared_arrays(entry: Cursor) -> dict[str, Any]:
-    """The arrays of `fixtureArrays` that a case refers to."""
+    """The arrays of `fixtureArrays` that a bundled case refers to."""
     arrays = {}
-    for section in ("inputs", "outputs"):
-        for _, tensor in entry.at(section).entries():
-            values = tensor.at("data", "values")
-            target = values.resolve()
-            if target is not values:
-                arrays[str(target.pointer[-1])] = target.value
+    for data in generators_of(entry.value):
+        values = data.get("values")
+        if isinstance(values, dict):
+            name = values["$ref"].removeprefix("#/fixtureArrays/")
+            arrays[name] = entry.source.value["fixtureArrays"][name]
     return arrays

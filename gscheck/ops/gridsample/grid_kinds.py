@@ -5,7 +5,7 @@ from enum import StrEnum
 import numpy as np
 
 from gscheck.model.dtypes import PRECISION, Array, name_of
-from gscheck.ops.sampling.taps import span
+from gscheck.ops.sampling.warp import identity_coordinates
 
 #: With fewer points than this along every axis, any grid is regular.
 _MIN_POINTS_IN_A_LINE = 3
@@ -31,11 +31,6 @@ class GridKind(StrEnum):
     AFFINE = "a rotation or shear"
     SMOOTH = "a smooth warp"
     SCATTERED = "scattered"
-
-
-def identity_coordinates(indices: Array, size: int, align_corners: int) -> Array:
-    """The coordinates of some pixels of an axis that has `size` of them."""
-    return np.asarray((2 * indices + 1 - size) / max(span(size, align_corners), 1))
 
 
 def grid_kind(grid: Array, align_corners: int) -> GridKind:
