@@ -18,8 +18,6 @@ DEFAULT_TOLERANCES = {
     "float32": Tolerance(1e-5, 1e-5),
     "float64": Tolerance(1e-12, 1e-12),
 }
-#: If more elements than this miss the tolerance, it pays to compute one ceiling on the rounding bound for them all.
-_MANY_MISSES = 4096
 #: The rounding bound takes much memory, so it is computed for at most this many elements at a time.
 _BOUND_BLOCK = 1 << 20
 _NONFINITE_IN_WGSL = "a NaN or infinite result, for which WGSL allows any value"
@@ -157,17 +155,15 @@ class Criterion:
         """
         expected = self.expected if elements is None else self.expected[elements]
         wrong = self._misses_tolerance(values, expected)
-        miss_count = int(np.count_nonzero(wrong))
-        if not miss_count or not (self.allows_rounding or self.has_open_elements or self.arithmetic.flushes_subnormals):
+        if not wrong.any() or not (
+            self.allows_rounding or self.has_open_elements or self.arithmetic.flushes_subnormals
+        ):
             return wrong
 
-        ceiling = np.inf
-        if miss_count > _MANY_MISSES and not self.pinned:
-            ceiling = self.expectation.widest_error() + self._flushed_below
         for block in slices(len(values), _BOUND_BLOCK):
             misses = np.flatnonzero(wrong[block]) + block.start
             missed_elements = misses if elements is None else elements[misses]
-            wrong[misses] = ~self._accepts_miss(values[misses], missed_elements, ceiling)
+            wrong[misses] = ~self._accepts_miss(values[misses], missed_elements)
         return wrong
 
     def _misses_tolerance(self, values: Array, expected: Array) -> Array:
@@ -184,12 +180,17 @@ class Criterion:
         map_blocks(test, slices(len(values)))
         return misses
 
-    def _accepts_miss(self, values: Array, elements: Array, ceiling: float) -> Array:
+    @cached_property
+    def _ceiling(self) -> float:
+        """No element's rounding bound is above this. It is cheap, and spares computing the bound for gross errors."""
+        return np.inf if self.pinned else self.expectation.widest_error() + self._flushed_below
+
+    def _accepts_miss(self, values: Array, elements: Array) -> Array:
         """Which of these values, which all miss the tolerance, are right all the same."""
         accepted = np.zeros(len(elements), bool)
         worth_testing = np.zeros(len(elements), bool)
         if self.allows_rounding:
-            worth_testing = distance(values, self.expected[elements]) <= ceiling
+            worth_testing = distance(values, self.expected[elements]) <= self._ceiling
         if self.has_open_elements:
             accepted = self.unjudged_mask().flat[elements]
             worth_testing = (worth_testing | self.open_mask().flat[elements]) & ~accepted
@@ -197,7 +198,7 @@ class Criterion:
             accepted[worth_testing] = self._in_accepted_range(values[worth_testing], elements[worth_testing])
         if self.arithmetic.flushes_subnormals and not self.allows_rounding:
             expected = self.expected[elements]
-            reach = ceiling * (1 + self.tolerance.relative) + allowance(expected, self.tolerance)
+            reach = self._ceiling * (1 + self.tolerance.relative) + allowance(expected, self.tolerance)
             near = ~accepted & (distance(values, expected) <= reach)
             accepted[near] = self._meets_tolerance_if_flushed(values[near], elements[near])
         if self.pinned and self._has_shrunk_tolerance:
@@ -301,6 +302,8 @@ class Criterion:
             return bool(by_bound._in_accepted_range(actual[elements], elements).all())
 
         # The worst element goes first, as it nearly always settles the matter.
-        if not inside(np.array([comparison.worst])):
+        worst = np.array([comparison.worst])
+        is_gross = distance(actual[worst], self.expected[worst])[0] > self._ceiling
+        if (is_gross and not self.has_open_elements) or not inside(worst):
             return False
         return all(inside(np.flatnonzero(comparison.wrong[block]) + block.start) for block in slices(actual.size))

@@ -76,6 +76,8 @@ class Suspect:
     weak: bool = False
     #: The fault says where the errors lie or how large they are, but not which values come out.
     vague: bool = False
+    #: It was not simulated on this case, but reproduces other failures on the same path that have like errors.
+    presumed: bool = False
 
 
 class Element(NamedTuple):

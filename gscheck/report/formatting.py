@@ -53,6 +53,8 @@ def diagnosis_lines(result: Result) -> list[str]:
         lines.append(f"acts like: {fault.name}, {result.condition}. {fault.wrong}")
     elif result.diagnosis:
         lines.append(f"looks like: {result.diagnosis[0]}. {result.diagnosed[0].wrong}")
+    if lines and result.suspect(result.resembles or result.diagnosis[0]).presumed:
+        lines.append("that is presumed from like failures on this path; run this case again to confirm it")
     others = result.diagnosed[1:]
     if others and others[0].together:
         lines += [f"together with: {other.name}. {other.wrong}" for other in others]
@@ -86,9 +88,9 @@ def finding_lines(finding: Finding) -> list[str]:
         lines.append(f"cases: {finding.shared}")
     if finding.errors:
         lines.append(f"errors: {finding.errors}")
-    reproduced = sum(bool(fault_phrase(result)) for result in finding.results)
-    if 0 < reproduced < len(finding.results):
-        lines.append(f"evidence: the fault gives the backend's very values in {reproduced:,} of these cases")
+    unexplained = sum(not fault_phrase(result) for result in finding.results)
+    if 0 < unexplained < len(finding.results):
+        lines.append(f"in {unexplained:,} of these cases the fault does not give the backend's values")
     if finding.rivals:
         lines.append(f"fits as well: {either(finding.rivals)}")
     if finding.fault:

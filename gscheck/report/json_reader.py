@@ -115,6 +115,7 @@ def _suspect(entry: JsonObject) -> Suspect:
         together=entry["together"],
         weak=entry["weak"],
         vague=entry.get("vague", False),
+        presumed=entry.get("presumed", False),
     )
 
 

@@ -141,6 +141,7 @@ def _suspect(suspect: Suspect) -> JsonObject:
         "together": suspect.together,
         "weak": suspect.weak,
         "vague": suspect.vague,
+        "presumed": suspect.presumed,
     }
 
 

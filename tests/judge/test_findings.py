@@ -127,3 +127,20 @@ def table():
 @given(rows=st.lists(st.integers(0, 199), min_size=1, max_size=12, unique=True))
 def test_a_condition_holds_for_every_one_of_its_failures(rows):
     assert separating_condition(table(), rows).holds[rows].all()
+
+
+def test_in_a_long_run_a_fault_is_presumed_only_for_like_errors_on_a_path_where_it_is_proven():
+    def kernel(x, grid, **attrs):
+        y = black_box.never_aligned(x, grid, **attrs)
+        return np.full_like(y, np.nan) if x.shape[1] == 5 and attrs["align_corners"] else y
+
+    rng = np.random.default_rng(1)
+    path = {"mode": "linear", "padding_mode": "border", "align_corners": 1}
+    many = [random_case(1, rng, **path, channels=5 if number >= 290 else 2) for number in range(300)]
+    run = run_here(kernel, many)
+    presumed = [result for result in run.results if result.diagnosis and result.diagnosed[0].presumed]
+    assert len(presumed) > 250
+    assert "presumed" in " ".join(formatting.explanation(presumed[0]))
+    assert run.findings[0].title == "never_aligned"
+    assert run.findings[0].results[0] not in presumed
+    assert not any(result.diagnosis for result in run.results[290:])

@@ -36,10 +36,11 @@ class Fit(NamedTuple):
     together: bool = False
     weak: bool = False
     vague: bool = False
+    presumed: bool = False
 
     def as_suspect(self) -> Suspect:
         fault = self.variant.fault
-        return Suspect(fault.name, fault.description, fault.fix, self.together, self.weak, self.vague)
+        return Suspect(fault.name, fault.description, fault.fix, self.together, self.weak, self.vague, self.presumed)
 
 
 def take_sample(actual: Array, criterion: Criterion, wrong: Array) -> OutputSample:

@@ -15,38 +15,32 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import partial
 
 import numpy as np
 
-from gscheck.judge.case_table import CaseTable, tables_with_failures
-from gscheck.judge.diagnosis.budget import Budget
+from gscheck.judge.case_table import tables_with_failures
 from gscheck.judge.diagnosis.choosing import failures_to_compare, next_to_search, passes_to_try
+from gscheck.judge.diagnosis.confirming import confirmations
 from gscheck.judge.diagnosis.evidence import Fit
-from gscheck.judge.diagnosis.replay import Replay
+from gscheck.judge.diagnosis.reopening import Cases
 from gscheck.judge.diagnosis.search import can_search, find_fits
 from gscheck.model.case import Case
 from gscheck.model.policy import Policy
 from gscheck.model.result import Result
 from gscheck.model.run import RunLog
 from gscheck.model.traits import Traits
-from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault, Variant
 
 _MAX_SEARCHES = 24
 #: Searching ends once it has found nothing for this many failures in a row.
 _MAX_FRUITLESS_SEARCHES = 6
-#: A fault is confirmed on failures in order of their likeness to the searched one, until this many in a row differ.
-_MAX_MISSES_IN_A_ROW = 24
 #: Of the faults that fit equally well, this many are kept.
 _MAX_RIVALS = 5
 #: Up to this many faults are combined.
 _MAX_COMBINED = 3
 #: Combinations are tried on this many unexplained failures, or on as many as have been explained if that is more.
 _MIN_LEFTOVERS_TRIED = 48
-# Cases stay open for the next fault, unless they have more elements than this.
-_MAX_OPEN_CASES = 128
-_MAX_OPEN_SIZE = 200_000
 
 _TOO_COSTLY = "no fault was tried, because simulating this case would take too long"
 
@@ -59,7 +53,7 @@ def with_evidence(log: RunLog, case_of: CaseOf, policy: Policy, is_known: Callab
     for table in tables_with_failures(log.results):
         if any(result.sample for result in table.results):
             info = log.backend(table.results[0].backend).info
-            diagnosis = _Diagnosis(table, case_of, partial(policy.for_backend, info))
+            diagnosis = _Diagnosis(Cases(table, case_of, partial(policy.for_backend, info)))
             diagnosis.run(
                 new={row for row, result in enumerate(table.results) if result.sample and not is_known(result)}
             )
@@ -71,15 +65,10 @@ def with_evidence(log: RunLog, case_of: CaseOf, policy: Policy, is_known: Callab
 class _Diagnosis:
     """For the cases of one operator on one backend. They are named by their rows in the table."""
 
-    def __init__(self, table: CaseTable, case_of: CaseOf, policy_for: Callable[[Case], Policy]) -> None:
-        self._table = table
-        self._case_of = case_of
-        self._policy_for = policy_for
-        self._budget = Budget(result.size for result in table.results)
-        self._failures = [row for row, result in enumerate(table.results) if result.sample]
-        self._open_small_case = lru_cache(_MAX_OPEN_CASES)(self._open_case)
-        self._open_large_case = lru_cache(1)(self._open_case)
-        self._traits_by_labels: dict[tuple[str, ...], Traits] = {}
+    def __init__(self, cases: Cases) -> None:
+        self._cases = cases
+        self._table = cases.table
+        self._failures = [row for row, result in enumerate(self._table.results) if result.sample]
 
         self._followed: dict[Variant, Fit] = {}
         self._too_costly: set[int] = set()
@@ -115,7 +104,7 @@ class _Diagnosis:
 
     def _explain(self, row: int) -> bool:
         """Return whether anything fits the failure."""
-        failure = self._open(row)
+        failure = self._cases.open(row)
         if self._try_followed_faults(row):
             for fit in self._fits[row]:
                 self._confirm_on_others(fit, row)  # Confirming has stopped too early for cases like this one.
@@ -161,7 +150,7 @@ class _Diagnosis:
         self._followed.setdefault(variant, fit)
         self._confirm_on_others(fit, row)
         reproduced = [each for each in self._failures if self._has_fit(each, variant)]
-        possible = [each for each in np.flatnonzero(self._table.passing).tolist() if self._applies(variant, each)]
+        possible = [each for each in np.flatnonzero(self._table.passing).tolist() if self._cases.applies(variant, each)]
         passes = passes_to_try(self._table, possible, reproduced)
         for each in passes:
             if self._any_refutes([each], variant):
@@ -169,18 +158,10 @@ class _Diagnosis:
         return passes
 
     def _confirm_on_others(self, fit: Fit, row: int) -> None:
-        if fit.together:
-            return
-        distances = self._table.distances_from(row)
-        misses = 0
-        for other in sorted(self._failures, key=distances.__getitem__):
-            if self._has_fit(other, fit.variant) or not self._applies(fit.variant, other):
-                continue
-            if self._can_try(fit.variant, other) and (confirmed := self._open(other).confirm(fit)):
+        if not fit.together:
+            others = [other for other in self._failures if not self._has_fit(other, fit.variant)]
+            for other, confirmed in confirmations(fit, row, others, self._cases):
                 self._fits[other].append(confirmed)
-                misses = 0
-            elif (misses := misses + 1) == _MAX_MISSES_IN_A_ROW:
-                return
 
     # The faults that have been followed, alone and together
 
@@ -190,12 +171,12 @@ class _Diagnosis:
         for row in np.random.default_rng(0).permutation(leftovers)[:limit].tolist():
             if self._followed and not self._try_followed_faults(row):
                 for variant in self._followed:
-                    if self._can_try(variant, row) and self._open(row).is_overlapped_by(variant):
+                    if self._cases.can_try(variant, row) and self._cases.open(row).is_overlapped_by(variant):
                         self._overlaps[row].append(variant)
 
     def _try_followed_faults(self, row: int) -> bool:
-        for variants in self._combinations(self._traits(row)):
-            if self._open(row).can_afford() and self._open(row).is_reproduced_by(variants):
+        for variants in self._combinations(self._cases.traits(row)):
+            if self._cases.open(row).can_afford() and self._cases.open(row).is_reproduced_by(variants):
                 fits = (self._followed[variant] for variant in variants)
                 self._fits[row] = [fit._replace(together=len(variants) > 1) for fit in fits]
                 return True
@@ -223,35 +204,11 @@ class _Diagnosis:
         return any(fit.variant == variant for fit in self._fits[row])
 
     def _reproduces(self, variants: Sequence[Variant], row: int) -> bool:
-        return self._can_try(variants[0], row) and self._open(row).is_reproduced_by(variants)
+        return self._cases.can_try(variants[0], row) and self._cases.open(row).is_reproduced_by(variants)
 
     def _any_refutes(self, passes: Iterable[int], variant: Variant) -> bool:
         """This is done even when the budget is spent, as a fault that has not been tested must not be named."""
-        return any(self._applies(variant, row) and self._open(row).refutes(variant) for row in passes)
-
-    def _can_try(self, variant: Variant, row: int) -> bool:
-        return self._applies(variant, row) and self._open(row).can_afford()
-
-    def _applies(self, variant: Variant, row: int) -> bool:
-        return variant.fault.applies(self._traits(row))
-
-    def _traits(self, row: int) -> Traits:
-        result = self._table.results[row]
-        labels = tuple(result.traits.values())
-        if labels not in self._traits_by_labels:
-            case = self._case_of(result)
-            assert case.node is not None
-            self._traits_by_labels[labels] = find_operator(case.op).traits(case.node)
-        return self._traits_by_labels[labels]
-
-    def _open(self, row: int) -> Replay:
-        is_small = self._table.results[row].size <= _MAX_OPEN_SIZE
-        return self._open_small_case(row) if is_small else self._open_large_case(row)
-
-    def _open_case(self, row: int) -> Replay:
-        result = self._table.results[row]
-        case = self._case_of(result)
-        return Replay(case, result, self._policy_for(case), self._budget)
+        return any(self._cases.applies(variant, row) and self._cases.open(row).refutes(variant) for row in passes)
 
 
 def _first_of_each_fault(fits: Iterable[Fit]) -> list[Fit]:

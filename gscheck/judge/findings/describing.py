@@ -98,8 +98,10 @@ def _title(group: Group) -> str:
 
 def _bears_out(result: Result, title: str) -> bool:
     """Whether the failure shows what its finding's title says, which makes it a good example."""
-    is_named_alone = bool(result.diagnosis or result.resembles) and not result.suspects[0].together
-    return is_named_alone or result.repeatability == title
+    if result.diagnosis or result.resembles:
+        suspect = result.suspect(result.resembles or result.diagnosis[0])
+        return not suspect.together and not suspect.presumed
+    return result.repeatability == title
 
 
 def _describe_errors(failures: Sequence[Result]) -> str:
