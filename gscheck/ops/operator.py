@@ -11,7 +11,7 @@ from gscheck.model.policy import Policy
 from gscheck.model.tensor import Output, Shape, Tensor
 from gscheck.model.traits import Traits
 from gscheck.ops.expectation import Expectation, UnboundedExpectation
-from gscheck.ops.optional_parts import Explainer, Factors, FaultCatalogue, Fuzzer, RoundingBound
+from gscheck.ops.optional_parts import CoverageGoals, Explainer, Factors, FaultCatalogue, Fuzzer, RoundingBound
 from gscheck.ops.signature import RuleError, Violation
 from gscheck.ops.versions import Versions
 
@@ -29,6 +29,7 @@ class Operator:
     bound: RoundingBound | None = None
     catalogue: FaultCatalogue | None = None
     factors: Factors | None = None
+    coverage: CoverageGoals | None = None
     fuzzer: Fuzzer | None = None
     explainer: Explainer | None = None
 

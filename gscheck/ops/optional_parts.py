@@ -16,6 +16,7 @@ from gscheck.model.profile import Factor, FactorValue, Profile
 from gscheck.model.traits import Traits
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.fault import Fault, FaultSimulator
+from gscheck.ops.ladders import Goal, Row
 
 
 class RoundingBound(ABC):
@@ -61,6 +62,17 @@ class Factors(ABC):
     @abstractmethod
     def values(self, profile: Profile) -> Mapping[Factor, FactorValue]:
         """The value of each factor that applies to the case. The simplest factors come first."""
+
+
+class CoverageGoals(ABC):
+    """The combinations of the factors' classes that a thorough set of cases covers. `audit` reports on them."""
+
+    @abstractmethod
+    def measure(self, traits: Traits, call: Call) -> Row:
+        """The classes of a case."""
+
+    @abstractmethod
+    def goals(self) -> Sequence[Goal]: ...
 
 
 class Fuzzer(ABC):

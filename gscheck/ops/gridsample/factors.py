@@ -5,6 +5,7 @@ import math
 from gscheck.model.node import Call
 from gscheck.model.profile import Factor, FactorValue, Profile
 from gscheck.ops.gridsample.grid_kinds import grid_kind
+from gscheck.ops.gridsample.reach import reach
 from gscheck.ops.optional_parts import Factors
 from gscheck.ops.sampling.pixel_kinds import extremes, pixel_kind
 
@@ -30,6 +31,8 @@ INPUT_ELEMENTS = Factor("input elements", "the number of input elements")
 OUTPUT_ELEMENTS = Factor("output elements", "the number of output elements")
 
 SAME_SIZE = Factor("same size", "the output has the input's size", "the output's size is not the input's")
+DOUBLE_SIZE = Factor("double size", "the output is twice the input's size", "the output is not twice the input's size")
+HALF_SIZE = Factor("half size", "the output is half the input's size", "the output is not half the input's size")
 LARGER_OUTPUT = Factor("larger output", "the output has more pixels than the input", "the output is no larger")
 SQUARE_INPUT = Factor("square input", "the input is square", "the input is not square")
 SQUARE_OUTPUT = Factor("square output", "the output is square", "the output is not square")
@@ -41,20 +44,23 @@ PIXEL_KIND = Factor("pixel kind", "the image")
 LARGEST_COORDINATE = Factor("largest coordinate", "the largest coordinate")
 NONFINITE_GRID = Factor("non-finite grid", "a coordinate is NaN or infinite", "every coordinate is finite")
 GRID_KIND = Factor("grid kind", "the grid")
-_DATA_FACTORS = (LARGEST_PIXEL, PIXEL_KIND, LARGEST_COORDINATE, NONFINITE_GRID, GRID_KIND)
+REACH = Factor("reach", "the grid")
+_DATA_FACTORS = (LARGEST_PIXEL, PIXEL_KIND, LARGEST_COORDINATE, NONFINITE_GRID, GRID_KIND, REACH)
 _LOWEST_RANK = 3
 
 
 class GridSampleFactors(Factors):
     def profile(self, call: Call) -> Profile:
         x, grid = call.present_inputs
+        align_corners = call.keywords["align_corners"]
         pixels, coordinates = extremes(x), extremes(grid)
         data: dict[Factor, FactorValue] = {
             LARGEST_PIXEL: pixels.magnitude,
             PIXEL_KIND: pixel_kind(x, pixels),
             LARGEST_COORDINATE: coordinates.magnitude,
             NONFINITE_GRID: coordinates.has_nan or coordinates.has_infinity,
-            GRID_KIND: grid_kind(grid, call.keywords["align_corners"]),
+            GRID_KIND: grid_kind(grid, align_corners),
+            REACH: reach(grid, coordinates, x.shape[2:], align_corners),
         }
         return Profile((x.shape, grid.shape), {factor.name: value for factor, value in data.items()})
 
@@ -74,6 +80,8 @@ class GridSampleFactors(Factors):
         values.update(zip(OUTPUT_SIZES, reversed(output), strict=False))
         values.update((factor, profile.data[factor.name]) for factor in _DATA_FACTORS if factor.name in profile.data)
         return values | {
+            DOUBLE_SIZE: output == [2 * size for size in image],
+            HALF_SIZE: image == [2 * size for size in output],
             LARGER_OUTPUT: points > pixels,
             CHANNELS_LIKE_WIDTH: channels == image[-1],
             IMAGES: batch * channels,

@@ -15,6 +15,7 @@ from gscheck.ops.gridsample.expectation import GridSampleBound
 from gscheck.ops.gridsample.explainer import GridSampleExplainer
 from gscheck.ops.gridsample.factors import GridSampleFactors
 from gscheck.ops.gridsample.fuzzer import GridSampleFuzzer
+from gscheck.ops.gridsample.goals import GridSampleGoals
 from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, sampler_for
 from gscheck.ops.operator import BuiltInOperator, output_violations, require_valid
@@ -58,6 +59,7 @@ class GridSample(BuiltInOperator):
     bound = GridSampleBound()
     catalogue = GridSampleCatalogue()
     factors = GridSampleFactors()
+    coverage = GridSampleGoals()
     fuzzer = GridSampleFuzzer()
     explainer = GridSampleExplainer()
 
