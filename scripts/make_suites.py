@@ -4,27 +4,26 @@ Usage: python -m scripts.make_suites [--check] [SUITE...]
 """
 
 import argparse
+import itertools
 import json
 import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from gscheck.files import write_file
-from gscheck.fixture.reader import parse_fixture
-from gscheck.fixture.source import Source
 from gscheck.judge.fair_tolerance import fair_tolerance
 from gscheck.model.case import Case
 from gscheck.model.json_values import to_json_values
 from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.ops import find_operator
-from scripts.suites import affinegrid, concat, core, edge, invalid, large, pad
+from scripts.suites import affinegrid, concat, default_suites, invalid, large, pad
 from scripts.suites import slice as slice_suite
-from scripts.suites.builders import Suite
+from scripts.suites.builders import Suite, read_cases
 
 FOLDER = Path(__file__).parents[1] / "fixtures" / "suites"
 BUILDERS = {
-    "core": core.build,
-    "edge": edge.build,
+    "core": default_suites.build_core,
+    "edge": default_suites.build_edge,
     "large": large.build,
     "affinegrid": affinegrid.build,
     "pad": pad.build,
@@ -32,14 +31,15 @@ BUILDERS = {
     "concat": concat.build,
     "invalid": invalid.build,
 }
-#: Outputs up to this size are pinned, so that a harness without Python can use them.
+#: Outputs up to this size are pinned, so that a harness without Python can use them. That holds for a suite's first
+#: revision only: pins for the many later cases would double the size of the files.
 PINNED_ELEMENTS = 512
 #: Above this size no tolerance is stated. The default or the rounding bound then applies, element by element.
 MAX_ELEMENTS_WITH_TOLERANCE = 1 << 20
 CASES_PER_TASK = 64
 
 
-def add_tolerance_and_pin(case: Case, output: dict) -> None:
+def add_tolerance_and_pin(case: Case, output: dict, *, may_pin: bool, states_tolerance: bool) -> None:
     """Complete `output`, which is the case's output as the file will hold it."""
     if case.expect_error or case.node.outputs[0].size > MAX_ELEMENTS_WITH_TOLERANCE:
         return
@@ -48,34 +48,34 @@ def add_tolerance_and_pin(case: Case, output: dict) -> None:
     (expectation,) = operator.expectations(call, operator.reference(call), DEFAULT_POLICY)
 
     pin = output.pop("data", None)  # It is put back below, so that it comes after the tolerance.
-    if pin is None and expectation.values.size <= PINNED_ELEMENTS and not expectation.questions:
+    if pin is None and may_pin and expectation.values.size <= PINNED_ELEMENTS and not expectation.questions:
         pin = {"kind": "values", "values": to_json_values(expectation.values)}
     # A case from a bug report may pin one answer to an open question. It then keeps its own tolerance too.
     pins_an_open_question = pin and expectation.questions
-    if not pins_an_open_question:
+    if states_tolerance and not pins_an_open_question:
         output.pop("tolerance", None)
         output.update(fair_tolerance(expectation))
     if pin:
         output["data"] = pin
 
 
-def complete_cases(document: dict) -> list[dict]:
+def complete_cases(document: dict, without_tolerance: set[str]) -> list[dict]:
     """The cases of a fixture document, with their tolerances and pins added."""
-    fixture = parse_fixture(Source(json.dumps(document).encode(), "design"), FOLDER / "design.json")
-    assert not fixture.problems, "\n".join(map(str, fixture.problems))
-    for case, entry in zip(fixture.cases, document["cases"], strict=True):
+    for case, entry in zip(read_cases(document), document["cases"], strict=True):
         (output,) = entry["outputs"].values()
-        add_tolerance_and_pin(case, output)
+        may_pin = "revision" not in entry.get("provenance", {})
+        add_tolerance_and_pin(case, output, may_pin=may_pin, states_tolerance=case.name not in without_tolerance)
     return document["cases"]
 
 
 def complete_in_parallel(suite: Suite) -> list[dict]:
     documents = [
-        suite.head | {"fixtureArrays": suite.arrays, "cases": suite.cases[start : start + CASES_PER_TASK]}
+        suite.document(suite.cases[start : start + CASES_PER_TASK])
         for start in range(0, len(suite.cases), CASES_PER_TASK)
     ]
     with ProcessPoolExecutor() as pool:
-        return [case for cases in pool.map(complete_cases, documents) for case in cases]
+        completed = pool.map(complete_cases, documents, itertools.repeat(suite.without_tolerance))
+        return [case for cases in completed for case in cases]
 
 
 def compact(value: object) -> str:

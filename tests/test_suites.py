@@ -1,5 +1,9 @@
 """The bundled suites catch every fault, and blame no correct kernel."""
 
+import hashlib
+import itertools
+import json
+import re
 import subprocess
 import sys
 
@@ -7,12 +11,30 @@ import numpy as np
 import pytest
 
 import gscheck
+from gscheck import bundled
 from gscheck.commands.audit.scoring import audit_cases
+from gscheck.judge.expected import expect
 from gscheck.ops import find_operator
-from tests.support import confined_kernels, correct_kernels, needs
-from tests.support.cases import default_cases
+from gscheck.ops.ladders import Checklist, describe_row
+from gscheck.runner.jobs import group_jobs, make_jobs
+from gscheck.runner.options import RunOptions
+from tests.support import confined_kernels, correct_kernels, fast_path_kernels, needs
+from tests.support.cases import GRID_SAMPLE, classes_of, default_cases
 from tests.support.exact import exact_grid_sample
 from tests.support.in_process import run_here
+
+#: For each suite, the number of cases in its first revision and their digest. These must never change.
+RELEASED = {
+    "core": (1069, "7ea21d35ca7e1d7c"),
+    "edge": (857, "bce2928808a564aa"),
+    "large": (7, "0d9f9f4e921d01f1"),
+    "published": (92, "82481856ad8704cf"),
+    "affinegrid": (44, "af4afa510892b306"),
+    "pad": (113, "0b3bc377991f00f3"),
+    "slice": (35, "954b08a51c86ab4f"),
+    "concat": (28, "f0abaef3b071a63c"),
+    "invalid": (18, "768af6a5a254ff1b"),
+}
 
 
 @pytest.mark.slow
@@ -23,8 +45,63 @@ def test_they_are_what_their_script_writes():
     assert (done.returncode, done.stdout) == (0, "")
 
 
-def test_they_total_under_3_mb():
-    assert sum(path.stat().st_size for path in (needs.ROOT / "fixtures").rglob("*.*")) < 3_000_000
+def test_they_total_under_4_mb():
+    assert sum(path.stat().st_size for path in (needs.ROOT / "fixtures").rglob("*.*")) < 4_000_000
+
+
+def digest_of(document, cases):
+    """A hash of the cases' names, attributes and inputs, with the shared arrays that they refer to."""
+    text = json.dumps([[case["name"], case.get("attrs"), case.get("opset"), case["inputs"]] for case in cases])
+    arrays = [document["fixtureArrays"][name] for name in sorted(set(re.findall(r'#/fixtureArrays/([^"]+)', text)))]
+    return hashlib.sha256((text + json.dumps(arrays)).encode()).hexdigest()[:16]
+
+
+@pytest.mark.parametrize("suite", RELEASED)
+def test_released_cases_keep_their_names_and_inputs_and_new_ones_say_that_they_are_new(suite):
+    count, digest = RELEASED[suite]
+    document = json.loads(bundled.suite_path(suite).read_text())
+    assert digest_of(document, document["cases"][:count]) == digest
+    assert all(case["provenance"]["revision"] > 1 for case in document["cases"][count:])
+
+
+def test_they_meet_every_goal_of_coverage():
+    checklist = Checklist(target for goal in GRID_SAMPLE.coverage.goals() for target in goal.targets)
+    for case in default_cases():
+        checklist.tick(classes_of(case.node))
+    assert checklist.total > 10_000
+    assert [describe_row(target) for target in checklist.missing()] == []
+
+
+def test_every_image_and_volume_path_has_a_real_workload():
+    pattern = re.compile("aligned_(identity|small_flow|rotation|fixed_frame|resize|attention)$")
+    covered = {GRID_SAMPLE.traits(case.node) for case in default_cases() if pattern.search(case.name)}
+    assert covered == {path for path in GRID_SAMPLE.catalogue.paths() if path.rank > 3}
+
+
+def test_each_sequence_runs_in_one_worker_and_changes_one_thing_at_a_time():
+    jobs = make_jobs(default_cases(), RunOptions())
+    groups = [group for group in group_jobs(jobs) if any("sequence" in job.case.name for job in group)]
+    assert len(groups) > 5
+    for group in groups:
+        calls = [[*map(np.ndarray.tobytes, job.case.node.build_inputs()), job.case.node.attrs] for job in group]
+        changes = [[a != b for a, b in zip(*pair, strict=True)] for pair in itertools.pairwise(calls)]
+        assert changes == [[1, 0, 0], [0, 1, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]]
+
+
+@pytest.mark.parametrize("name", fast_path_kernels.KERNELS)
+def test_a_faulty_fast_path_fails(name):
+    make = fast_path_kernels.KERNELS[name]
+    kernel = make()
+
+    def fails(case):
+        call = GRID_SAMPLE.call(case.node)
+        return expect(case).criteria[0].compare(kernel(*call.inputs, **call.keywords)).wrong_count > 0
+
+    def is_on_its_path(case):
+        traits = GRID_SAMPLE.traits(case.node)
+        return (traits.rank, traits.dtype, traits.mode, traits.padding_mode) == (4, *make.path)
+
+    assert any(fails(case) for case in default_cases() if case.origin.revision > 1 and is_on_its_path(case))
 
 
 @pytest.mark.slow
@@ -44,7 +121,7 @@ def test_they_catch_every_fault_on_every_path():
 def test_no_correct_kernel_fails(name):
     run = run_here(correct_kernels.KERNELS[name], default_cases())
     assert [(result.id, result.message) for result in run.failing] == []
-    assert run.counts()["pass"] > 1800
+    assert run.counts()["pass"] > 2800
 
 
 @pytest.mark.slow

@@ -28,4 +28,7 @@ def build() -> Suite:
         }
         output = tensor(dtype, (BATCH, *sizes, axes))
         suite.add(name, note, attrs={"align_corners": aligned}, inputs=inputs, output=output)
+
+    suite.revision = 2
+    suite.add_reported("affinegrid_2")
     return suite

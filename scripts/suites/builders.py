@@ -10,6 +10,9 @@ from typing import Any
 import numpy as np
 
 from gscheck.fixture.generators import uniform
+from gscheck.fixture.reader import parse_fixture
+from gscheck.fixture.source import Source
+from gscheck.model.case import Case
 
 #: The float types, and their short forms in case names.
 SHORT_TYPES = {"float32": "f32", "float16": "f16", "float64": "f64", "bfloat16": "bf16"}
@@ -26,21 +29,46 @@ class Suite:
         self.head = {"$schema": "../../schemas/fixture.schema.json", "op": op, "provenance": {"notes": notes}}
         self.arrays: dict[str, list] = {}
         self.cases: list[dict] = []
+        #: The revision of the cases that are added from now on. Each release that adds cases starts a new one, so that
+        #: a baseline from before it can tell a new case from one that it has seen pass.
+        self.revision = 1
+        #: The names of the cases that are to state no tolerance.
+        self.without_tolerance: set[str] = set()
 
     def shared(self, name: str, values: list) -> dict:
         """Store values once in the file's `fixtureArrays`, and return tensor data that cycles through them."""
+        return {"kind": "cycle", "values": self.reference_to(name, values)}
+
+    def reference_to(self, name: str, values: list) -> dict:
+        """Store values once in the file's `fixtureArrays`, and return a `$ref` to them."""
         stored = self.arrays.setdefault(name, values)
         assert stored == values, f"two different arrays are called {name}"
-        return {"kind": "cycle", "values": {"$ref": f"#/fixtureArrays/{name}"}}
+        return {"$ref": f"#/fixtureArrays/{name}"}
 
     def add(self, name: str, note: str, *, attrs: dict, inputs: dict, output: dict, **case_keys: Any) -> None:
-        case = {"name": name, "provenance": {"notes": note}, "attrs": attrs, "inputs": inputs, "outputs": {"y": output}}
+        provenance: dict = {"notes": note}
+        if self.revision > 1:
+            provenance["revision"] = self.revision
+        case = {"name": name, "provenance": provenance, "attrs": attrs, "inputs": inputs, "outputs": {"y": output}}
         self.cases.append(case | case_keys)
+
+    def document(self, cases: list[dict]) -> dict:
+        """A fixture with some of the suite's cases."""
+        return self.head | {"fixtureArrays": self.arrays, "cases": cases}
 
     def add_reported(self, name: str) -> None:
         """Add the cases of reported/NAME.json. Their pins were computed with exact fractions."""
         path = Path(__file__).parent / "reported" / f"{name}.json"
-        self.cases += json.loads(path.read_text())["cases"]
+        for case in json.loads(path.read_text())["cases"]:
+            if self.revision > 1:
+                case["provenance"]["revision"] = self.revision
+            self.cases.append(case)
+
+
+def read_cases(document: dict) -> Sequence[Case]:
+    fixture = parse_fixture(Source(json.dumps(document).encode(), "design"), Path("design.json"))
+    assert not fixture.problems, "\n".join(map(str, fixture.problems))
+    return fixture.cases
 
 
 def alignment_name(align_corners: int) -> str:

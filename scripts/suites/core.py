@@ -21,6 +21,8 @@ from scripts.suites.gridsample_builders import (
     points_inside,
     shared_grid,
 )
+from scripts.suites.sequences import add_sequences
+from scripts.suites.workloads import add_workloads
 
 INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
 #: The spatial shape of the landmark grid. It holds half of the points, and each of two batch items gets one half.
@@ -45,6 +47,10 @@ def build() -> Suite:
         path = KernelPath(2, "float32", mode, "zeros", aligned=0)
         note = "The modes' names before opset 20."
         add_landmarks(suite, path, "opset16", note=note, attrs={"mode": old_name}, opset=16)
+
+    suite.revision = 2
+    add_sequences(suite)
+    add_workloads(suite)
     return suite
 
 

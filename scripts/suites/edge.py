@@ -15,6 +15,7 @@ from scripts.suites.gridsample_builders import (
     points_inside,
     shared_grid,
 )
+from scripts.suites.limits import add_limits
 
 SMALL_IMAGE = {1: (4,), 2: (3, 4), 3: (2, 3, 4)}
 #: For each type, a value somewhat below its smallest normal number.
@@ -39,6 +40,10 @@ def build() -> Suite:
     add_empty(suite, KernelPath(2, "float32", "linear", "reflection", aligned=0))
     add_empty(suite, KernelPath(3, "float32", "linear", "reflection", aligned=0))
     add_empty(suite, KernelPath(2, "float16", "nearest", "border", aligned=1))
+
+    suite.revision = 2
+    suite.add_reported("gridsample_2")
+    add_limits(suite)
     return suite
 
 
@@ -113,7 +118,7 @@ def add_size_one(suite: Suite, path: KernelPath) -> None:
         path,
         "size_one",
         note="An axis of size 1.",
-        shapes=Shapes(channels=2, image=sizes, points=path.row_of(9)),
+        shapes=Shapes(channels=2, image=tuple(sizes), points=path.row_of(9)),
         pixels=random(path.name + "one", 1, 2),
         grid=suite.shared("in_and_out", values),
     )

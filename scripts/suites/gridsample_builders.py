@@ -8,6 +8,8 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from gscheck.model.traits import Traits
+from gscheck.ops.gridsample.recipes import Shapes
 from scripts.suites.builders import SHORT_TYPES, Suite, alignment_name, fractions, tensor
 
 OP = "ai.onnx.GridSample"
@@ -25,6 +27,15 @@ class KernelPath(NamedTuple):
     padding: str
     aligned: int
     grid_type: str = ""  # Empty if the grid has the image's type.
+
+    @staticmethod
+    def of(traits: Traits) -> "KernelPath":
+        return KernelPath(traits.rank - 2, traits.dtype, traits.mode, traits.padding_mode, int(traits.align_corners))
+
+    @property
+    def traits(self) -> Traits:
+        other_dtypes = (("grid", self.grid_type),) if self.grid_type else ()
+        return Traits(self.rank, self.dtype, other_dtypes, self.mode, self.padding, bool(self.aligned))
 
     @property
     def rank(self) -> int:
@@ -59,13 +70,10 @@ def paths(
     return [KernelPath(*values) for values in itertools.product(axes, types, modes, paddings, alignments)]
 
 
-class Shapes(NamedTuple):
-    """The sizes from which the shapes of the image, the grid and the output follow."""
-
-    image: Sequence[int]  # The image's spatial sizes.
-    points: Sequence[int]  # The spatial sizes of the grid and the output.
-    batch: int = 1
-    channels: int = 1
+def size_name(shapes: Shapes) -> str:
+    """Such as n2_c3_5x7_to_4x4."""
+    image, points = ("x".join(map(str, sizes)) for sizes in (shapes.image, shapes.points))
+    return f"n{shapes.batch}_c{shapes.channels}_{image}_to_{points}"
 
 
 def add_case(
@@ -78,17 +86,20 @@ def add_case(
     pixels: list | dict,
     grid: list | dict,
     attrs: dict | None = None,
+    states_tolerance: bool = True,
     **case_keys: Any,
 ) -> None:
     """Add the case PATH_PURPOSE. It states all of the path's attributes, unless `attrs` replaces them."""
     if attrs is None:
         attrs = {"mode": path.mode, "padding_mode": path.padding, "align_corners": path.aligned}
     inputs = {
-        "x": tensor(path.dtype, (shapes.batch, shapes.channels, *shapes.image), pixels),
-        "grid": tensor(path.grid_type or path.dtype, (shapes.batch, *shapes.points, path.axes), grid),
+        "x": tensor(path.dtype, shapes.x, pixels),
+        "grid": tensor(path.grid_type or path.dtype, shapes.grid, grid),
     }
-    output = tensor(path.dtype, (shapes.batch, shapes.channels, *shapes.points))
-    suite.add(f"{path.name}_{purpose}", note, attrs=attrs, inputs=inputs, output=output, **case_keys)
+    name = f"{path.name}_{purpose}"
+    suite.add(name, note, attrs=attrs, inputs=inputs, output=tensor(path.dtype, shapes.y), **case_keys)
+    if not states_tolerance:
+        suite.without_tolerance.add(name)
 
 
 def shared_grid(suite: Suite, path: KernelPath, name: str, *, sizes: Sequence[int], points: list[list[float]]) -> dict:

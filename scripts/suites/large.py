@@ -56,4 +56,15 @@ def build() -> Suite:
         pixels = random(path.name, -2, 2)
         grid = random(purpose, -1.02, 1.02)
         add_case(suite, path, purpose, note=note, shapes=shapes, pixels=pixels, grid=grid)
+
+    suite.revision = 2
+    add_case(
+        suite,
+        KernelPath(2, "float32", "linear", "border", aligned=0),
+        "output_4097x4097",
+        note="A count of elements that float32 rounds down, so that a launch sized in float32 misses the last one.",
+        shapes=Shapes(image=(9, 16), points=(4097, 4097)),
+        pixels=random("output_4097x4097", 1, 2),  # No pixel is near 0, which an unwritten element may well hold.
+        grid={"kind": "grid"},
+    )
     return suite

@@ -65,6 +65,11 @@ def accepts(criterion, values):
     return (~criterion.compare(actual).wrong).tolist()
 
 
+def classes_of(node):
+    """A GridSample node's class on each ladder."""
+    return GRID_SAMPLE.coverage.measure(GRID_SAMPLE.traits(node), GRID_SAMPLE.call(node))
+
+
 def expectation_of(call):
     """What the built-in reference expects of a call's one output."""
     operator = operator_of(call)

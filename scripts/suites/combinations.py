@@ -1,0 +1,159 @@
+"""The small GridSample cases that between them cover the combinations of classes in gscheck/ops/gridsample/goals.py."""
+
+import functools
+import itertools
+import math
+import operator
+import random
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from gscheck.model.node import Node
+from gscheck.ops import find_operator
+from gscheck.ops.gridsample import ladders
+from gscheck.ops.gridsample.exclusions import SHORT_AXES, is_feasible
+from gscheck.ops.gridsample.goals import combination_goals
+from gscheck.ops.gridsample.grid_kinds import GridKind
+from gscheck.ops.gridsample.reach import Reach
+from gscheck.ops.gridsample.recipes import Recipe, Shapes, recipe_for, shapes_of
+from gscheck.ops.ladders import Checklist, Row, pick_early
+from gscheck.ops.sampling.magnitudes import Magnitude
+from gscheck.ops.sampling.pixel_kinds import PixelKind
+from scripts.suites.builders import Suite
+from scripts.suites.covering import Design, covering_array
+from scripts.suites.gridsample_builders import OP, KernelPath, add_case, size_name
+from scripts.suites.recipe_data import grid_data, pixel_data
+
+GRID_SAMPLE = find_operator(OP)
+#: A case with one of these classes belongs in `edge`. Each has a word for the case's name.
+EXTREME_CLASSES = {
+    Magnitude.TINY: "tiny",
+    Magnitude.HUGE: "huge",
+    Magnitude.NEAR_LIMIT: "near_limit",
+    Magnitude.SUBNORMAL: "subnormal",
+    PixelKind.WITH_NAN: "nan",
+    PixelKind.WITH_INFINITY: "inf",
+    PixelKind.WITH_OUTLIERS: "outliers",
+    Reach.FAR: "far",
+    Reach.ABSURD: "absurd",
+    Reach.NONFINITE: "nonfinite_grid",
+}
+#: With one of these, a few elements may err far more than the rest. One tolerance for all would hide the rest's errors.
+UNEVEN_CLASSES = {PixelKind.WITH_OUTLIERS, Reach.FAR, Reach.ABSURD}
+#: A row must cover one more target for every so many elements of its tensors.
+ELEMENTS_PER_TARGET = 1800
+#: No target is merged into a row that would then cost more than this many targets.
+MAX_COST = 3
+#: Interpolating these needs the rounding bound of every element, which takes this many times as long as its value.
+NONFINITE_PIXELS = {PixelKind.WITH_NAN, PixelKind.WITH_INFINITY}
+BOUND_COST = 6
+#: With this many points, a grid has all its special coordinates, and some points beyond each side of the image.
+ENOUGH_POINTS = 48
+#: The penalty for a row with next to no points, and for each class that can hide a fault.
+WEAK = 6
+#: The penalty for a row whose case would be too small to count, or to have its kind of grid.
+TOO_SMALL = 1000
+
+
+class Combination(NamedTuple):
+    recipe: Recipe
+    classes: Row
+
+    @property
+    def data_classes(self) -> list:
+        return [self.classes[ladder] for ladder in ladders.DATA_LADDERS]
+
+    @property
+    def extreme_words(self) -> list[str]:
+        return [word for value, word in EXTREME_CLASSES.items() if value in self.data_classes]
+
+
+class GridSampleDesign(Design[Combination]):
+    ladders = (ladders.FLAT_AXES, ladders.LEAVES_IMAGE, *ladders.LADDERS)
+
+    def is_feasible(self, row: Row) -> bool:
+        return is_feasible(row)
+
+    def is_worth_building(self, row: Row) -> bool:
+        shapes = smallest_shapes(row)
+        return cost(shapes, row) <= MAX_COST and lack_of_points(shapes, row) <= WEAK / 2
+
+    def penalty(self, row: Row) -> float:
+        shapes = smallest_shapes(row)
+        penalty = cost(shapes, row) + lack_of_points(shapes, row)
+        penalty += WEAK * (int(row.get(ladders.FLAT_AXES, 0)) + (row.get(ladders.LEAVES_IMAGE) == "no"))
+        penalty += WEAK / 4 * shapes.image.count(2)  # An axis of two pixels has no interior.
+        # Ordinary data tests more of a kernel, so an extreme class must earn its place.
+        penalty += sum(row.get(ladder) in EXTREME_CLASSES for ladder in ladders.DATA_LADDERS)
+        if row.get(ladders.MAGNITUDE) == Magnitude.SUBNORMAL:
+            penalty += WEAK / 4  # A GPU may flush the whole image, and then the case tests little else.
+        return penalty
+
+    def build(self, row: Row, chance: random.Random) -> tuple[Combination, Row, float]:
+        traits = ladders.traits_of(row)
+        shapes = shapes_of(row, choose=functools.partial(pick_early, chance))
+        recipe = recipe_for(row, traits, shapes, chance)
+        measured = classes_of(recipe.build())
+        return Combination(recipe, measured), measured, cost(shapes, row) + lack_of_points(shapes, row)
+
+
+def classes_of(node: Node) -> Row:
+    return GRID_SAMPLE.coverage.measure(GRID_SAMPLE.traits(node), GRID_SAMPLE.call(node))
+
+
+def cost(shapes: Shapes, row: Row) -> float:
+    outputs = math.prod(shapes.y)
+    if row.get(ladders.MODE) != "nearest" and row.get(ladders.PIXEL_KIND) in NONFINITE_PIXELS:
+        outputs *= BOUND_COST
+    # An input element is only generated, which is several times quicker than computing an output element.
+    return (math.prod(shapes.x) / 4 + math.prod(shapes.grid) + outputs) / ELEMENTS_PER_TARGET
+
+
+def smallest_shapes(row: Row) -> Shapes:
+    return shapes_of({ladders.RANK: 4, **row}, choose=operator.itemgetter(0))
+
+
+def lack_of_points(shapes: Shapes, row: Row) -> float:
+    """The penalty for too few points. It is 0 while a size is open that could still add some."""
+    derived = ladders.DERIVED_SIZES[row.get(ladders.RELATION, ladders.Relation.NONE)]
+    sizes = ladders.INPUT_SIZES if ladders.OUTPUT_SIZES[0] in derived else ladders.OUTPUT_SIZES
+    if any(ladder not in row and ladder not in derived for ladder in sizes[: len(shapes.points)]):
+        return 0
+    if str(max(shapes.points)) in SHORT_AXES and row.get(ladders.GRID_KIND, GridKind.SCATTERED) != GridKind.SCATTERED:
+        return TOO_SMALL  # The grid could not show its pattern.
+    if ladders.BATCH not in row:
+        return 0
+    points = shapes.batch * math.prod(shapes.points)
+    return TOO_SMALL if points < ladders.MIN_POINTS else WEAK * max(1 - points / ENOUGH_POINTS, 0)
+
+
+def combinations_beside(covered: Iterable[Row]) -> list[Combination]:
+    """Cases for the targets that cases with these classes leave uncovered."""
+    checklist = Checklist(target for goal in combination_goals() for target in goal.targets)
+    for row in covered:
+        checklist.tick(row)
+    found = covering_array(GridSampleDesign(), checklist.missing())
+    return sorted(found, key=lambda each: (KernelPath.of(each.recipe.traits), math.prod(each.recipe.shapes.y)))
+
+
+def unused_purpose(suite: Suite, path: KernelPath, purpose: str) -> str:
+    """Two cases may differ only in their data. The later one then gets a number."""
+    names = {case["name"] for case in suite.cases}
+    candidates = itertools.chain([purpose], (f"{purpose}_{number}" for number in itertools.count(2)))
+    return next(candidate for candidate in candidates if f"{path.name}_{candidate}" not in names)
+
+
+def add_combination(suite: Suite, combination: Combination) -> None:
+    recipe = combination.recipe
+    reach, grid_kind, magnitude, pixel_kind = combination.data_classes
+    path = KernelPath.of(recipe.traits)
+    add_case(
+        suite,
+        path,
+        unused_purpose(suite, path, "_".join([size_name(recipe.shapes), *combination.extreme_words])),
+        note=f"Pixels: {magnitude}; {pixel_kind}. Grid: {grid_kind}; {reach}.",
+        shapes=recipe.shapes,
+        pixels=pixel_data(recipe.pixels),
+        grid=grid_data(suite, recipe.grid),
+        states_tolerance=UNEVEN_CLASSES.isdisjoint(combination.data_classes),
+    )
