@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.cases import row_case
+from tests.support.cases import row_case, tensor
 
 
 def test_weak_cases_are_pointed_out(cli, write):
@@ -22,6 +22,20 @@ def test_weak_cases_are_pointed_out(cli, write):
         ("a tolerance far loos", "loose"),
         ("a pin that the refer", "stale"),
     ]
+
+
+def test_it_counts_the_combinations_that_the_cases_cover(cli, write):
+    case = {
+        "name": "line",
+        "inputs": {"x": tensor([1, 3, 8], {"kind": "random"}), "grid": tensor([1, 64, 1], {"kind": "grid"})},
+        "outputs": {"y": tensor([1, 3, 64])},
+    }
+    said = cli("audit", write([case]), "-v").stdout
+    # The case has a class on 14 ladders: 5 of the path, 4 sizes, their relation, and 4 of the data.
+    assert f"pairs of classes: {14 * 13 // 2} of " in said
+    assert "special values on each shape: 0 of " in said
+    assert "    rank: 4; 5\n" in said
+    assert "    channels: 1; 2; 4; " in said
 
 
 def test_a_usual_tolerance_is_loose_on_a_faint_image(cli, write):

@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from gscheck.commands.audit.scoring import Audit
+from gscheck.commands.audit.scoring import Audit, Score
 from gscheck.model.traits import Traits
+from gscheck.ops.ladders import describe_row
 from gscheck.text import format_columns, plural
 
 #: Without --verbose, a list is cut to this length.
@@ -13,9 +14,10 @@ _MAX_ITEMS = 5
 
 def describe(audit: Audit, *, verbose: bool) -> Iterator[str]:
     yield f"{audit.operator_name}: {plural(audit.case_count, 'case')}"
-    for section in (_coverage, _faults, _confined_faults):
-        yield ""
-        yield from section(audit, verbose)
+    for section in (_coverage, _classes, _faults, _confined_faults):
+        if lines := list(section(audit, verbose)):
+            yield ""
+            yield from lines
     for weakness, ids in audit.weak_cases.items():
         yield ""
         yield f"Weak, {plural(len(ids), 'case')}: {weakness}"
@@ -64,6 +66,23 @@ def _values_by_trait(all_traits: Iterable[Traits]) -> dict[str, set[str]]:
         for name, value in traits.labels().items():
             values[name].add(value)
     return values
+
+
+def _classes(audit: Audit, verbose: bool) -> Iterator[str]:
+    if audit.classes is None:
+        return
+    yield "Combinations of shape and data:"
+    for title, total, missing in audit.classes.progress():
+        score = Score(total - len(missing), total)
+        yield f"  {title}: {score.caught:,} of {total:,} ({score.percent:g}%)"
+        if verbose:
+            # There may be thousands, so even --verbose shows only a sample from across the list.
+            sample = missing[:: max(len(missing) // _MAX_ITEMS, 1)][:_MAX_ITEMS]
+            yield from (f"    lacks {describe_row(target)}" for target in sample)
+    if unseen := audit.classes.unseen_classes():
+        yield "  no case has:"
+        gaps = [f"{ladder.name}: {'; '.join(map(str, classes))}" for ladder, classes in unseen.items()]
+        yield from _listed(gaps, "    ", verbose)
 
 
 def _faults(audit: Audit, verbose: bool) -> Iterator[str]:

@@ -2,14 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
+from gscheck.commands.audit.coverage import ClassCoverage
 from gscheck.commands.audit.mutants import AuditedCase, Mutant, Weakness
 from gscheck.model.case import Case
 from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault
-from gscheck.ops.optional_parts import FaultCatalogue
+from gscheck.ops.optional_parts import CoverageGoals, FaultCatalogue
 
 
 class Score(NamedTuple):
@@ -28,7 +30,7 @@ class Score(NamedTuple):
 class Audit:
     """The audit of one operator. Every mutant starts alive, and each case that is added kills those that it catches."""
 
-    def __init__(self, operator_name: str, catalogue: FaultCatalogue) -> None:
+    def __init__(self, operator_name: str, catalogue: FaultCatalogue, goals: CoverageGoals | None = None) -> None:
         self.operator_name = operator_name
         self.faults = catalogue.faults
         self.paths = catalogue.paths()
@@ -44,12 +46,17 @@ class Audit:
         self.alive = {*self._whole_kernel_mutants, *self._confined_mutants}
         self.case_count = 0
         self.covered: set[Traits] = set()
+        self.classes = ClassCoverage(goals) if goals else None
         self.weak_cases: dict[Weakness, list[str]] = defaultdict(list)
 
     def add(self, case: Case) -> None:
-        audited = AuditedCase(case)
+        assert case.node is not None
+        node = case.node.with_cached_inputs()  # The simulation and the measurement both need the inputs.
+        audited = AuditedCase(replace(case, node=node))
         self.case_count += 1
         self.covered.add(audited.traits)
+        if self.classes:
+            self.classes.add(audited.traits, find_operator(case.op).call(node))
         self.alive -= audited.caught_among(self.alive)
         for weakness in audited.weaknesses():
             self.weak_cases[weakness].append(case.id)
@@ -80,6 +87,6 @@ def audit_cases(cases: Sequence[Case]) -> list[Audit]:
         if case.node is None or case.expect_error or operator.catalogue is None:
             continue
         if operator.name not in audits:
-            audits[operator.name] = Audit(operator.name, operator.catalogue)
+            audits[operator.name] = Audit(operator.name, operator.catalogue, operator.coverage)
         audits[operator.name].add(case)
     return list(audits.values())
