@@ -63,7 +63,7 @@ patterns = cloup.option(
     "patterns",
     metavar="TEXT",
     multiple=True,
-    help="Only cases whose id contains TEXT, or that have ATTRIBUTE=VALUE. Repeat it to narrow.",
+    help="Only cases whose id contains TEXT, or with ATTRIBUTE=VALUE, rank=N or dtype=NAME. Repeat it to narrow.",
 )
 op = cloup.option("--op", metavar="NAME", help="The operator of fixtures that don't name one.")
 backends = cloup.option(

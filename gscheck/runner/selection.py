@@ -1,16 +1,24 @@
 """Select cases with `-k` and `--case`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from gscheck.errors import GscheckError
 from gscheck.model.case import Case
+from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.text import closest, did_you_mean
 
 
 def select(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
-    """The cases that match every pattern: a part of the id, or ATTRIBUTE=VALUE. Letter case is ignored."""
+    """The cases that match every pattern: a part of the id, or NAME=VALUE. Letter case is ignored."""
     return [case for case in cases if all(_matches(case, pattern.lower()) for pattern in patterns)]
+
+
+def selects_path(path: Traits, patterns: Sequence[str]) -> bool:
+    """A path has no id, so a pattern is either NAME=VALUE or one of the words that describe the path, as "cubic" is."""
+    attributes = {"mode": path.mode, "padding_mode": path.padding_mode, "align_corners": int(bool(path.align_corners))}
+    words = {*_settings(path, attributes), *(label.lower() for label in path.labels().values())}
+    return all(pattern.lower() in words for pattern in patterns)
 
 
 def select_by_id(cases: Sequence[Case], ids: Sequence[str]) -> list[Case]:
@@ -28,8 +36,12 @@ def _matches(case: Case, pattern: str) -> bool:
         return True
     if case.node is None or "=" not in pattern:
         return False
-    for name, value in find_operator(case.op).keywords(case.node).items():
+    operator = find_operator(case.op)
+    return pattern in _settings(operator.traits(case.node), operator.keywords(case.node))
+
+
+def _settings(traits: Traits, attributes: Mapping[str, object]) -> Iterator[str]:
+    """Each NAME=VALUE that selects a case with these traits and attributes."""
+    for name, value in [("rank", traits.rank), ("dtype", traits.dtype), *attributes.items()]:
         text = ",".join(map(str, value)) if isinstance(value, tuple) else str(value)
-        if pattern == f"{name}={text}".lower():
-            return True
-    return False
+        yield f"{name}={text}".lower()
