@@ -79,7 +79,12 @@ class Fuzzer(ABC):
     """Draws random cases for `fuzz`, and proposes smaller versions of one that fails."""
 
     @abstractmethod
-    def draw(self, rng: np.random.Generator) -> Node: ...
+    def paths(self) -> Mapping[Traits, float]:
+        """The paths on which cases can be drawn, each with a weight that says how often it should be."""
+
+    @abstractmethod
+    def draw(self, rng: np.random.Generator, path: Traits | None = None) -> Node:
+        """A case on one of the paths. With no path, it is a small case on any."""
 
     @abstractmethod
     def simpler(self, node: Node, wrong_element: int | None) -> Iterator[Node]:

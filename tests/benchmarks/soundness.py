@@ -11,6 +11,7 @@ from gscheck.backends.registry import parse_backend, start_backend
 from gscheck.model.case import Case
 from gscheck.model.dtypes import PRECISION, round_to
 from gscheck.ops.gridsample.node import node_of
+from gscheck.ops.gridsample.small_draws import draw_small
 from tests.support import correct_kernels
 from tests.support.cases import GRID_SAMPLE, criterion_for
 from tests.support.in_process import run_here
@@ -23,12 +24,12 @@ def drawn(count, *, ordinary):
         yield Case(
             str(seed),
             GRID_SAMPLE.qualified_name,
-            GRID_SAMPLE.fuzzer.draw(np.random.default_rng([2026, seed]), ordinary=ordinary),
+            draw_small(np.random.default_rng([2026, seed]), ordinary=ordinary),
         )
 
 
 def drawn_at_the_limits(count):
-    """The fuzzer's cases, with values that it seldom or never draws: huge, infinite and subnormal ones."""
+    """The fuzzer's small cases, with values that it seldom or never draws: huge, infinite and subnormal ones."""
     for case in drawn(count, ordinary=False):
         rng = np.random.default_rng([2027, int(case.name)])
         x, grid = (tensor.array() for tensor in case.node.inputs)

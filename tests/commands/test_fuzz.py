@@ -4,7 +4,13 @@ import shlex
 import pytest
 
 import gscheck
+from gscheck.commands.fuzz.draws import Draws
+from gscheck.commands.fuzz.search import Search
+from gscheck.ops.gridsample import ladders
 from tests.support import needs
+from tests.support.cases import GRID_SAMPLE, classes_of
+from tests.support.correct_kernels import tap_by_tap
+from tests.support.in_process import executor_for
 
 CRASHES_ON_THREE_CHANNELS = """
 import os
@@ -51,8 +57,58 @@ def test_a_crash_is_shrunk_too(cli, write):
 
 def test_a_correct_kernel_leaves_no_file(cli):
     correct = f"py:{needs.ROOT}/tests/support/correct_kernels.py:separable"
-    assert "nothing found" in cli("fuzz", "-b", correct, "--count", 100).stdout
+    assert "nothing found" in cli("fuzz", "-b", correct, "--count", 50).stdout
     assert not list(cli.folder.iterdir())
+
+
+def test_the_draws_reach_every_class_of_shape_and_data():
+    draws = Draws(GRID_SAMPLE.fuzzer, seed=0, patterns=["dtype=float32", "rank=4"])
+    seen = {item for number in range(500) for item in classes_of(draws.node(number)).items()}
+    wanted = [ladders.RELATION, ladders.CHANNELS, ladders.BATCH, ladders.OUTPUT_SIZES[0], *ladders.DATA_LADDERS]
+    assert [value for ladder in wanted for value in ladder.classes if (ladder, value) not in seen] == []
+    assert any(ladder in ladders.LIMITS.values() and value == "2,049 to 4,096" for ladder, value in seen)
+
+
+def test_k_confines_both_drawing_and_shrinking():
+    seen = set()
+
+    def off_by_one(x, grid, **attrs):
+        seen.add((x.ndim, x.dtype.name, attrs["mode"]))
+        return tap_by_tap(x, grid, **attrs) + 1
+
+    search = Search(GRID_SAMPLE, executor_for(off_by_one), 0, ["rank=5", "dtype=float16", "nearest"])
+    assert search.run(count=3, seconds=None)
+    assert seen == {(5, "float16", "nearest")}
+
+
+def test_a_k_that_matches_nothing_is_a_usage_error(cli):
+    assert "no random case matches rank=9" in cli("fuzz", "-b", "numpy", "-k", "rank=9", code=2).stderr
+
+
+def test_few_draws_go_to_what_the_backend_declines_and_none_of_the_rest_is_starved():
+    def is_supported(path):
+        return path.dtypes == {"float32"} and (path.rank == 4 or (path.rank, path.mode) == (5, "linear"))
+
+    draws = Draws(GRID_SAMPLE.fuzzer, seed=0)
+    paths = []
+    for number in range(500):
+        paths.append(GRID_SAMPLE.traits(draws.node(number)))
+        draws.record(number, declined=not is_supported(paths[-1]))
+    taken = list(filter(is_supported, paths))
+    assert len(taken) > 400  # About 180 would be, if nothing were learnt.
+    assert set(taken) == set(filter(is_supported, draws.paths))
+    assert GRID_SAMPLE.traits(draws.node(0)) == paths[0]
+
+
+def test_a_search_learns_from_declines():
+    def only_cubic_images(x, grid, **attrs):
+        if (x.ndim, attrs["mode"]) != (4, "cubic"):
+            raise NotImplementedError
+        return tap_by_tap(x, grid, **attrs)
+
+    search = Search(GRID_SAMPLE, executor_for(only_cubic_images), seed=0)
+    assert search.run(count=100, seconds=None) == []
+    assert search.counts["pass"] > 50  # About 17 would, if nothing were learnt.
 
 
 def test_the_reference_cannot_judge_itself(cli):

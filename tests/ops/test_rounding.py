@@ -10,6 +10,7 @@ from gscheck.model.tensor import Tolerance
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.gridsample.rounding import LOST_DRIFT, GridRounding
+from gscheck.ops.gridsample.small_draws import draw_small
 from tests.benchmarks.soundness import NUMPY_KERNELS, check, check_at_the_limits
 from tests.support import black_box, needs
 from tests.support.cases import GRID_SAMPLE, ROW, accepts, criterion_for, expectation_of, line, row_case
@@ -58,7 +59,7 @@ def test_an_infinite_pixel_with_weight_may_give_nan():
 
 def drawn(seed, **options):
     """A random call, its expectation, and all the elements of its output."""
-    call = GRID_SAMPLE.call(GRID_SAMPLE.fuzzer.draw(np.random.default_rng(seed), **options))
+    call = GRID_SAMPLE.call(draw_small(np.random.default_rng(seed), **options))
     expectation = expectation_of(call)
     return call, expectation, np.arange(expectation.values.size)
 

@@ -13,6 +13,13 @@ _DEFAULT_COUNT = 1000
 @click.command("fuzz", short_help="Search for failures with random cases, and shrink them.")
 @options.backends
 @options.backend_options
+@click.option(
+    "-k",
+    "patterns",
+    metavar="NAME=VALUE",
+    multiple=True,
+    help="Only cases with this rank, dtype or attribute. Repeat it to narrow.",
+)
 @click.option("--seed", metavar="N", type=click.IntRange(0), default=0, help="Which cases are drawn.  [default: 0]")
 @click.option("--count", metavar="N", type=click.IntRange(1), help="Cases to draw.  [default: 1000]")
 @click.option("--time", "seconds", metavar="SECONDS", type=float, callback=options.check_seconds, help="A time budget.")
@@ -21,6 +28,7 @@ _DEFAULT_COUNT = 1000
 def command(
     backends: tuple[str, ...],
     backend_options: tuple[str, ...],
+    patterns: tuple[str, ...],
     seed: int,
     count: int | None,
     seconds: float | None,
@@ -51,12 +59,13 @@ def command(
     operator = next(operator for operator in BUILT_IN_OPERATORS if operator.fuzzer)
     with Lane([spec], timeout) as lane:
         (backend,) = lane.wait_for_backends()
-        search = Search(operator, lane.workers[0], seed)
+        search = Search(operator, lane.workers[0], seed, patterns)
         discoveries = search.run(count, seconds)
 
     out = out or _unused_path(seed)
     if discoveries:
-        source = f"gscheck fuzz --seed {seed} on {backend.info.name} {backend.info.version}"
+        selection = "".join(f" -k {pattern}" for pattern in patterns)
+        source = f"gscheck fuzz --seed {seed}{selection} on {backend.info.name} {backend.info.version}"
         write_discoveries(out, operator, discoveries, source)
     for number, discovery in enumerate(discoveries, 1):
         say(*describe_discovery(number, discovery), "")

@@ -4,13 +4,12 @@ import itertools
 import math
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
-
-import numpy as np
 
 from gscheck.commands.fuzz.complexity import complexity
 from gscheck.commands.fuzz.discoveries import Discovery
+from gscheck.commands.fuzz.draws import Draws
 from gscheck.errors import GscheckError
 from gscheck.execute.executor import Executor
 from gscheck.execute.giving_up import GivingUpExecutor
@@ -38,7 +37,7 @@ _MAX_SHRINK_ATTEMPTS = 1500
 class Search:
     """One search on one backend. Ctrl-C ends it early with the failures so far, shrunk or not."""
 
-    def __init__(self, operator: Operator, executor: Executor, seed: int) -> None:
+    def __init__(self, operator: Operator, executor: Executor, seed: int, patterns: Sequence[str] = ()) -> None:
         if operator.fuzzer is None:
             raise GscheckError(f"gscheck cannot draw cases of {operator.name}")
         self._operator = operator
@@ -46,7 +45,7 @@ class Search:
         self._executor = executor
         # Shrinking a crash makes many crashes in a row, so only the drawing may give the backend up.
         self._executor_for_drawing = GivingUpExecutor(executor, other_calls=lambda backend: ())
-        self._seed = seed
+        self._draws = Draws(operator.fuzzer, seed, patterns)
         self.counts: Counter[Status] = Counter()
         self.interrupted = False
         self.compared_values = False
@@ -61,14 +60,12 @@ class Search:
         budget = seconds or math.inf
         log = RunLog((self._executor.backend,), tuple(self._draw_cases(count, began, budget)))
         # Faults are named from the draws, those that passed too. A minimal case would fit too many by chance.
-        log = examine_failures(log, lambda result: self._case(self._draw(result.order)), _BY_ROUNDING_BOUND.policy)
+        log = examine_failures(
+            log, lambda result: self._case(self._draws.node(result.order)), _BY_ROUNDING_BOUND.policy
+        )
         findings = summarise(log).findings
         faults = {name for finding in findings if (name := _fault_of(finding))}
         return [self._shrink(finding, faults, deadline=began + budget) for finding in findings]
-
-    def _draw(self, number: int) -> Node:
-        """Each case has a random stream of its own, so it does not depend on how many others are drawn."""
-        return self._fuzzer.draw(np.random.default_rng([self._seed, number]))
 
     def _case(self, node: Node) -> Case:
         return Case(
@@ -88,9 +85,10 @@ class Search:
                 time_allowed = _DRAWING_SHARE * budget if failures else budget
                 if time.monotonic() - began >= time_allowed or (count is None and len(failures) >= _MAX_FAILURES):
                     break
-                result = self._check(self._draw(number), self._executor_for_drawing)
+                result = self._check(self._draws.node(number), self._executor_for_drawing)
                 if self.has_given_up:
                     break
+                self._draws.record(number, declined=result.status is Status.UNSUPPORTED)
                 self.counts[result.status] += 1
                 self.compared_values = self.compared_values or result.is_evidence
                 if result.broken:
@@ -107,7 +105,7 @@ class Search:
         `faults` are those of all the findings.
         """
         result = first = finding.results[0]
-        node = self._draw(first.order)
+        node = self._draws.node(first.order)
         candidates = self._simpler(node, result)
         try:
             for _ in range(_MAX_SHRINK_ATTEMPTS):
@@ -128,7 +126,10 @@ class Search:
     def _simpler(self, node: Node, result: Result) -> Iterator[Node]:
         wrong_element = result.worst.flat_index if result.worst else None
         limit = complexity(node)
-        return (candidate for candidate in self._fuzzer.simpler(node, wrong_element) if complexity(candidate) < limit)
+        for candidate in self._fuzzer.simpler(node, wrong_element):
+            # A backend may be wrong by design outside what `-k` selects, so shrinking must not stray there.
+            if complexity(candidate) < limit and self._operator.traits(candidate) in self._draws.paths:
+                yield candidate
 
 
 def _fault_of(finding: Finding) -> str | None:
