@@ -114,5 +114,5 @@ def recipe_for(row: Row, traits: Traits, shapes: Shapes, chance: Chance) -> Reci
     largest = pick_early(chance, examples_of(magnitude, traits.dtype, gain=gain, has_one_sign=has_one_sign))
     # In a small image each channel gets about one special pixel, and each in another place.
     spacing = min(_SPECIAL_PIXEL_SPACING[str(traits.mode)], max(math.prod(shapes.image) + 1, 5))
-    pixels = pixel_recipe(kind, largest, dtype=traits.dtype, spacing=spacing, seed=pick(chance, _SEEDS))
+    pixels = pixel_recipe(kind, largest, spacing=spacing, seed=pick(chance, _SEEDS))
     return Recipe(traits, shapes, pixels, grid)

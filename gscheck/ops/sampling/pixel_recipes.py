@@ -13,9 +13,8 @@ from gscheck.ops.sampling.pixel_kinds import PixelKind
 
 #: An image of one sign has no pixel below this share of its largest, so that any sum of a few pixels is large.
 _LOWEST_SHARE = 0.7
-#: Outliers are this many times the other pixels. float16 has too small a range for more.
-_OUTLIER_FACTOR = 1e6
-_OUTLIER_FACTOR_IN_FLOAT16 = 1e3
+#: Outliers are this many times the other pixels. With much more, a tolerance that suits them would hide the others.
+_OUTLIER_FACTOR = 1e3
 
 
 class Replacement(NamedTuple):
@@ -47,7 +46,7 @@ class PixelRecipe:
         return x
 
 
-def pixel_recipe(kind: PixelKind, largest: float, *, dtype: str, spacing: int, seed: int) -> PixelRecipe:
+def pixel_recipe(kind: PixelKind, largest: float, *, spacing: int, seed: int) -> PixelRecipe:
     """One pixel in every `spacing` is NaN, infinite or an outlier, if the kind has such pixels.
 
     The first pixel is one of them, because many kernels read it in place of a tap that lies outside the image.
@@ -66,7 +65,7 @@ def pixel_recipe(kind: PixelKind, largest: float, *, dtype: str, spacing: int, s
         case PixelKind.WITH_INFINITY:
             return replace(signed, replacement=Replacement((math.inf, -math.inf), spacing))
         case PixelKind.WITH_OUTLIERS:
-            others = short(largest / (_OUTLIER_FACTOR_IN_FLOAT16 if dtype == "float16" else _OUTLIER_FACTOR))
+            others = short(largest / _OUTLIER_FACTOR)
             return PixelRecipe(seed, -others, others, Replacement((largest, -largest), spacing))
     return signed
 
