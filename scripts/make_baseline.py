@@ -31,12 +31,12 @@ MAX_REASON_LENGTH = 90
 #: The causes of wrong values that the catalogue does not name: the backend, a pattern for the id, and the cause.
 CAUSES = [
     ("ort", r"affinegrid::.*f16", "There is no float16 kernel, and the operator's function body runs in float16."),
-    ("ort", r"_linear_.*_far$", "Far outside, the linear weights no longer sum to 1."),
+    ("ort", r"_linear_.*_(far|absurd)$", "Far outside, the linear weights no longer sum to 1."),
     ("torch", r"f16|bfloat16", "The kernel works in the inputs' own 16-bit type."),
     ("openvino", r"empty_image|caseB_empty", "An empty image is read all the same."),
     ("openvino", r"over_2p24", "Pixels past 2^24 are misaddressed."),
     ("openvino", r"affinegrid::wide_f32", "Along a wide axis the coordinates drift beyond rounding."),
-    ("ort:webgpu", r"_far$", "Far coordinates give NaN and other wrong values."),
+    ("ort:webgpu", r"_(far|absurd)$", "Far coordinates give NaN and other wrong values."),
     ("ort:webgpu", r"before_the_start", "Going backwards, a start before the first element is not clamped to it."),
     ("onnx-reference", r"rank\d_(\w+_grid_)?b?f16", "It works in the inputs' own 16-bit type."),
     ("onnx-reference", r"rank\d_f64", "The position is held in float32."),

@@ -5,13 +5,13 @@ import faulthandler
 import os
 import socket
 import sys
-from dataclasses import replace
 
 from gscheck.backends.protocol import Backend
 from gscheck.backends.registry import start_backend
 from gscheck.errors import BackendUnavailableError, GscheckError
 from gscheck.execute.executor import Reply
 from gscheck.execute.in_process import answer, describe_exception, record_of
+from gscheck.execute.input_buffers import InputBuffers
 from gscheck.execute.nesting import enter_backend
 from gscheck.execute.wire import PreloadType, receive, send
 from gscheck.model.backend import BackendSpec
@@ -41,15 +41,16 @@ def serve(descriptor: int) -> None:
 
 
 def _answer_calls(backend: Backend, channel: socket.socket) -> None:
+    buffers = InputBuffers()
     try:
         while True:
-            _answer_next(backend, channel)
+            _answer_next(backend, channel, buffers)
     finally:
         if hasattr(backend, "close"):
             backend.close()
 
 
-def _answer_next(backend: Backend, channel: socket.socket) -> None:
+def _answer_next(backend: Backend, channel: socket.socket, buffers: InputBuffers) -> None:
     # NumPy has no bfloat16 of its own, and the interpreter of `-O python=` need not have the package that adds it.
     try:
         message: Call | PreloadType = receive(channel)
@@ -64,13 +65,7 @@ def _answer_next(backend: Backend, channel: socket.socket) -> None:
         with contextlib.suppress(ImportError):
             numpy_dtype(message.dtype)
     else:
-        send(channel, answer(backend, _with_writable_inputs(message)))
-
-
-def _with_writable_inputs(call: Call) -> Call:
-    """An array that was read-only in gscheck arrives read-only, and some runtimes refuse such an array."""
-    inputs = tuple(array if array is None or array.flags.writeable else array.copy() for array in call.inputs)
-    return replace(call, inputs=inputs)
+        send(channel, answer(backend, buffers.filled_for(message)))
 
 
 def _as_unavailable(error: BaseException) -> BackendUnavailableError:

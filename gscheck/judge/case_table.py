@@ -41,6 +41,7 @@ class CaseTable:
         self.results = [results[position] for position in positions]
         #: A mask of the rows in which values were compared and found right.
         self.passing = np.array([result.status is Status.PASS and result.elements > 0 for result in self.results])
+        self._distances: dict[int, Array] = {}
 
     @cached_property
     def columns(self) -> list[Column]:
@@ -59,14 +60,20 @@ class CaseTable:
 
     def distances_from(self, row: int) -> Array:
         """How unlike this case each row's is: roughly, the number of columns in which they differ."""
-        distances = np.zeros(len(self.results))
+        if row not in self._distances:
+            gaps = abs(self._places - self._places[:, [row]])
+            self._distances[row] = np.fmin(gaps, 1).sum(axis=0)  # A factor that does not apply gives NaN, and so 1.
+        return self._distances[row]
+
+    @cached_property
+    def _places(self) -> Array:
+        """The columns' values, as (columns, rows), on a scale on which wholly unlike values are at least 1 apart."""
+        places = []
         for column in self.columns:
-            if column.kind in (ColumnKind.SIZE, ColumnKind.MAGNITUDE):
-                logarithms = np.log(column.values + np.finfo(float).tiny) / np.log(_UNLIKE_RATIO)
-                distances += np.fmin(abs(logarithms - logarithms[row]), 1)
-            else:
-                distances += column.values != column.values[row]
-        return distances
+            is_number = column.kind in (ColumnKind.SIZE, ColumnKind.MAGNITUDE)
+            logarithms = np.log(column.values + np.finfo(float).tiny) / np.log(_UNLIKE_RATIO)
+            places.append(logarithms if is_number else column.values)
+        return np.array(places).reshape(len(places), len(self.results))
 
 
 def tables_with_failures(results: Sequence[Result]) -> Iterator[CaseTable]:
@@ -81,7 +88,7 @@ def tables_with_failures(results: Sequence[Result]) -> Iterator[CaseTable]:
 
 
 def _column(factor: Factor, values: Sequence[FactorValue | None]) -> Column:
-    types = {type(value) for value in values if value is not None}
+    types = set(map(type, values)) - {type(None)}
     if any(issubclass(each, str) for each in types):
         return _column_of_names(factor, ColumnKind.NAME, values)
     kind = ColumnKind.MAGNITUDE

@@ -16,6 +16,8 @@ from gscheck.model.traits import Traits
 from gscheck.text import all_of, either, two_digits
 
 _VECTOR_WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256)
+#: A kernel may have code for one small size. Failures at one large size more likely lie beyond a limit.
+_MAX_EXACT_SIZE = 256
 #: A term lists at most this many alternatives, as in "linear or cubic".
 _MAX_ALTERNATIVES = 3
 #: A condition has at most this many terms besides those about traits.
@@ -54,7 +56,10 @@ class Condition:
         return all(term.is_trait for term in self.terms)
 
     def __str__(self) -> str:
-        return f"only when {all_of(term.text for term in self.terms)}" if self.terms else ""
+        texts = [term.text for term in self.terms]
+        if len(texts) > 1 and any(", " in text for text in texts):
+            return f"only when {'; '.join(texts[:-1])}; and {texts[-1]}"
+        return f"only when {all_of(texts)}" if texts else ""
 
 
 def separating_condition(table: CaseTable, rows: Sequence[int]) -> Condition:
@@ -143,9 +148,9 @@ def _term_of_names(column: Column, distinct: Array) -> Term:
 def _about_sizes(sizes: Array, failing: Array) -> Iterator[tuple[str, Array, float]]:
     """`failing` is sorted, and has no repeats."""
     lowest, highest = int(failing[0]), int(failing[-1])
-    if lowest == highest:
+    if lowest == highest and lowest <= _MAX_EXACT_SIZE:
         yield f"{lowest:,}", sizes == lowest, _ORDINARY
-    else:
+    elif lowest < highest:
         for width in _VECTOR_WIDTHS:
             if not (failing % width).any():
                 yield "even" if width == 2 else f"a multiple of {width}", sizes % width == 0, _ORDINARY

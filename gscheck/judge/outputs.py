@@ -59,18 +59,21 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
     if not compared:
         return replace(result, status=Status.UNVERIFIED, message=ORACLE_CANNOT_JUDGE_ITSELF, oracle=str(oracle))
 
+    failed = [output for output in compared if output.comparison.wrong_count]
+    elements = sum(output.actual.size for output in compared)
     result = replace(
         result,
+        status=Status.FAIL if failed else Status.PASS,
         oracle="pin" if all(output.criterion.pinned for output in compared) else str(oracle),
-        elements=sum(output.actual.size for output in compared),
+        elements=elements,
+        vacuous=not elements,
         wrong=sum(output.comparison.wrong_count for output in compared),
         open=sum(output.comparison.open_count for output in compared),
     )
     if any(zeros_would_pass(output.criterion) for output in compared):
         result = replace(result, warning=LOOSE_TOLERANCE)
-    failed = [output for output in compared if output.comparison.wrong_count]
     if not failed:
-        return _no_wrong_values(result, compared)
+        return _with_open_questions(result, compared) if result.open else result
     sizes = [error_size(output.actual, output.criterion, output.comparison) for output in failed]
     result = replace(
         result,
@@ -106,15 +109,13 @@ def _mismatched(
     )
 
 
-def _no_wrong_values(result: Result, compared: Sequence[_ComparedOutput]) -> Result:
-    if not result.open:
-        return replace(result, status=Status.PASS, vacuous=not result.elements)
+def _with_open_questions(result: Result, compared: Sequence[_ComparedOutput]) -> Result:
     texts = [question.text for output in compared for question in output.criterion.questions]
     questions = all_of(dict.fromkeys(texts))
     if not any(output.comparison.judged_count for output in compared):
         return replace(result, status=Status.UNVERIFIED, message=f"every element is open: {questions}")
     message = f"{result.open:,} of {plural(result.elements, 'element')} open: {questions}"
-    return replace(result, status=Status.PASS, message=message)
+    return replace(result, message=message)
 
 
 def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Call, oracle: BackendId | None) -> Result:
@@ -154,7 +155,6 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
 
     result = replace(
         result,
-        status=Status.FAIL,
         failure=FailureKind.WRONG_VALUES,
         cause=cause,
         message=message,

@@ -75,7 +75,9 @@ def _unjudged_result(case: Case, observation: Observation) -> Result:
     """A result that says what was run where, and has no verdict yet."""
     operator = find_operator(case.op)
     opset = observation.opset
-    result = Result(
+    node = case.node
+    inputs = [tensor for tensor in node.inputs if tensor and tensor.name in case.input_names] if node else []
+    return Result(
         fixture=case.fixture,
         case=case.name,
         backend=observation.backend.label,
@@ -84,16 +86,10 @@ def _unjudged_result(case: Case, observation: Observation) -> Result:
         status=Status.UNVERIFIED,
         seconds=observation.seconds,
         revision=case.origin.revision if case.origin else 1,
-    )
-    if case.node is None:
-        return result
-    shapes = [str(list(tensor.shape)) for tensor in case.node.inputs if tensor and tensor.name in case.input_names]
-    return replace(
-        result,
-        traits=operator.traits(case.node).labels(),
-        shapes=", ".join(shapes),
-        size=sum(tensor.size for tensor in case.node.tensors),
-        profile=_profile(case, case.node, observation),
+        traits=operator.traits(node).labels() if node else {},
+        shapes=", ".join(str(list(tensor.shape)) for tensor in inputs),
+        size=sum(tensor.size for tensor in node.tensors) if node else 0,
+        profile=_profile(case, node, observation) if node else None,
     )
 
 

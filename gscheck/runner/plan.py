@@ -41,7 +41,7 @@ def _plan_node(job: Job, node: Node, backend: BackendRecord, options: RunOptions
     if ineligible := find_ineligibility(case, node, backend, node.opset):
         return ineligible
 
-    calls = [operator.call(replace(node, opset=opset)) for opset in opsets]
+    calls = [operator.call(node if opset == node.opset else replace(node, opset=opset)) for opset in opsets]
     if options.dynamic_axes:
         calls = [replace(call, dynamic_axes=True) for call in calls]
     if case.expect_error:

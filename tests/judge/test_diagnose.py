@@ -1,4 +1,6 @@
 import functools
+import itertools
+import re
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from gscheck.model import dtypes
 from gscheck.ops.fault import Variant
 from gscheck.ops.gridsample.faults import CATALOGUE
 from gscheck.ops.gridsample.node import node_of
+from gscheck.ops.sampling.faults.base import Faulty
 from tests.benchmarks.diagnosis import slice_of_the_default_suites
 from tests.support import black_box, correct_kernels, needs
 from tests.support.cases import GRID_SAMPLE
@@ -62,6 +65,26 @@ def test_every_fault_runs_on_any_case(seed, dtype):
             values = simulate([Variant(fault, variant)]).values
             assert values.shape == elements.shape, fault.name
             assert (values.dtype.name != dtype) == fault.changes_type, fault.name
+
+
+def test_no_two_faults_have_helpers_of_one_name():
+    """Such helpers would take each other's place when the faults are combined."""
+    classes = {base for fault in CATALOGUE for base in fault.sampler.__mro__ if issubclass(base, Faulty)}
+    helpers = [
+        name for each in classes for name in vars(each) if re.fullmatch("_[a-z].*", name) and name != "_abc_impl"
+    ]
+    assert len(set(helpers)) == len(helpers) > 0
+
+
+@pytest.mark.slow
+def test_any_two_faults_run_together():
+    x, grid = np.arange(24, dtype=np.float32).reshape(1, 2, 3, 4), np.float32([[[[-1.2, 0.3], [0.6, 1.1]]]])
+    for mode, padding_mode in [("linear", "zeros"), ("nearest", "border"), ("cubic", "reflection")]:
+        node = node_of(x, grid, {"mode": mode, "padding_mode": padding_mode})
+        call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)
+        simulate = GRID_SAMPLE.catalogue.simulator(call).at(np.arange(4), GRID_SAMPLE.reference(call)[0].ravel())
+        variants = [Variant(fault, 0) for fault in CATALOGUE if fault.applies(traits) and not fault.changes_type]
+        assert {simulate(pair).values.shape for pair in itertools.permutations(variants, 2)} == {(4,)}
 
 
 def test_noise_gets_no_name():

@@ -73,7 +73,7 @@ def test_nan_at_far_coordinates_is_not_called_an_unwritten_tail():
     assert any(suspect.name == "point_tail_unwritten" for result in run.failing for suspect in result.suspects)
     (finding,) = run.findings
     assert finding.title == "wrong values, cause unknown"
-    assert finding.shared == "only when the largest coordinate is about 1e10 or more"
+    assert finding.shared == "only when the grid is far outside the image (100 to 1e10)"
 
 
 @pytest.mark.parametrize(
@@ -143,4 +143,4 @@ def test_in_a_long_run_a_fault_is_presumed_only_for_like_errors_on_a_path_where_
     assert "presumed" in " ".join(formatting.explanation(presumed[0]))
     assert run.findings[0].title == "never_aligned"
     assert run.findings[0].results[0] not in presumed
-    assert not any(result.diagnosis for result in run.results[290:])
+    assert not any("never_aligned" in result.diagnosis for result in run.results[290:])

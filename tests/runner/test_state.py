@@ -31,6 +31,7 @@ PAIR = [row_case("first", xs=[-0.5, 0]), row_case("second", xs=[0.25, 0.5])]
     ("name", "cases"),
     [
         ("keeps_the_last_grid", [OTHER_SHAPE, *PAIR, row_case("last", xs=[0])]),
+        pytest.param("keeps_the_grid_at_an_address", PAIR, marks=pytest.mark.slow),
         pytest.param("keeps_every_grid", [PAIR[0], OTHER_SHAPE, PAIR[1]], marks=pytest.mark.slow),
     ],
 )

@@ -84,6 +84,12 @@ def keeps_every_grid(x, grid, **attrs):
     return correct(x, _grids.setdefault((x.shape, grid.shape, grid.dtype, *attrs.values()), grid.copy()), **attrs)
 
 
+def keeps_the_grid_at_an_address(x, grid, **attrs):
+    """It holds on to each grid, so only a caller that refills its own array gives it the same address twice."""
+    _, values = _grids.setdefault(grid.ctypes.data, (grid, grid.copy()))
+    return correct(x, values, **attrs)
+
+
 _calls = itertools.count(1)
 
 

@@ -89,9 +89,14 @@ class Evidence:
         spoilt = simulated.garbage | (distance(simulated.values, self.sample.reference) > self.sample.tolerated)
         return bool(2 * np.count_nonzero(spoilt & self.sample.wrong) >= np.count_nonzero(self.sample.wrong))
 
-    def is_all_garbage(self, simulated: SimulatedOutput) -> bool:
-        """Whether the simulation has no definite value for any of the backend's wrong elements."""
-        return bool(simulated.garbage[self.sample.wrong].all())
+    def is_vague(self, simulated: SimulatedOutput) -> bool:
+        """Whether the simulation's values at the backend's wrong elements are no evidence for it.
+
+        That is so if they are garbage. It is also so if the whole sample is wrong and blank, as many bugs give that.
+        """
+        sample = self.sample
+        is_blank = not _finite_magnitude(sample.actual).any()
+        return bool(simulated.garbage[sample.wrong].all() or (is_blank and sample.wrong.all()))
 
     def matches(self, simulated: SimulatedOutput) -> Array:
         """A mask of the elements where the simulation gives what the backend gave."""

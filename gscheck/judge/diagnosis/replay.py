@@ -100,9 +100,7 @@ class Replay:
         # With few wrong values it would take the rounding bound to tell, so the other case's word is taken.
         is_weak = fit.weak and self.result.wrong < CLEAR_COUNT
         unspecific = bool(simulated.garbage.all()) and (fault.variant_count > 1 or fit.weak)
-        return Fit(
-            fit.variant, weak=is_weak or unspecific, vague=bool(fault.noise) or evidence.is_all_garbage(simulated)
-        )
+        return Fit(fit.variant, weak=is_weak or unspecific, vague=bool(fault.noise) or evidence.is_vague(simulated))
 
     def is_overlapped_by(self, variant: Variant) -> bool:
         evidence, simulate = self._confirming

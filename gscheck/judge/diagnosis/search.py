@@ -87,7 +87,7 @@ class _Search:
             # An output that is garbage all over does not point at one tile width rather than another, and it must
             # not compete with a fault that has reproduced the very values.
             unspecific = bool(simulated.garbage.all()) and (variant.fault.variant_count > 1 or self.has_clear_fit)
-            vague = self._evidence.is_all_garbage(simulated)
+            vague = self._evidence.is_vague(simulated)
             self.fits.append(Fit(variant, weak=unspecific or self._evidence.is_weak, vague=vague))
         elif not simulated.garbage.any() and explained[~self._evidence.sample.wrong].all():
             self._partial_fits.append((variant, explained))

@@ -37,6 +37,8 @@ _MAX_SEARCHES = 24
 _MAX_FRUITLESS_SEARCHES = 6
 #: Of the faults that fit equally well, this many are kept.
 _MAX_RIVALS = 5
+#: The rivals of a refuted fault are compared on this many of the passes that refute it.
+_MAX_PASSES_FOR_RIVALS = 6
 #: Up to this many faults are combined.
 _MAX_COMBINED = 3
 #: Combinations are tried on this many unexplained failures, or on as many as have been explained if that is more.
@@ -123,7 +125,10 @@ class _Diagnosis:
         return bool(fits)
 
     def _follow_the_best(self, fits: Sequence[Fit], row: int) -> None:
-        """Of the faults that fit most other failures too, follow the first. If a pass refutes it, try the next."""
+        """Of the faults that fit most other failures too, follow the first.
+
+        If passes refute it, follow the rival that the fewest of those passes refute, and so on.
+        """
         others = failures_to_compare(self._table, self._failures, row)
         fitted = {fit: [other for other in others if self._reproduces([fit.variant], other)] for fit in fits}
         best_score = max((len(rows), not fit.weak) for fit, rows in fitted.items())
@@ -134,12 +139,14 @@ class _Diagnosis:
             self._fits[row].append(fit)
             passes = self._follow(fit, row)
             refuting = [each for each in passes if fit.variant in self._refuted.get(each, ())]
-            rivals = [rival for rival in rivals if not self._any_refutes(refuting, rival.variant)]
             if not refuting:
                 break
+            refuting = refuting[:_MAX_PASSES_FOR_RIVALS]
+            counts = {rival: sum(self._refutes(each, rival.variant) for each in refuting) for rival in rivals}
+            rivals = sorted((rival for rival in rivals if counts[rival] < len(refuting)), key=counts.__getitem__)
         # The run cannot tell these from the fault that was followed, so reports mention them too.
         for rival in _first_of_each_fault([fit, *rivals])[1 : 1 + _MAX_RIVALS]:
-            if not self._any_refutes(passes, rival.variant):
+            if not any(self._refutes(each, rival.variant) for each in passes):
                 for each in (row, *fitted[rival]):
                     if self._has_fit(each, fit.variant):
                         self._fits[each].append(rival)
@@ -153,7 +160,7 @@ class _Diagnosis:
         possible = [each for each in np.flatnonzero(self._table.passing).tolist() if self._cases.applies(variant, each)]
         passes = passes_to_try(self._table, possible, reproduced)
         for each in passes:
-            if self._any_refutes([each], variant):
+            if self._refutes(each, variant):
                 self._refuted[each].append(variant)
         return passes
 
@@ -206,9 +213,9 @@ class _Diagnosis:
     def _reproduces(self, variants: Sequence[Variant], row: int) -> bool:
         return self._cases.can_try(variants[0], row) and self._cases.open(row).is_reproduced_by(variants)
 
-    def _any_refutes(self, passes: Iterable[int], variant: Variant) -> bool:
+    def _refutes(self, row: int, variant: Variant) -> bool:
         """This is done even when the budget is spent, as a fault that has not been tested must not be named."""
-        return any(self._cases.applies(variant, row) and self._cases.open(row).refutes(variant) for row in passes)
+        return self._cases.applies(variant, row) and self._cases.open(row).refutes(variant)
 
 
 def _first_of_each_fault(fits: Iterable[Fit]) -> list[Fit]:

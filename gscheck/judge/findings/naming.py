@@ -49,6 +49,7 @@ class Naming:
             for suspect in result.suspects:
                 reproduced[suspect.name][row] = suspect
 
+        self._refuting_counts = Counter(fault for result in table.results for fault in result.refutes)
         self._names: dict[str, Name] = {}
         for fault, suspects in reproduced.items():
             if (support := self._support(fault, suspects)) is not None:
@@ -104,11 +105,11 @@ class Naming:
         return ranks
 
     def _best_supported(self, suspects_of_each: Sequence[Sequence[Suspect]]) -> str:
-        """Of two faults with equal evidence and support, the one that stands earlier in the results' lists wins."""
+        """Of two faults with equal evidence, the less refuted wins, and then the earlier in the results' lists."""
         weights: Counter[str] = Counter()
         positions: Counter[str] = Counter()
         for suspects in suspects_of_each:
             for position, suspect in enumerate(suspects):
                 weights[suspect.name] += _WEAK_WEIGHT if suspect.weak else _CLEAR_WEIGHT
                 positions[suspect.name] += position
-        return min(weights, key=lambda fault: (-weights[fault], self._names[fault].support, positions[fault], fault))
+        return min(weights, key=lambda fault: (-weights[fault], self._refuting_counts[fault], positions[fault], fault))

@@ -23,6 +23,9 @@ OUTPUT_SIZES = (
     Factor("output depth", "the output's depth"),
 )
 
+LONGEST_INPUT_SIDE = Factor("longest input side", "the input's longest side")
+LONGEST_OUTPUT_SIDE = Factor("longest output side", "the output's longest side")
+
 IMAGES = Factor("images", "the batch times C")
 PIXELS = Factor("pixels", "the number of pixels in one channel")
 POINTS = Factor("points", "the number of points in one batch item")
@@ -84,6 +87,8 @@ class GridSampleFactors(Factors):
             HALF_SIZE: image == [2 * size for size in output],
             LARGER_OUTPUT: points > pixels,
             CHANNELS_LIKE_WIDTH: channels == image[-1],
+            LONGEST_INPUT_SIDE: max(image),
+            LONGEST_OUTPUT_SIDE: max(output),
             IMAGES: batch * channels,
             PIXELS: pixels,
             POINTS: points,

@@ -19,14 +19,14 @@ class Reach(StrEnum):
 
     OUTSIDE = "just outside the image on both sides"
     INTERIOR = "clear of the image's edges"  # Even cubic's taps all lie inside the image.
-    INSIDE = "inside the image, but near its edges"
-    EDGE = "within [-1, 1], and on an edge"
+    INSIDE = "inside the image but near its edges"
+    EDGE = "inside the image and on an edge"
     LOW_SIDE = "outside the image only below -1"
     HIGH_SIDE = "outside the image only above 1"
     PERIODS = "several reflections outside the image"
-    FAR = "far outside the image"
-    ABSURD = "beyond 1e10"
-    NONFINITE = "partly NaN or infinite"
+    FAR = "far outside the image (100 to 1e10)"
+    ABSURD = "absurdly far outside the image (beyond 1e10)"
+    NONFINITE = "partly not finite"
 
 
 def reach(grid: Array, ends: Extremes, image: Shape, align_corners: int) -> Reach:

@@ -1,7 +1,8 @@
 """Put several faults into one sampler.
 
 A fault overrides a stage of the reference and calls `super()` for the rest, so a class that inherits from two faults
-has both. The only obstacle is that each of them reads its own value from `self.variant`.
+has both. The only obstacle is that each of them reads its own value from `self.variant`. Two faults must not
+give the same name to a helper method of their own, which a test checks.
 """
 
 import inspect

@@ -184,17 +184,17 @@ class SubnormalsFlushed(Faulty):
 class SmallValuesFlushed(Faulty):
     """The variant is the constant, and what is compared with it."""
 
-    def _flushed(self, values: Array, stage: str) -> Array:
+    def _without_small(self, values: Array, stage: str) -> Array:
         epsilon, compared = self.variant
         if stage != compared:
             return values
         return np.where(abs(values.astype(np.float64)) < epsilon, np.zeros_like(values), values)
 
     def read(self, offset: Array) -> Array:
-        return self._flushed(super().read(offset), "pixels")
+        return self._without_small(super().read(offset), "pixels")
 
     def sample(self, points: Array) -> Array:
-        return self._flushed(super().sample(points), "result")
+        return self._without_small(super().sample(points), "result")
 
 
 @faults.add(
