@@ -36,7 +36,7 @@ CAUSES = [
     ("openvino", r"empty_image|caseB_empty", "An empty image is read all the same."),
     ("openvino", r"over_2p24", "Pixels past 2^24 are misaddressed."),
     ("openvino", r"affinegrid::wide_f32", "Along a wide axis the coordinates drift beyond rounding."),
-    ("ort:webgpu", r"_(far|absurd)$", "Far coordinates give NaN and other wrong values."),
+    ("ort:webgpu", r"_far|_absurd|extreme", "Far coordinates give NaN and other wrong values."),
     ("ort:webgpu", r"before_the_start", "Going backwards, a start before the first element is not clamped to it."),
     ("onnx-reference", r"rank\d_(\w+_grid_)?b?f16", "It works in the inputs' own 16-bit type."),
     ("onnx-reference", r"rank\d_f64", "The position is held in float32."),
@@ -52,8 +52,8 @@ STRAY_MEMORY = [("torch", r"f16|bfloat16"), ("openvino", r"empty")]
 
 
 def reason(result: Result) -> str:
-    if result.diagnosis:
-        return result.diagnosed[0].wrong
+    if result.diagnosis or result.resembles:
+        return result.suspect(result.resembles or result.diagnosis[0]).wrong
     if not result.broken:
         return shorten(result.message, MAX_REASON_LENGTH)
     for backend, id_pattern, cause in CAUSES if result.status is Status.FAIL else CAUSES_OF_ERRORS:
@@ -78,16 +78,18 @@ def recorded_afresh(baseline: Baseline, backend: str, run: Run) -> Baseline:
     # Declines are left out of the backends that are not in COMPLETE. A new entry takes its reason from the message.
     left_out = [Status.SKIP] if backend in COMPLETE else [Status.SKIP, Status.UNSUPPORTED, Status.UNVERIFIED]
     results = [replace(result, message=reason(result)) for result in run.results if result.status not in left_out]
-    baseline = updated(others, replace(run, results=tuple(results)), whole_fixtures=backend in COMPLETE)
+    recorded = updated(others, replace(run, results=tuple(results)), whole_fixtures=backend in COMPLETE)
 
-    cases = dict(baseline.cases)
-    for key, entry in baseline.cases.items():
+    cases = dict(recorded.cases)
+    for key, entry in {**baseline.cases, **recorded.cases}.items():
         is_stray = any(key.backend == name and re.search(id_pattern, key.id) for name, id_pattern in STRAY_MEMORY)
         if is_stray and entry.deviation is not None:
-            cases[key] = replace(entry, deviation=math.inf, nonfinite=0)
+            # Stray memory may be right by chance, so the worst that any run has seen is kept.
+            wrong = max(entry.wrong, baseline.cases.get(key, entry).wrong)
+            cases[key] = replace(entry, wrong=wrong, deviation=math.inf, nonfinite=0)
     # Users cannot add the skips of their own fixtures and options to this baseline, so it ignores all skips.
-    backends = {**baseline.backends, backend: replace(baseline.backends[backend], records_skips=False)}
-    return replace(baseline, cases=cases, backends=backends)
+    backends = {**recorded.backends, backend: replace(recorded.backends[backend], records_skips=False)}
+    return replace(recorded, cases=cases, backends=backends)
 
 
 def main(backends: list[str]) -> None:

@@ -65,6 +65,12 @@ class CaseTable:
             self._distances[row] = np.fmin(gaps, 1).sum(axis=0)  # A factor that does not apply gives NaN, and so 1.
         return self._distances[row]
 
+    def has_new_value(self, row: int, others: Sequence[int]) -> bool:
+        """Whether, in some column, this case is wholly unlike every one of the others."""
+        places = self._places[:, [row]]
+        has_a_like_value = (abs(self._places[:, others] - places) < 1).any(axis=1)
+        return not (has_a_like_value | np.isnan(places[:, 0])).all()
+
     @cached_property
     def _places(self) -> Array:
         """The columns' values, as (columns, rows), on a scale on which wholly unlike values are at least 1 apart."""

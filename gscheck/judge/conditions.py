@@ -29,6 +29,8 @@ _MAX_CHANCE_FOR_TRAIT = 0.3
 _MAX_CHANCE_FOR_FACTOR = 0.002
 #: However many failures there are, a term must raise the share of cases that fail by this factor.
 _MIN_GAIN = 1.15
+#: A threshold can always be put just beyond the last failure, so it must do more.
+_MIN_GAIN_IF_FITTED = 1.5
 
 # A term's gain is multiplied by one of these, so that of two terms that separate about equally well, the simpler wins.
 _SIMPLE = 1.0
@@ -100,7 +102,8 @@ class _Search:
             is_chance = gain**-self._failure_count > _MAX_CHANCE_FOR_TRAIT
         else:
             is_chance = gain**-self._independent_count > _MAX_CHANCE_FOR_FACTOR
-        return 0.0 if is_chance or gain < _MIN_GAIN else term.simplicity * math.log(gain)
+        min_gain = _MIN_GAIN_IF_FITTED if term.simplicity == _FITTED and not term.is_trait else _MIN_GAIN
+        return 0.0 if is_chance or gain < min_gain else term.simplicity * math.log(gain)
 
     def choose_greedily(self, candidates: Sequence[Term]) -> list[Term]:
         chosen: list[Term] = []

@@ -10,6 +10,7 @@ from gscheck.judge.diagnosis.evidence import CLEAR_COUNT
 
 #: A case with more elements than this is chosen only if there is no smaller one to choose.
 _SMALL_SIZE = 30_000
+_MODERATE_SIZE = 300_000
 #: Rival faults are compared on this many failures that are like the searched one, and as many others.
 _COMPARED_COUNT = 6
 #: A fault is tried on this many passes of each sort that `passes_to_try` lists.
@@ -23,8 +24,10 @@ def next_to_search(table: CaseTable, candidates: Sequence[int], searched: Sequen
     if not searched:
         return min(clear, key=lambda row: table.results[row].size)
     novelty = np.min([table.distances_from(row) for row in searched], axis=0)
-    # A fault that spoils only a few elements must get its turn too, so every second search takes any small failure.
-    return max(small if len(searched) % 2 == 0 else clear, key=novelty.__getitem__)
+    # Faults that spoil only a few elements, and those that need a large image, must get their turn too.
+    larger = [row for row in candidates if _SMALL_SIZE < table.results[row].size <= _MODERATE_SIZE] or small
+    turns = (larger, clear, small)
+    return max(turns[len(searched) % len(turns)], key=novelty.__getitem__)
 
 
 def varied_failures(table: CaseTable, failures: Sequence[int], count: int) -> list[int]:
@@ -54,7 +57,7 @@ def passes_to_try(table: CaseTable, passes: Sequence[int], reproduced: Sequence[
     coordinates and 8 channels, passes with far coordinates and other channel counts are tried.
     """
     smallest = min(reproduced, key=lambda row: table.results[row].size)
-    size_limit = max(4 * table.results[smallest].size, 10 * _SMALL_SIZE)
+    size_limit = max(4 * table.results[smallest].size, _MODERATE_SIZE)
     passes = [row for row in passes if table.results[row].size <= size_limit]
     by_likeness = sorted(passes, key=table.distances_from(smallest).__getitem__)
     chosen = by_likeness[:_PASSES_OF_EACH_SORT] + _some_of(_small_ones(table, passes), 2 * _PASSES_OF_EACH_SORT)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from gscheck.judge.diagnosis.evidence import Fit
+from gscheck.judge.diagnosis.evidence import LIKE_ERROR_RATIO, Fit
 from gscheck.judge.diagnosis.reopening import Cases
 from gscheck.model.result import Result
 from gscheck.model.traits import Traits
@@ -11,11 +11,9 @@ from gscheck.model.traits import Traits
 #: Failures are tried in order of their likeness to the searched one, until this many in a row are not reproduced.
 _MAX_MISSES_IN_A_ROW = 24
 #: With more failures than this, simulating a fault on every one would take longer than the run did.
-_MAX_SIMULATED_IN_FULL = 250
+_MAX_SIMULATED_IN_FULL = 400
 #: It is then presumed for the rest of a path once it has reproduced this many there, and missed none.
 _ENOUGH_ON_A_PATH = 2
-#: Two errors are alike if neither is more than this many times the other, beside their outputs' largest values.
-_LIKE_ERROR_RATIO = 30
 
 
 def confirmations(fit: Fit, searched: int, failures: Sequence[int], cases: Cases) -> Iterator[tuple[int, Fit]]:
@@ -24,16 +22,20 @@ def confirmations(fit: Fit, searched: int, failures: Sequence[int], cases: Cases
     rows = [row for row in failures if cases.applies(fit.variant, row)]
     rows.sort(key=cases.table.distances_from(searched).__getitem__)
     reproduced: dict[Traits, list[Result]] = defaultdict(list)
+    reproduced_rows: list[int] = []
     paths_with_a_miss = set()
     misses = 0
     for row in rows:
         path = cases.traits(row)
         may_presume = len(rows) > _MAX_SIMULATED_IN_FULL and path not in paths_with_a_miss
-        if may_presume and _is_like_enough_of(results[row], reproduced[path]):
+        # A second bug on the same path usually needs an unusual case, or gives another kind of error.
+        is_usual = may_presume and not cases.table.has_new_value(row, reproduced_rows)
+        if is_usual and _is_like_enough_of(results[row], reproduced[path]):
             yield row, fit._replace(weak=True, presumed=True)
         elif cases.can_try(fit.variant, row) and (confirmed := cases.open(row).confirm(fit)):
             yield row, confirmed
             reproduced[path].append(results[row])
+            reproduced_rows.append(row)
             misses = 0
         else:
             paths_with_a_miss.add(path)
@@ -43,10 +45,8 @@ def confirmations(fit: Fit, searched: int, failures: Sequence[int], cases: Cases
 
 
 def _is_like_enough_of(failure: Result, reproduced: Sequence[Result]) -> bool:
-    """A second bug on the same path usually shows as an error of another size, or as NaN."""
-
     def has_a_like_error(other: Result) -> bool:
         smaller, larger = sorted([failure.relative, other.relative])
-        return bool(failure.nonfinite) == bool(other.nonfinite) and larger <= _LIKE_ERROR_RATIO * smaller
+        return bool(failure.nonfinite) == bool(other.nonfinite) and larger <= LIKE_ERROR_RATIO * smaller
 
     return len(reproduced) >= _ENOUGH_ON_A_PATH and any(map(has_a_like_error, reproduced))

@@ -23,6 +23,8 @@ _SLOPE_ROUNDINGS = 2048
 _MAX_SLOPE_SHARE = 1e-4
 #: All extra allowance stays below this share of the error that is to be explained.
 _MAX_SHARE_OF_ERROR = 1 / 16
+#: Two errors are alike if neither is more than this many times the other.
+LIKE_ERROR_RATIO = 30
 #: An integer error above this is clearly more than a choice between truncating and rounding.
 _CLEAR_INTEGER_ERROR = 4
 #: A fault that leaves garbage needs this many other elements to match, unless the garbage is all zeros or all NaN.
@@ -85,8 +87,10 @@ class Evidence:
         return bool(self.explained_by(simulated).all())
 
     def is_overlapped_by(self, simulated: SimulatedOutput) -> bool:
-        """Whether the simulation is wrong too, with whatever values, at most of the backend's wrong elements."""
-        spoilt = simulated.garbage | (distance(simulated.values, self.sample.reference) > self.sample.tolerated)
+        """Whether the simulation is wrong too, and by about as much, at most of the backend's wrong elements."""
+        error = distance(simulated.values, self.sample.reference)
+        is_alike = np.maximum(error, self._error) / LIKE_ERROR_RATIO <= np.minimum(error, self._error)
+        spoilt = simulated.garbage | (is_alike & (error > self.sample.tolerated))
         return bool(2 * np.count_nonzero(spoilt & self.sample.wrong) >= np.count_nonzero(self.sample.wrong))
 
     def is_vague(self, simulated: SimulatedOutput) -> bool:

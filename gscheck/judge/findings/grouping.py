@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from gscheck.judge.case_table import CaseTable
 from gscheck.judge.conditions import Condition, separating_condition
 from gscheck.judge.findings.naming import Name, Naming
@@ -18,6 +20,8 @@ from gscheck.model.result import FailureKind, Result
 
 #: Two groups are joined if their common condition keeps this share of the precision.
 _MIN_PRECISION_KEPT = 0.8
+#: A few failures that have no condition of their own must not wipe out that of a larger group.
+_MIN_PRECISION_OF_LARGER = 0.35
 # A joined group keeps a name only if the fault accounts for this share of its failures.
 _MIN_SHARE_FOR_FIRM_NAME = 0.5
 _MIN_SHARE_FOR_OTHER_NAME = 0.8
@@ -25,6 +29,8 @@ _MIN_SHARE_FOR_OTHER_NAME = 0.8
 # cases that meet its own condition fail.
 _MAX_SHARE_OF_STRAYS = 0.1
 _MIN_PRECISION_APART = 0.5
+#: A proven fault is never taken for strays if it explains more failures than this.
+_MAX_NAMED_STRAYS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,8 +121,11 @@ def _are_one_bug(larger: Group, smaller: Group, union: Group) -> bool:
     if larger.is_known != smaller.is_known or (larger.is_firmly_named and smaller.is_firmly_named):
         return False
     if not larger.is_firmly_named and not smaller.is_firmly_named:
-        least_precision = min(larger.condition.precision, smaller.condition.precision)
-        return union.condition.precision >= _MIN_PRECISION_KEPT * least_precision
+        # Apart, the two groups say that a case fails only if it meets the one condition or the other.
+        passes = np.count_nonzero(union.table.passing & (larger.condition.holds | smaller.condition.holds))
+        precision_apart = len(union.rows) / (len(union.rows) + int(passes))
+        needed = max(_MIN_PRECISION_KEPT * precision_apart, _MIN_PRECISION_OF_LARGER * larger.condition.precision)
+        return union.condition.precision >= needed
 
     if union.condition.precision < _MIN_PRECISION_KEPT * larger.condition.precision:
         return False
@@ -124,5 +133,7 @@ def _are_one_bug(larger: Group, smaller: Group, union: Group) -> bool:
         return True
     # Two bugs may well lie on one path, so sharing a path is enough only for a few failures that nothing sets apart.
     is_few = len(smaller.rows) <= _MAX_SHARE_OF_STRAYS * len(larger.rows)
+    if smaller.is_firmly_named:
+        return is_few and len(smaller.rows) <= _MAX_NAMED_STRAYS
     is_apart = not smaller.condition.is_about_paths_only and smaller.condition.precision >= _MIN_PRECISION_APART
     return is_few and not is_apart

@@ -14,10 +14,12 @@ from gscheck.model.result import Result, Suspect
 
 _CLEAR_WEIGHT = 2
 _WEAK_WEIGHT = 1
-#: A fault that no case shows clearly must reproduce this many.
+#: A fault that no case shows clearly must reproduce this many that no other fault explains clearly.
 _MIN_WEAK_FITS = 8
 #: A fault that reproduces this many cases clearly is no coincidence, even if no condition tells them from the passes.
 _MIN_CLEAR_FITS = 4
+#: A vague fault may be refuted once for this many failures that it fits, as its simulation is never exact.
+_VAGUE_FITS_PER_REFUTATION = 30
 
 
 class Support(IntEnum):
@@ -25,7 +27,7 @@ class Support(IntEnum):
 
     OUTRIGHT = 0  # The backend passes no case that the fault would fail.
     ON_SOME_PATHS = 1  # It passes such cases, but only on paths where the fault never showed.
-    IN_SOME_CASES = 2  # It passes such cases on the same paths, so it only acts like the fault in the others.
+    IN_SOME_CASES = 2  # On the same paths it passes such cases, or often gives other wrong values.
 
     @property
     def is_firm(self) -> bool:
@@ -69,10 +71,13 @@ class Naming:
         if is_vague and len({results[row].shapes for row in suspects}) == 1:
             return None
         clear_count = sum(not suspect.weak for suspect in suspects.values())
-        if not clear_count and (is_vague or len(suspects) < _MIN_WEAK_FITS):
+        unclaimed_count = sum(all(each.weak for each in results[row].suspects) for row in suspects)
+        if not clear_count and (is_vague or unclaimed_count < _MIN_WEAK_FITS):
             return None
+        is_no_coincidence = not is_vague and clear_count >= _MIN_CLEAR_FITS
         if sum(fault in result.overlaps for result in results) > len(suspects):
-            return None  # Most of the time that it predicts an error, the backend gives another wrong value.
+            # Most of the time that the fault predicts an error, the backend gives another wrong value.
+            return Support.IN_SOME_CASES if is_no_coincidence else None
 
         refuting = [row for row, result in enumerate(results) if fault in result.refutes]
         if not refuting:
@@ -80,9 +85,11 @@ class Naming:
         condition = separating_condition(self._table, list(suspects))
         if not satisfying(self._table, [term for term in condition.terms if term.is_trait])[refuting].any():
             return Support.ON_SOME_PATHS
-        if not is_vague and (clear_count >= _MIN_CLEAR_FITS or not condition.holds[refuting].any()):
-            return Support.IN_SOME_CASES
-        return None
+        if is_vague:
+            is_likely = clear_count >= _VAGUE_FITS_PER_REFUTATION * len(refuting)
+        else:
+            is_likely = is_no_coincidence or not condition.holds[refuting].any()
+        return Support.IN_SOME_CASES if is_likely else None
 
     def _usable_suspects(self, result: Result) -> list[Suspect]:
         """Faults that reproduce a failure only together explain nothing once one of them is ruled out."""
