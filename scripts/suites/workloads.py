@@ -41,6 +41,19 @@ def add_workloads(suite: Suite) -> None:
             add_on_path(suite, path, share_of(workloads(path, frame_of(path, number), number), share, number))
     for number, (path, share) in enumerate(near_miss_paths()):
         add_on_path(suite, path, share_of(near_misses(path, frame_of(path, number)), share, number))
+    for path in [*paths(axes=[2], types=["float32"]), *paths(axes=[3], types=["float32"], modes=["linear"])]:
+        add_on_path(suite, path, [on_whole_pixels(path)])
+
+
+def on_whole_pixels(path: KernelPath) -> Workload:
+    """Each axis spans a power of two, so every position is exactly whole, and a kernel may copy pixels."""
+    spans = (4, 8, 16)[-path.axes :]
+    frame = tuple(pixels + path.aligned for pixels in spans)
+    offsets = [2 * count / pixels for count, pixels in zip((3, -2, 1), reversed(spans), strict=False)]
+    grid = warp_data(Warp(align_corners=bool(path.aligned), matrix=shift(offsets)))
+    return Workload(
+        "on_whole_pixels", "Every point is exactly on a pixel, or on one outside.", Shapes(frame, frame), grid
+    )
 
 
 def near_miss_paths() -> list[tuple[KernelPath, int]]:

@@ -96,11 +96,11 @@ class Evidence:
     def is_vague(self, simulated: SimulatedOutput) -> bool:
         """Whether the simulation's values at the backend's wrong elements are no evidence for it.
 
-        That is so if they are garbage. It is also so if the whole sample is wrong and blank, as many bugs give that.
+        That is so if they are garbage. It is also so if the whole sample is 0 or not finite, as many bugs give that.
         """
         sample = self.sample
         is_blank = not _finite_magnitude(sample.actual).any()
-        return bool(simulated.garbage[sample.wrong].all() or (is_blank and sample.wrong.all()))
+        return bool(simulated.garbage[sample.wrong].all() or is_blank)
 
     def matches(self, simulated: SimulatedOutput) -> Array:
         """A mask of the elements where the simulation gives what the backend gave."""

@@ -39,6 +39,8 @@ _MAX_FRUITLESS_SEARCHES = 6
 _MAX_RIVALS = 5
 #: The rivals of a refuted fault are compared on this many of the passes that refute it.
 _MAX_PASSES_FOR_RIVALS = 6
+#: A vague fault fits many failures by chance. If this many passes refute it, those failures are searched further.
+_REFUTATIONS_TO_DISCREDIT = 8
 #: Up to this many faults are combined.
 _MAX_COMBINED = 3
 #: Combinations are tried on this many unexplained failures, or on as many as have been explained if that is more.
@@ -73,6 +75,7 @@ class _Diagnosis:
         self._failures = [row for row, result in enumerate(self._table.results) if result.sample]
 
         self._followed: dict[Variant, Fit] = {}
+        self._discredited: set[Variant] = set()
         self._too_costly: set[int] = set()
         self._fits: dict[int, list[Fit]] = defaultdict(list)
         self._overlaps: dict[int, list[Variant]] = defaultdict(list)
@@ -115,7 +118,7 @@ class _Diagnosis:
             self._too_costly.add(row)
             return False
 
-        fits = find_fits(failure)
+        fits = [fit for fit in find_fits(failure) if fit.variant not in self._discredited]
         if fits and fits[0].together:
             self._fits[row] = fits
             for fit in fits:
@@ -162,6 +165,10 @@ class _Diagnosis:
         for each in passes:
             if self._refutes(each, variant):
                 self._refuted[each].append(variant)
+        refuting_count = sum(variant in self._refuted.get(each, ()) for each in passes)
+        if fit.vague and not variant.fault.noise and refuting_count >= _REFUTATIONS_TO_DISCREDIT:
+            self._discredited.add(variant)
+            del self._followed[variant]
         return passes
 
     def _confirm_on_others(self, fit: Fit, row: int) -> None:
@@ -205,7 +212,7 @@ class _Diagnosis:
     # Single cases
 
     def _unexplained(self) -> list[int]:
-        return [row for row in self._failures if not self._fits[row]]
+        return [row for row in self._failures if all(fit.variant in self._discredited for fit in self._fits[row])]
 
     def _has_fit(self, row: int, variant: Variant) -> bool:
         return any(fit.variant == variant for fit in self._fits[row])

@@ -29,8 +29,8 @@ _MIN_SHARE_FOR_OTHER_NAME = 0.8
 # cases that meet its own condition fail.
 _MAX_SHARE_OF_STRAYS = 0.1
 _MIN_PRECISION_APART = 0.5
-#: A proven fault is never taken for strays if it explains more failures than this.
-_MAX_NAMED_STRAYS = 3
+#: A fault that explains more failures than this has not fitted them by chance.
+_MAX_NAMED_STRAYS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,20 +120,22 @@ def _is_accounted_for(result: Result, fault: str) -> bool:
 def _are_one_bug(larger: Group, smaller: Group, union: Group) -> bool:
     if larger.is_known != smaller.is_known or (larger.is_firmly_named and smaller.is_firmly_named):
         return False
-    if not larger.is_firmly_named and not smaller.is_firmly_named:
-        # Apart, the two groups say that a case fails only if it meets the one condition or the other.
-        passes = np.count_nonzero(union.table.passing & (larger.condition.holds | smaller.condition.holds))
-        precision_apart = len(union.rows) / (len(union.rows) + int(passes))
-        needed = max(_MIN_PRECISION_KEPT * precision_apart, _MIN_PRECISION_OF_LARGER * larger.condition.precision)
-        return union.condition.precision >= needed
-
-    if union.condition.precision < _MIN_PRECISION_KEPT * larger.condition.precision:
+    # Two bugs may well lie on one path, so groups that share no more than that are joined only if one is a few strays.
+    if union.condition.is_about_paths_only and not _are_strays(smaller, larger):
         return False
-    if not union.condition.is_about_paths_only:
-        return True
-    # Two bugs may well lie on one path, so sharing a path is enough only for a few failures that nothing sets apart.
-    is_few = len(smaller.rows) <= _MAX_SHARE_OF_STRAYS * len(larger.rows)
-    if smaller.is_firmly_named:
-        return is_few and len(smaller.rows) <= _MAX_NAMED_STRAYS
-    is_apart = not smaller.condition.is_about_paths_only and smaller.condition.precision >= _MIN_PRECISION_APART
-    return is_few and not is_apart
+    if larger.is_firmly_named or smaller.is_firmly_named:
+        return union.condition.precision >= _MIN_PRECISION_KEPT * larger.condition.precision
+
+    # Apart, the two groups say that a case fails only if it meets the one condition or the other.
+    passes = np.count_nonzero(union.table.passing & (larger.condition.holds | smaller.condition.holds))
+    precision_apart = len(union.rows) / (len(union.rows) + int(passes))
+    needed = max(_MIN_PRECISION_KEPT * precision_apart, _MIN_PRECISION_OF_LARGER * larger.condition.precision)
+    return union.condition.precision >= needed
+
+
+def _are_strays(smaller: Group, larger: Group) -> bool:
+    """Whether a group is few beside the other, and has neither a well-founded name nor a fast path of its own."""
+    if smaller.name:
+        return len(smaller.rows) <= min(_MAX_NAMED_STRAYS, len(larger.rows) // 2)
+    has_fast_path = not smaller.condition.is_about_paths_only and smaller.condition.precision >= _MIN_PRECISION_APART
+    return len(smaller.rows) <= max(_MAX_SHARE_OF_STRAYS * len(larger.rows), 1) and not has_fast_path

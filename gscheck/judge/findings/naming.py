@@ -67,7 +67,7 @@ class Naming:
     def _support(self, fault: str, suspects: Mapping[int, Suspect]) -> Support | None:
         results = self._table.results
         # A vague fault gives no values to compare, so anything that spoils the same elements fits a single case.
-        is_vague = all(suspect.vague for suspect in suspects.values())
+        is_vague = 2 * sum(suspect.vague for suspect in suspects.values()) > len(suspects)
         if is_vague and len({results[row].shapes for row in suspects}) == 1:
             return None
         clear_count = sum(not suspect.weak for suspect in suspects.values())

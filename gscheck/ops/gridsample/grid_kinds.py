@@ -25,7 +25,7 @@ class GridKind(StrEnum):
 
     TOO_SMALL = "too small to have a pattern"
     CONSTANT = "one point repeated"
-    IDENTITY = "the identity or a plain resize"
+    IDENTITY = "the identity (at any size)"
     NEAR_IDENTITY = "near the identity"
     AXIS_ALIGNED = "a shift, crop or flip"
     AFFINE = "a rotation or shear"
