@@ -43,8 +43,8 @@ _MAX_PASSES_FOR_RIVALS = 6
 _REFUTATIONS_TO_DISCREDIT = 8
 #: Up to this many faults are combined.
 _MAX_COMBINED = 3
-#: Combinations are tried on this many unexplained failures, or on as many as have been explained if that is more.
-_MIN_LEFTOVERS_TRIED = 48
+#: The unexplained failures are examined in random order, until this many in a row have nothing to do with any fault.
+_MAX_LEFTOVERS_MISSED = 48
 
 _TOO_COSTLY = "no fault was tried, because simulating this case would take too long"
 
@@ -180,13 +180,15 @@ class _Diagnosis:
     # The faults that have been followed, alone and together
 
     def _examine_leftovers(self) -> None:
-        leftovers = self._unexplained()
-        limit = max(_MIN_LEFTOVERS_TRIED, len(self._failures) - len(leftovers))
-        for row in np.random.default_rng(0).permutation(leftovers)[:limit].tolist():
-            if self._followed and not self._try_followed_faults(row):
-                for variant in self._followed:
-                    if self._cases.can_try(variant, row) and self._cases.open(row).is_overlapped_by(variant):
-                        self._overlaps[row].append(variant)
+        misses = 0
+        for row in np.random.default_rng(0).permutation(self._unexplained()).tolist():
+            if not self._followed or misses == _MAX_LEFTOVERS_MISSED:
+                return
+            is_explained = self._try_followed_faults(row)
+            if not is_explained:
+                possible = [variant for variant in self._followed if self._cases.can_try(variant, row)]
+                self._overlaps[row] = [each for each in possible if self._cases.open(row).is_overlapped_by(each)]
+            misses = 0 if is_explained or self._overlaps[row] else misses + 1
 
     def _try_followed_faults(self, row: int) -> bool:
         for variants in self._combinations(self._cases.traits(row)):

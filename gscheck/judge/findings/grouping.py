@@ -21,14 +21,14 @@ from gscheck.model.result import FailureKind, Result
 #: Two groups are joined if their common condition keeps this share of the precision.
 _MIN_PRECISION_KEPT = 0.8
 #: A few failures that have no condition of their own must not wipe out that of a larger group.
-_MIN_PRECISION_OF_LARGER = 0.35
+_MIN_PRECISION_OF_LARGER = 0.5
 # A joined group keeps a name only if the fault accounts for this share of its failures.
 _MIN_SHARE_FOR_FIRM_NAME = 0.5
 _MIN_SHARE_FOR_OTHER_NAME = 0.8
 # A group that has at most this share of another's failures is taken to be strays from it, unless this share of the
-# cases that meet its own condition fail.
+# cases that meet a simple condition of its own fail.
 _MAX_SHARE_OF_STRAYS = 0.1
-_MIN_PRECISION_APART = 0.5
+_MIN_PRECISION_APART = 0.8
 #: A fault that explains more failures than this has not fitted them by chance.
 _MAX_NAMED_STRAYS = 4
 
@@ -123,8 +123,6 @@ def _are_one_bug(larger: Group, smaller: Group, union: Group) -> bool:
     # Two bugs may well lie on one path, so groups that share no more than that are joined only if one is a few strays.
     if union.condition.is_about_paths_only and not _are_strays(smaller, larger):
         return False
-    if larger.is_firmly_named or smaller.is_firmly_named:
-        return union.condition.precision >= _MIN_PRECISION_KEPT * larger.condition.precision
 
     # Apart, the two groups say that a case fails only if it meets the one condition or the other.
     passes = np.count_nonzero(union.table.passing & (larger.condition.holds | smaller.condition.holds))
@@ -135,7 +133,9 @@ def _are_one_bug(larger: Group, smaller: Group, union: Group) -> bool:
 
 def _are_strays(smaller: Group, larger: Group) -> bool:
     """Whether a group is few beside the other, and has neither a well-founded name nor a fast path of its own."""
-    if smaller.name:
+    if smaller.name and not smaller.name.suspect.vague:
         return len(smaller.rows) <= min(_MAX_NAMED_STRAYS, len(larger.rows) // 2)
-    has_fast_path = not smaller.condition.is_about_paths_only and smaller.condition.precision >= _MIN_PRECISION_APART
-    return len(smaller.rows) <= max(_MAX_SHARE_OF_STRAYS * len(larger.rows), 1) and not has_fast_path
+    factor_terms = [term for term in smaller.condition.terms if not term.is_trait]
+    has_fast_path = len(factor_terms) == 1 and smaller.condition.precision >= _MIN_PRECISION_APART
+    is_few = len(smaller.rows) <= max(_MAX_SHARE_OF_STRAYS * len(larger.rows), 1)
+    return is_few and not has_fast_path and not smaller.is_firmly_named

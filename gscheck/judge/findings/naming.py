@@ -18,6 +18,8 @@ _WEAK_WEIGHT = 1
 _MIN_WEAK_FITS = 8
 #: A fault that reproduces this many cases clearly is no coincidence, even if no condition tells them from the passes.
 _MIN_CLEAR_FITS = 4
+#: A fault counts as vague if it gives exact values for at most this share of the failures that it fits.
+_MAX_EXACT_SHARE_IF_VAGUE = 0.25
 #: A vague fault may be refuted once for this many failures that it fits, as its simulation is never exact.
 _VAGUE_FITS_PER_REFUTATION = 30
 
@@ -67,7 +69,8 @@ class Naming:
     def _support(self, fault: str, suspects: Mapping[int, Suspect]) -> Support | None:
         results = self._table.results
         # A vague fault gives no values to compare, so anything that spoils the same elements fits a single case.
-        is_vague = 2 * sum(suspect.vague for suspect in suspects.values()) > len(suspects)
+        simulated = [suspect for suspect in suspects.values() if not suspect.presumed]
+        is_vague = sum(not suspect.vague for suspect in simulated) <= _MAX_EXACT_SHARE_IF_VAGUE * len(simulated)
         if is_vague and len({results[row].shapes for row in suspects}) == 1:
             return None
         clear_count = sum(not suspect.weak for suspect in suspects.values())
@@ -83,7 +86,8 @@ class Naming:
         if not refuting:
             return Support.OUTRIGHT
         condition = separating_condition(self._table, list(suspects))
-        if not satisfying(self._table, [term for term in condition.terms if term.is_trait])[refuting].any():
+        on_its_paths = satisfying(self._table, [term for term in condition.terms if term.is_trait])
+        if not on_its_paths[refuting].any() and (not is_vague or clear_count >= _MIN_CLEAR_FITS):
             return Support.ON_SOME_PATHS
         if is_vague:
             is_likely = clear_count >= _VAGUE_FITS_PER_REFUTATION * len(refuting)
