@@ -33,6 +33,7 @@ CAUSES = [
     ("ort", r"affinegrid::.*f16", "There is no float16 kernel, and the operator's function body runs in float16."),
     ("ort", r"_linear_.*_(far|absurd)$", "Far outside, the linear weights no longer sum to 1."),
     ("torch", r"f16|bfloat16", "The kernel works in the inputs' own 16-bit type."),
+    ("torch", r"_far$", "For a coordinate near the type's limit, the position overflows and the result is NaN."),
     ("openvino", r"empty_image|caseB_empty", "An empty image is read all the same."),
     ("openvino", r"over_2p24", "Pixels past 2^24 are misaddressed."),
     ("openvino", r"affinegrid::wide_f32", "Along a wide axis the coordinates drift beyond rounding."),

@@ -21,15 +21,12 @@ from gscheck.runner.tracing import Recipe, Tracer
 
 #: For each backend and operator, at most this many failures are repeated.
 _MAX_REPEATED = 8
+#: Each repeat of a crash costs a new worker.
+_MAX_REPEATED_CRASHES = 1
 #: Finding a recipe takes several new workers, so it is tried for at most this many of them.
 _MAX_TRACED = 2
 #: A repeat of these would take long, or is no call to the kernel at all.
-_NEVER_REPEATED = (
-    FailureKind.TIMEOUT,
-    FailureKind.OUT_OF_MEMORY,
-    FailureKind.GIVEN_UP,
-    FailureKind.INVALID_INPUT_ACCEPTED,
-)
+_NEVER_REPEATED = (FailureKind.TIMEOUT, FailureKind.OUT_OF_MEMORY, FailureKind.INVALID_INPUT_ACCEPTED)
 _EXPLANATIONS = {
     Repeatability.DEPENDS_ON_EARLIER_CALL: "it passes or fails according to what the backend has run before",
     Repeatability.NOT_REPEATABLE: "it passed when it was run again, so look for a race or for uninitialised memory",
@@ -107,11 +104,14 @@ def _failures_to_repeat(results: Sequence[Result], is_known: Callable[[Result], 
         is_settled = result.repeatability is not None  # By `--repeat`.
         return result.broken and result.failure not in _NEVER_REPEATED and not is_settled and not is_known(result)
 
+    if any(result.failure is FailureKind.GIVEN_UP for result in results):
+        return []
     chosen = []
     for table in tables_with_failures(results):
         rows = [row for row, result in enumerate(table.results) if is_worth_it(result)]
         chosen += [table.results[row] for row in varied_failures(table, rows, _MAX_REPEATED)]
-    return chosen
+    crashes = [result for result in chosen if result.failure is FailureKind.CRASH]
+    return [result for result in chosen if result.failure is not FailureKind.CRASH] + crashes[:_MAX_REPEATED_CRASHES]
 
 
 def _marked(failure: Result, repeatability: Repeatability) -> Result:

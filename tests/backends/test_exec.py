@@ -84,6 +84,7 @@ def case_that_triggers(behaviour):
     return case
 
 
+@pytest.mark.slow
 def test_each_breach_of_the_protocol_is_one_error(cli, write):
     write(SCRIPTED, "scripted.py")
     write([case_that_triggers(behaviour) for behaviour in EXPECTED])

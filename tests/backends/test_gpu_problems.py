@@ -127,6 +127,7 @@ def test_a_function_is_restarted_after_a_device_fault(cli, write, statement, aft
     assert "k.py:8" in " ".join(results["fault"]["details"])
 
 
+@pytest.mark.slow
 def test_a_lost_device_costs_one_case_and_is_not_blamed_on_the_shader(cli, write):
     needs.backend("webgpu")
     write(LOSES_ITS_DEVICE, "k.py")

@@ -67,6 +67,7 @@ def test_onnx_reference(cli, write):
     assert statuses(results) == {"cubic_border": "fail", "volume": "pass", "huge": "unsupported"}
 
 
+@pytest.mark.slow
 def test_the_list_of_backends(cli):
     available, _, unavailable = cli("backends").stdout.partition("Not available")
     assert "numpy" in available

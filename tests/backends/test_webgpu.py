@@ -46,6 +46,7 @@ def test_cases_are_split_to_fit_a_binding(cli, write):
     assert [result["status"] for result in results.values()] == ["pass", "pass", "pass", "unsupported"]
 
 
+@pytest.mark.slow
 def test_choosing_an_adapter(cli, write):
     write([row_case()])
     device = cli.report("cases.json", "-b", "webgpu", "-O", "adapter=0")["backends"][0]["device"]
@@ -111,6 +112,7 @@ def test_a_misspelt_directive(cli, write):
     assert 'k.wgsl:2: unknown mode "liner"' in cli("run", "cases.json", "-b", "wgsl:k.wgsl", code=3).stderr
 
 
+@pytest.mark.slow
 def test_a_known_overrun_does_not_hide_wrong_values(cli, write):
     overrunning = EXAMPLE.replace("i >= params.count", "i > params.count")
     run_with_baseline = ["run", write([row_case()]), "-b", "wgsl:k.wgsl", "--baseline", "known.json"]

@@ -13,15 +13,17 @@ from gscheck.ops.fault import Variant
 from gscheck.ops.gridsample.faults import CATALOGUE
 from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.sampling.faults.base import Faulty
-from tests.benchmarks.diagnosis import slice_of_the_default_suites
 from tests.support import black_box, correct_kernels, needs
-from tests.support.cases import GRID_SAMPLE
+from tests.support.cases import GRID_SAMPLE, default_cases
 from tests.support.in_process import run_here
 
 
 @functools.cache
 def cases():
-    return slice_of_the_default_suites()
+    """A slice of the default suites is enough to name a fault."""
+    small = [case for case in default_cases() if sum(tensor.size for tensor in case.node.tensors) < 100_000]
+    released = [case for case in small if case.origin.revision == 1]
+    return released[::11] + [case for case in small if "int32_linear" in case.name]
 
 
 def test_the_catalogue_has_names_and_sentences():

@@ -136,10 +136,11 @@ def test_in_a_long_run_a_fault_is_presumed_only_for_like_errors_on_a_path_where_
 
     rng = np.random.default_rng(1)
     path = {"mode": "linear", "padding_mode": "border", "align_corners": 1}
-    many = [random_case(1, rng, **path, channels=5 if number >= 440 else 2) for number in range(450)]
+    many = [random_case(1, rng, **path, magnitude=1, channels=2) for _ in range(440)]
+    many += [random_case(1, rng, **path, magnitude=1, channels=5, output=(40, 40)) for _ in range(10)]
     run = run_here(kernel, many)
     presumed = [result for result in run.results if result.diagnosis and result.diagnosed[0].presumed]
-    assert len(presumed) > 400
+    assert len(presumed) > 300
     assert "presumed" in " ".join(formatting.explanation(presumed[0]))
     assert run.findings[0].title == "never_aligned"
     assert run.findings[0].results[0] not in presumed

@@ -75,6 +75,7 @@ def test_explain_judges_each_backend_as_run_does(cli, write):
     assert "from flushed subnormals" in alone
 
 
+@pytest.mark.slow
 def test_fuzz_blames_flushing_only_on_a_cpu(cli):
     cli("fuzz", "-b", FLUSHING_KERNEL, "-O", "gpu=true", "--count", 100)
     cli("fuzz", "-b", FLUSHING_KERNEL, "--count", 100, code=1)
@@ -162,6 +163,7 @@ def test_the_reference_runs_once_for_a_cpu_and_a_gpu():
     assert len(calls) == 1
 
 
+@pytest.mark.slow
 def test_wgsl_may_give_any_value_for_a_nonfinite_result_and_the_rest_is_judged(cli, write):
     needs.backend("webgpu")
     shader = (needs.ROOT / "gscheck/backends/per_operator/gridsample.wgsl").read_text()

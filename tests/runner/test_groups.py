@@ -19,6 +19,7 @@ def pairs(count):
     return [row_case(f"{size}_{x}", xs=[x] * size) for size in range(1, count + 1) for x in (0.25, 0.5)]
 
 
+@pytest.mark.slow
 def test_lanes_keep_pairs_together(cli, write, script):
     write(pairs(12))
     results = cli.results("cases.json", *script(STALE_OUTPUT), "-j", 2, code=1)

@@ -65,6 +65,7 @@ def test_a_backend_that_has_worked_and_then_only_dies_is_given_up(cli, write, sc
 
 
 @pytest.mark.parametrize("linear_first", [False, pytest.param(True, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_a_backend_that_dies_on_one_kind_of_case_is_not_given_up(cli, write, script, linear_first):
     cubic = [row_case(f"cubic_{number}", attrs={"mode": "cubic"}) for number in range(6)]
     linear = [row_case(f"linear_{number}") for number in range(30)]

@@ -43,6 +43,7 @@ def test_a_failure_that_needs_an_earlier_call_says_so_and_can_be_run_again(cli, 
     cli("run", "cases.json", "--case", "cases.json::second", *kernel(name))
 
 
+@pytest.mark.slow
 def test_a_rare_failure_is_not_repeatable_and_can_be_run_again(cli, write):
     write([row_case(f"case_{number}") for number in range(25)])
     finding, failure = first_finding(cli.report("cases.json", *kernel("loses_a_write_now_and_then"), code=1))
