@@ -1,6 +1,7 @@
 """Real runtimes, and the bugs that they are known to have."""
 
 import onnx
+import pytest
 
 from tests.support import needs
 from tests.support.cases import row_case, tensor

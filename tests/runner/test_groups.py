@@ -1,5 +1,7 @@
 """Consecutive cases with the same input shapes reach one kernel in order, so that its stale state shows."""
 
+import pytest
+
 import gscheck
 from gscheck.backends.onnx_runtimes.ort import OrtBackend
 from gscheck.runner.jobs import group_jobs, make_jobs, shard
