@@ -18,6 +18,7 @@ DEFAULT_TOLERANCES = {
     "float32": Tolerance(1e-5, 1e-5),
     "float64": Tolerance(1e-12, 1e-12),
 }
+_MANY_MISSES = 4096
 #: The rounding bound takes much memory, so it is computed for at most this many elements at a time.
 _BOUND_BLOCK = 1 << 20
 _NONFINITE_IN_WGSL = "a NaN or infinite result, for which WGSL allows any value"
@@ -190,7 +191,9 @@ class Criterion:
         accepted = np.zeros(len(elements), bool)
         worth_testing = np.zeros(len(elements), bool)
         if self.allows_rounding:
-            worth_testing = distance(values, self.expected[elements]) <= self._ceiling
+            # The ceiling looks at every point, so it does not pay for a few misses in a large output.
+            ceiling = self._ceiling if len(elements) >= min(self.expected.size / 4, _MANY_MISSES) else np.inf
+            worth_testing = distance(values, self.expected[elements]) <= ceiling
         if self.has_open_elements:
             accepted = self.unjudged_mask().flat[elements]
             worth_testing = (worth_testing | self.open_mask().flat[elements]) & ~accepted

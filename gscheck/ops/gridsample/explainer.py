@@ -16,7 +16,9 @@ _SIDES = (("left of", "right of"), ("above", "below"), ("in front of", "behind")
 #: A position is far if it lies this many times the axis's size from the first pixel.
 _FAR_IN_IMAGE_SIZES = 1e4
 #: About this many points are enough to estimate what share of the output a region covers.
-_SAMPLED_POINTS = 1 << 16
+_SAMPLED_POINTS = 1 << 12
+#: Most regions can be ruled out on about this many wrong points.
+_SCREENED_POINTS = 64
 
 
 class GridSampleExplainer(Explainer):
@@ -89,25 +91,31 @@ def _position_regions(sampler: GridSampler, wrong: Array) -> Iterator[Region]:
     """`wrong` is a mask of (batch items, channels, points)."""
     point_is_wrong = np.reshape(wrong.any(axis=1), -1)
     wrong_points = np.flatnonzero(point_is_wrong)
+    screened = wrong_points[:: max(len(wrong_points) // _SCREENED_POINTS, 1)]
+    possible = [description for description, mask in _region_masks(sampler, screened).items() if mask.all()]
+    if not possible:
+        return
     # An odd step does not keep to the same columns of a grid whose width is a power of two.
     step = max(len(point_is_wrong) // _SAMPLED_POINTS, 1) | 1
-    sampled_masks = _region_masks(sampler, np.arange(0, len(point_is_wrong), step))
-    for description, mask in _region_masks(sampler, wrong_points).items():
-        if mask.all():
-            yield Region(description, float(sampled_masks[description].mean()), len(wrong_points))
+    sampled = np.arange(0, len(point_is_wrong), step)
+    masks = _region_masks(sampler, np.concatenate([sampled, wrong_points]))
+    for description in possible:
+        of_sampled, of_wrong = np.split(masks[description], [len(sampled)])
+        if of_wrong.all():
+            yield Region(description, float(of_sampled.mean()), len(wrong_points))
 
 
 def _region_masks(sampler: GridSampler, points: Array) -> dict[str, Array]:
     """For each region, which of the points lie in it."""
-    p = _positions(sampler, points)
-    last = np.array([axis.size - 1 for axis in sampler.axes])
+    p = np.ascontiguousarray(_positions(sampler, points).T)  # NumPy is slow to reduce along a short last axis.
+    last = np.array([[axis.size - 1] for axis in sampler.axes])
     with np.errstate(all="ignore"):
         return {
-            "only at far coordinates": np.any(abs(p) > _FAR_IN_IMAGE_SIZES * (last + 1), axis=1),
-            "only on ties": np.any(p % 1 == 0.5, axis=1),
-            "only outside the image": np.any((p < -0.5) | (p > last + 0.5), axis=1),
-            "only at and beyond the edge of the image": np.any((p < 0) | (p > last), axis=1),
-            "only inside the image": np.all((p >= -0.5) & (p <= last + 0.5), axis=1),
+            "only at far coordinates": (abs(p) > _FAR_IN_IMAGE_SIZES * (last + 1)).any(axis=0),
+            "only on ties": (p - np.floor(p) == 0.5).any(axis=0),
+            "only outside the image": ((p < -0.5) | (p > last + 0.5)).any(axis=0),
+            "only at and beyond the edge of the image": ((p < 0) | (p > last)).any(axis=0),
+            "only inside the image": ((p >= -0.5) & (p <= last + 0.5)).all(axis=0),
         }
 
 

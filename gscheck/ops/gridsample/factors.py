@@ -1,9 +1,11 @@
 """The properties of a GridSample case by which an optimised kernel may choose its code."""
 
 import math
+from functools import lru_cache
 
 from gscheck.model.node import Call
 from gscheck.model.profile import Factor, FactorValue, Profile
+from gscheck.model.tensor import Shape
 from gscheck.ops.gridsample.grid_kinds import grid_kind
 from gscheck.ops.gridsample.reach import reach
 from gscheck.ops.optional_parts import Factors
@@ -50,6 +52,8 @@ GRID_KIND = Factor("grid kind", "the grid")
 REACH = Factor("reach", "the grid")
 _DATA_FACTORS = (LARGEST_PIXEL, PIXEL_KIND, LARGEST_COORDINATE, NONFINITE_GRID, GRID_KIND, REACH)
 _LOWEST_RANK = 3
+#: A failing run reads the factors of all its cases several times.
+_MAX_CACHED_SHAPES = 4096
 
 
 class GridSampleFactors(Factors):
@@ -72,27 +76,34 @@ class GridSampleFactors(Factors):
         return len(ranks) == 2 and ranks[0] == ranks[1] >= _LOWEST_RANK
 
     def values(self, profile: Profile) -> dict[Factor, FactorValue]:
-        (batch, channels, *image), (_, *output, _) = profile.shapes
-        pixels, points = math.prod(image), math.prod(output)
-        values: dict[Factor, FactorValue] = {SAME_SIZE: image == output, CHANNELS: channels, BATCH: batch}
-        if len(image) > 1:
-            values[SQUARE_INPUT] = image[-1] == image[-2]
-            values[SQUARE_OUTPUT] = output[-1] == output[-2]
-            values[TALL_INPUT] = image[-2] > image[-1]
-        values.update(zip(INPUT_SIZES, reversed(image), strict=False))
-        values.update(zip(OUTPUT_SIZES, reversed(output), strict=False))
-        values.update((factor, profile.data[factor.name]) for factor in _DATA_FACTORS if factor.name in profile.data)
-        return values | {
-            DOUBLE_SIZE: output == [2 * size for size in image],
-            HALF_SIZE: image == [2 * size for size in output],
-            LARGER_OUTPUT: points > pixels,
-            CHANNELS_LIKE_WIDTH: channels == image[-1],
-            LONGEST_INPUT_SIDE: max(image),
-            LONGEST_OUTPUT_SIDE: max(output),
-            IMAGES: batch * channels,
-            PIXELS: pixels,
-            POINTS: points,
-            ALL_POINTS: batch * points,
-            INPUT_ELEMENTS: batch * channels * pixels,
-            OUTPUT_ELEMENTS: batch * channels * points,
-        }
+        plain_sizes, products = _of_shapes(*profile.shapes)
+        data = {factor: profile.data[factor.name] for factor in _DATA_FACTORS if factor.name in profile.data}
+        return {**plain_sizes, **data, **products}
+
+
+@lru_cache(_MAX_CACHED_SHAPES)
+def _of_shapes(x: Shape, grid: Shape) -> tuple[dict[Factor, FactorValue], dict[Factor, FactorValue]]:
+    """The factors that are simpler than those of the data, and those that are less so."""
+    (batch, channels, *image), (_, *output, _) = x, grid
+    pixels, points = math.prod(image), math.prod(output)
+    plain: dict[Factor, FactorValue] = {SAME_SIZE: image == output, CHANNELS: channels, BATCH: batch}
+    if len(image) > 1:
+        plain[SQUARE_INPUT] = image[-1] == image[-2]
+        plain[SQUARE_OUTPUT] = output[-1] == output[-2]
+        plain[TALL_INPUT] = image[-2] > image[-1]
+    plain.update(zip(INPUT_SIZES, reversed(image), strict=False))
+    plain.update(zip(OUTPUT_SIZES, reversed(output), strict=False))
+    return plain, {
+        DOUBLE_SIZE: output == [2 * size for size in image],
+        HALF_SIZE: image == [2 * size for size in output],
+        LARGER_OUTPUT: points > pixels,
+        CHANNELS_LIKE_WIDTH: channels == image[-1],
+        LONGEST_INPUT_SIDE: max(image),
+        LONGEST_OUTPUT_SIDE: max(output),
+        IMAGES: batch * channels,
+        PIXELS: pixels,
+        POINTS: points,
+        ALL_POINTS: batch * points,
+        INPUT_ELEMENTS: batch * channels * pixels,
+        OUTPUT_ELEMENTS: batch * channels * points,
+    }
