@@ -18,6 +18,7 @@ DEFAULT_TOLERANCES = {
     "float32": Tolerance(1e-5, 1e-5),
     "float64": Tolerance(1e-12, 1e-12),
 }
+#: From this many misses of the tolerance on, it always pays to compute one ceiling on the rounding bound for them all.
 _MANY_MISSES = 4096
 #: The rounding bound takes much memory, so it is computed for at most this many elements at a time.
 _BOUND_BLOCK = 1 << 20
