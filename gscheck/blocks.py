@@ -43,12 +43,12 @@ def map_blocks(work: Callable[[Block], Outcome], blocks: Sequence[Block]) -> lis
         return [work_without_warnings(block) for block in blocks]
     from concurrent.futures import ThreadPoolExecutor  # This import is slow, and only large arrays need it.
 
-    _make_allocator_keep_memory()
+    make_allocator_keep_memory()
     with ThreadPoolExecutor(min(usable_cores(), _MAX_THREADS)) as pool:
         return list(pool.map(work_without_warnings, blocks))
 
 
-def _make_allocator_keep_memory() -> None:
+def make_allocator_keep_memory() -> None:
     """Allocate and free one large array, which makes glibc keep freed memory for reuse.
 
     glibc keeps about twice the size of the largest allocation that it has seen freed. Without this, it would return

@@ -1,9 +1,11 @@
-"""The connection to a backend in a worker process: one call at a time, with a time limit and restarts."""
+"""The connection to a backend in a worker process, with a time limit for each call and a restart after each crash."""
 
 import contextlib
 import re
 import threading
 import time
+from collections import deque
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gscheck.backends.onnx_runtimes.models import with_model
@@ -52,7 +54,9 @@ class Connection:
         self._closed = False
         self._process: WorkerProcess | None = None
         self._record: BackendRecord | None = None  # None until the backend has started in the current process.
-        self._sent_at = 0.0
+        self._unanswered_sizes: deque[int] = deque()  # The size in bytes of each call that has no reply yet.
+        self._may_queue_calls = False
+        self._call_began = 0.0  # When the backend began the oldest of those calls, at the latest.
         self._send_failure: Crashed | Raised | None = None  # Why the last call could not be sent.
         self._launch(process)
 
@@ -90,41 +94,84 @@ class Connection:
         raise StartError(self._spec.label, "\n".join([death.message, *death.details]))
 
     def post(self, message: object) -> None:
-        """Write a message. If the worker has died, the next wait for a message reports that."""
+        """Write a message that gets no Reply."""
+        self._write(wire.encode(message))
+
+    def _write(self, pieces: Sequence[bytes | memoryview]) -> None:
+        """If the worker has died, the next wait for a message reports that."""
         if process := self._process:
             with contextlib.suppress(OSError):
                 process.channel.settimeout(self._start_timeout)
-                wire.send(process.channel, message)
+                for piece in pieces:
+                    process.channel.sendall(piece)
 
-    def send(self, call: Call) -> None:
-        """Hand a call over, and return while the backend works on it. `receive` must follow."""
+    @property
+    def is_idle(self) -> bool:
+        """Whether no reply is to come. After a crash that is so even if more calls had been sent."""
+        return not self._unanswered_sizes and self._send_failure is None
+
+    def send(self, call: Call) -> bool:
+        """Hand a call over, and return while the backend works on it. `receive` gives the replies in order.
+
+        If the connection is not idle, the call may have to wait. Nothing is sent then, and the result is False.
+        """
+        if not self.is_idle:
+            return self._send_behind_others(call)
         try:
             self.wait_until_started()
+            pieces = self._encode(call)
         except StartError as error:
             message, *details = str(error).splitlines()
             self._send_failure = Crashed(message, tuple(details))
-            return
+            return True
+        if isinstance(pieces, Raised):
+            self._send_failure = pieces
+            return True
+        if process := self._process:
+            process.forget_output()
+        self._write(pieces)
+        self._unanswered_sizes.append(sum(map(len, pieces)))
+        self._call_began = time.monotonic()
+        return True
+
+    def _send_behind_others(self, call: Call) -> bool:
+        """Leave a call in the socket's buffer, so that the backend need not wait for gscheck between two calls."""
+        process = self._process
+        if process is None or self._send_failure or not self._may_queue_calls:
+            return False
+        pieces = self._encode(call)
+        if isinstance(pieces, Raised):
+            return False
+        size = sum(map(len, pieces))
+        if sum(self._unanswered_sizes) + size > process.channel_capacity:
+            return False  # The write could block while the worker waits for gscheck to read a reply.
+        self._write(pieces)
+        self._unanswered_sizes.append(size)
+        return True
+
+    def _encode(self, call: Call) -> list[bytes | memoryview] | Raised:
         if needs_built_models(self._spec):
             try:
                 call = with_model(call)
             except Exception as error:  # This costs one case, as it does when a worker builds the model.
-                self._send_failure = describe_exception(error)
-                return
-        if process := self._process:
-            process.forget_output()
-        self.post(call)
-        self._sent_at = time.monotonic()
+                return describe_exception(error)
+        return wire.encode(call)
 
     def receive(self) -> Reply:
+        """The reply to the oldest call that has none yet."""
         if failure := self._send_failure:
             self._send_failure = None
             return Reply(failure)
         process = self._process
+        self._unanswered_sizes.popleft()
         if process is None:
             return Reply(Crashed(_STOPPED))
 
-        reply = self._await_message(process, self._sent_at, self._timeout)
+        reply = self._await_message(process, self._call_began, self._timeout)
         assert isinstance(reply, Reply)
+        self._call_began = time.monotonic()
+        # A backend that prints gets one call at a time, so that a crash is shown with the output of its own call.
+        self._may_queue_calls = not process.has_output
         if isinstance(reply.outcome, Crashed) and self._process:
             # The process is alive, but the backend in it says that it can no longer be trusted.
             self._stop(grace=0)
@@ -133,6 +180,8 @@ class Connection:
         elif reply.seconds > self._timeout:
             # The answer was late, though gscheck was too busy to notice at the time.
             reply = replace(reply, outcome=TimedOut(f"no answer within {self._timeout:g} s"))
+        if self._process is None:
+            self._forget_calls()
         return _without_temporary_paths(reply, process.temporary_folder)
 
     def _await_message(self, process: WorkerProcess, began: float, limit: float) -> _Message:
@@ -160,6 +209,13 @@ class Connection:
     def kill(self) -> None:
         """The next call gets a new process."""
         self._stop(grace=0)
+        self._forget_calls()
+
+    def _forget_calls(self) -> None:
+        """A new process gets one call at first, as it may well die of that one too."""
+        self._unanswered_sizes.clear()
+        self._send_failure = None
+        self._may_queue_calls = False
 
     def close(self, grace: float) -> None:
         self._closed = True

@@ -53,7 +53,7 @@ def record_of(spec: BackendSpec, backend: Backend) -> BackendRecord:
     info = backend.info
     if GPU_OPTION in spec.options:
         info = replace(info, gpu=spec.options[GPU_OPTION] == "true")
-    return BackendRecord(spec, info)
+    return BackendRecord(spec, info, getattr(backend, "missing_kernels", frozenset()))
 
 
 def answer(backend: Backend, call: Call) -> Reply:

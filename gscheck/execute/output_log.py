@@ -36,6 +36,10 @@ class OutputLog:
             self._lost_the_middle = True
         self._tail = tail[-_TAIL_BYTES:]
 
+    @property
+    def is_empty(self) -> bool:
+        return not self._head
+
     def excerpt(self) -> tuple[str, ...]:
         """The first lines, the last lines and a crash's cause, under a heading. Empty if nothing was printed."""
         lines = self._lines()

@@ -38,6 +38,8 @@ class WorkerProcess:
         for end in (self.channel, workers_end):
             with contextlib.suppress(OSError):  # Linux lowers a size that is above its limit, but macOS refuses it.
                 end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER_BYTES)
+        #: This many bytes can be written without blocking. Linux counts its own overhead against the buffer's size.
+        self.channel_capacity = self.channel.getsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF) // 4
         try:
             with workers_end:
                 self._child = self._start_child(workers_end.fileno(), python)
@@ -89,6 +91,10 @@ class WorkerProcess:
 
     def forget_output(self) -> None:
         self._output = OutputLog()
+
+    @property
+    def has_output(self) -> bool:
+        return not self._output.is_empty
 
     def output_excerpt(self) -> tuple[str, ...]:
         return self._output.excerpt()

@@ -54,8 +54,8 @@ def _rebuild_scalar(dtype: str, raw: bytes) -> Any:
     return np.frombuffer(raw, numpy_dtype(dtype))[0]
 
 
-def send(channel: socket.socket, message: object) -> None:
-    """Write the number of parts, the size of each, and then the parts: the pickle, and one for each array."""
+def encode(message: object) -> list[bytes | memoryview]:
+    """The number of parts, the size of each, and then the parts: the pickle, and one for each array."""
     buffers: list[pickle.PickleBuffer] = []
     stream = io.BytesIO()
     _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(message)
@@ -64,12 +64,13 @@ def send(channel: socket.socket, message: object) -> None:
     sizes = [len(pickled), *(len(array) for array in arrays)]
     head = struct.pack(f"<Q{len(sizes)}Q", len(sizes), *sizes) + pickled
     if sum(sizes) <= _MAX_JOINED_BYTES:
-        channel.sendall(b"".join([head, *arrays]))
-        return
-    channel.sendall(head)
-    for array in arrays:
-        if len(array):
-            channel.sendall(array)
+        return [b"".join([head, *arrays])]
+    return [head, *(array for array in arrays if len(array))]
+
+
+def send(channel: socket.socket, message: object) -> None:
+    for piece in encode(message):
+        channel.sendall(piece)
 
 
 def receive(channel: socket.socket) -> Any:

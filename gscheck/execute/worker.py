@@ -1,5 +1,6 @@
 """Run a backend in a process of its own, so that a crash or a hang costs one case."""
 
+from collections import deque
 from dataclasses import dataclass
 
 from gscheck.execute.connection import GRACE_SECONDS, Connection
@@ -19,7 +20,7 @@ class _QueuedCall:
 
 
 class Worker(Executor):
-    """The backend starts in the background, so make a worker early. It works on one call at a time."""
+    """The backend starts in the background, so make a worker early. It works on one call at a time, in order."""
 
     def __init__(
         self, spec: BackendSpec, timeout: float = DEFAULT_TIMEOUT, process: WorkerProcess | None = None
@@ -27,8 +28,9 @@ class Worker(Executor):
         self.spec = spec
         self._connection = Connection(spec, timeout, process)
         self._record: BackendRecord | None = None
-        self._queue: list[_QueuedCall] = []  # The calls whose replies nobody has taken yet, in the order of sending.
-        self._running: _QueuedCall | None = None
+        self._queue: list[_QueuedCall] = []  # The calls whose replies nobody has taken yet.
+        self._unsent: deque[_QueuedCall] = deque()
+        self._sent: deque[_QueuedCall] = deque()  # Those that have been sent and have no reply yet.
 
     @property
     def backend(self) -> BackendRecord:
@@ -37,36 +39,42 @@ class Worker(Executor):
         return self._record
 
     def prefetch(self, call: Call) -> None:
-        self._queue.append(_QueuedCall(call))
-        self._start_next()
+        queued = _QueuedCall(call)
+        self._queue.append(queued)
+        self._unsent.append(queued)
+        self._send_what_fits()
 
     def ask(self, call: Call) -> Reply:
         queued = next((queued for queued in self._queue if queued.call is call), None)
         if queued is None:
             queued = _QueuedCall(call)
-            self._queue.insert(0, queued)  # Somebody is waiting for this one, so it goes before any prefetched call.
+            self._unsent.appendleft(queued)  # Somebody is waiting for this one, so it goes before any prefetched call.
+        else:
+            self._queue.remove(queued)
         while queued.reply is None:
-            self._start_next()
-            self._finish_running()
-        self._queue.remove(queued)
-        self._start_next()
+            if queued not in self._sent:
+                self._send_what_fits()
+            self._receive_oldest()
+        self._send_what_fits()
         return queued.reply
 
-    def _start_next(self) -> None:
-        if self._running is None:
-            self._running = next((queued for queued in self._queue if queued.reply is None), None)
-            if self._running:
-                self._connection.send(self._running.call)
+    def _send_what_fits(self) -> None:
+        while self._unsent and self._connection.send(self._unsent[0].call):
+            self._sent.append(self._unsent.popleft())
 
-    def _finish_running(self) -> None:
-        if self._running:
-            self._running.reply = self._connection.receive()
-            self._running = None
+    def _receive_oldest(self) -> None:
+        self._sent[0].reply = self._connection.receive()
+        self._sent.popleft()
+        if self._connection.is_idle:
+            # If the process has died, the calls behind the fatal one never ran. The next process gets them.
+            self._unsent.extendleft(reversed(self._sent))
+            self._sent.clear()
 
     def reset(self) -> None:
-        if self._queue:
-            self._queue = []
-            self._running = None
+        if self._queue or self._unsent or self._sent:
+            self._queue.clear()
+            self._unsent.clear()
+            self._sent.clear()
             self._connection.kill()
 
     def preload(self, dtype: str) -> None:

@@ -295,6 +295,13 @@ class Criterion:
             allowed = max(allowed, float(self.rounding_bound(elements)[0]))
         return allowed
 
+    def _is_gross(self, value: Array, element: Array) -> bool:
+        """Whether one value is so far from both the oracle's value and the pin that no bound need be computed."""
+        if self.expectation.open_mask().flat[element].any():
+            return False
+        gap = min(distance(value, self.expected[element]), distance(value, self.expectation.values.flat[element]))
+        return bool(gap > self.expectation.widest_error() + self._flushed_below)
+
     def rounding_explains(self, actual: Array, comparison: Comparison) -> bool:
         """Whether every miss of a stated tolerance lies inside the rounding bound."""
         if self.allows_rounding:
@@ -307,7 +314,6 @@ class Criterion:
 
         # The worst element goes first, as it nearly always settles the matter.
         worst = np.array([comparison.worst])
-        is_gross = distance(actual[worst], self.expected[worst])[0] > self._ceiling
-        if (is_gross and not self.has_open_elements) or not inside(worst):
+        if self._is_gross(actual[worst], worst) or not inside(worst):
             return False
         return all(inside(np.flatnonzero(comparison.wrong[block]) + block.start) for block in slices(actual.size))

@@ -61,8 +61,7 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
 
     failed = [output for output in compared if output.comparison.wrong_count]
     elements = sum(output.actual.size for output in compared)
-    result = replace(
-        result,
+    result = result.changed(
         status=Status.FAIL if failed else Status.PASS,
         oracle="pin" if all(output.criterion.pinned for output in compared) else str(oracle),
         elements=elements,
@@ -75,8 +74,7 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
     if not failed:
         return _with_open_questions(result, compared) if result.open else result
     sizes = [error_size(output.actual, output.criterion, output.comparison) for output in failed]
-    result = replace(
-        result,
+    result = result.changed(
         deviation=max(size.deviation for size in sizes),
         nonfinite=sum(size.nonfinite for size in sizes),
         relative=max(size.relative for size in sizes),
@@ -153,8 +151,7 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
             pattern, region = found.description, found.region
             details.append(f"the errors lie {pattern}")
 
-    result = replace(
-        result,
+    result = result.changed(
         failure=FailureKind.WRONG_VALUES,
         cause=cause,
         message=message,

@@ -37,7 +37,7 @@ def keep_for_drawing(result: Result, call: Call, actual: Array, criterion: Crite
         for values in (criterion.expected, actual, comparison.wrong)
     )
     name = _plane_name(criterion.output.name, actual.shape, comparison.worst)
-    result = replace(result, plane=Plane(name, start, worst, expected, got, wrong))
+    result = result.changed(plane=Plane(name, start, worst, expected, got, wrong))
     return _drawn(result, call) if got.size > _MAX_KEPT_ELEMENTS else result
 
 
@@ -62,7 +62,7 @@ def with_pictures(
             assert case.node is not None, "a case that cannot be built has no output to draw"
             finished[number] = _drawn(results[number], find_operator(case.op).call(case.node))
         else:
-            finished[number] = replace(results[number], plane=None)
+            finished[number] = results[number].changed(plane=None)
     return finished
 
 

@@ -51,7 +51,7 @@ def judge(case: Case, observation: Observation, expected: Expected | NothingExpe
         case Declined() | Raised() if case.expect_error:
             return _judge_refusal(result, outcome, observation)
         case Declined():
-            return replace(result, status=Status.UNSUPPORTED, message=outcome.message)
+            return result.changed(status=Status.UNSUPPORTED, message=outcome.message)
         case Raised():
             return _error(result, node, outcome)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 Options = Mapping[str, str]
 
@@ -46,12 +47,20 @@ class Info:
     webgpu: bool = False  # Its kernels are WGSL shaders, which may assume that no value is NaN or infinite.
 
 
+class MissingKernel(NamedTuple):
+    """The backend cannot run this operator on any input of this type."""
+
+    op: str
+    dtype: str
+
+
 @dataclass(frozen=True)
 class BackendRecord:
     """A backend that has started."""
 
     spec: BackendSpec
     info: Info
+    missing_kernels: frozenset[MissingKernel] = frozenset()  # Those that it knows of without trying.
 
     @property
     def label(self) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from gscheck.model.case import case_id
 from gscheck.model.failure_data import OutputSample, Plane
@@ -147,6 +147,13 @@ class Result:
     # What the baseline says.
     standing: Standing | None = None
     note: str = ""
+
+    def changed(self, **fields: Any) -> "Result":
+        """`dataclasses.replace` for the steps that most results take. With so many fields it is ten times faster."""
+        result = object.__new__(Result)
+        vars(result).update(vars(self), **fields)
+        assert len(vars(result)) == len(vars(self)), "no such field"
+        return result
 
     @property
     def id(self) -> str:

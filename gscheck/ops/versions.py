@@ -70,10 +70,9 @@ class Versions:
             return None
         if keep_meaning and self.meaning_may_change and self.at(opset) is not self.at(node.opset):
             return Violation((), f"{self.operator_name} may mean something else at {opset}")
-        for violation in self.violations(node, opset):
-            if not any(own.where == violation.where for own in self.violations(node, node.opset)):
-                return violation
-        return None
+        violations = self.violations(node, opset)
+        broken_already = {own.where for own in self.violations(node, node.opset)} if violations else ()
+        return next((violation for violation in violations if violation.where not in broken_already), None)
 
 
 def _attribute_violations(node: Node, signature: Signature, subject: str) -> Iterator[Violation]:

@@ -1,7 +1,7 @@
 """The whole flow from a case to its verdicts: plan, execute, judge."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from gscheck.execute.executor import Executor, execute
 from gscheck.judge.expected import ComputeOutputs, built_in_reference
@@ -30,12 +30,13 @@ def check_jobs(
     executors: Sequence[Executor],
     options: RunOptions = DEFAULT_OPTIONS,
     oracle: ComputeOutputs = built_in_reference,
+    batch_size: int = 1,
 ) -> Iterator[list[Checked]]:
     """Run each job on every backend, and yield its verdicts in the order of `executors`."""
     jobs = (job.with_cached_inputs() for job in jobs)
     plans = ((job, [plan(job, executor.backend, options) for executor in executors]) for job in jobs)
 
-    for job, requests in with_prefetch(plans, executors):
+    for job, requests in with_prefetch(plans, executors, batch_size):
         case = job.case_at_opset
         expected = expectation_on_demand(job, requests, options.policy, oracle)
         checked = []
@@ -45,7 +46,7 @@ def check_jobs(
             result = repeated(options.repeat, result, case, request, expected, executor)
             if result.broken:
                 result = follow_up(result, case, observation, expected, executor)
-                result = replace(result, again=rerun_command(job, executor.backend.spec, options))
+                result = result.changed(again=rerun_command(job, executor.backend.spec, options))
             checked.append(Checked(observation, job.placed(result)))
         yield checked
 

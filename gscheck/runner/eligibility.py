@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from gscheck.judge.outputs import ORACLE_CANNOT_JUDGE_ITSELF
-from gscheck.model.backend import BackendRecord, Info
+from gscheck.model.backend import BackendRecord, Info, MissingKernel
 from gscheck.model.case import Case, SkipRule
 from gscheck.model.node import Node, Opset
 from gscheck.model.request import NotRun
@@ -32,6 +32,14 @@ def _skip_rules(case: Case, info: Info) -> Iterator[SkipRule]:
         if info.limits.get(name, 0) < minimum:
             has = f"has {info.limits[name]:.0f}" if name in info.limits else "reports no such limit"
             yield SkipRule("requires", f"needs {name} of {minimum:.0f}, and the backend {has}")
+
+
+def find_missing_kernel(case: Case, backend: BackendRecord) -> MissingKernel | None:
+    for missing in backend.missing_kernels:
+        tensors = case.node.tensors if case.node else ()
+        if any(tensor.dtype == missing.dtype for tensor in tensors) and find_operator(case.op).name == missing.op:
+            return missing
+    return None
 
 
 def find_ineligibility(case: Case, node: Node, backend: BackendRecord, opset: Opset) -> NotRun | None:

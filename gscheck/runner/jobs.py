@@ -5,6 +5,7 @@ import heapq
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from gscheck.model.case import Case
 from gscheck.model.node import Node, Opset
@@ -39,7 +40,7 @@ class Job:
 
     def placed(self, result: Result) -> Result:
         """Add to a result of this job what the judge cannot know: where the job stands in the run."""
-        return replace(result, order=self.order, asked_opset=self.opset.version if self.opset else None)
+        return result.changed(order=self.order, asked_opset=self.opset.version if self.opset else None)
 
     def with_cached_inputs(self) -> "Job":
         """A copy whose inputs are built once, for all backends and the oracle, and are freed along with the copy."""
@@ -56,7 +57,7 @@ class Job:
         inputs = self.case.node.inputs if self.case.node else ()
         return [(tensor.dtype, tensor.shape) for tensor in inputs if tensor]
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return sum(tensor.nbytes for tensor in self.tensors)
 

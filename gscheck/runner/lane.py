@@ -56,8 +56,8 @@ class Lane:
         self._all_jobs = all_jobs
         self._options = options
 
-    def check(self, jobs: Iterable[Job]) -> Iterator[list[Checked]]:
-        return check_jobs(map(self._recorded, jobs), self.executors, self._options, self.oracle.outputs)
+    def check(self, jobs: Iterable[Job], batch_size: int) -> Iterator[list[Checked]]:
+        return check_jobs(map(self._recorded, jobs), self.executors, self._options, self.oracle.outputs, batch_size)
 
     def check_alone(self, job: Job) -> list[Checked]:
         """Unlike `check`, this prefetches nothing, and survives a job that is too large for the memory."""

@@ -9,7 +9,7 @@ from gscheck.model.node import ONNX_DOMAIN, Node, Opset
 from gscheck.model.request import GraphRequest, NodeRequest, NotRun, RefusalRequest, Request
 from gscheck.model.result import Status
 from gscheck.ops import find_operator
-from gscheck.runner.eligibility import find_ineligibility, find_skip
+from gscheck.runner.eligibility import find_ineligibility, find_missing_kernel, find_skip
 from gscheck.runner.graph import Graph, GraphMismatchError
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
@@ -40,6 +40,8 @@ def _plan_node(job: Job, node: Node, backend: BackendRecord, options: RunOptions
         return NotRun(Status.UNSUPPORTED, f"takes opset {lowest} to {highest}, got {node.opset}", node.opset)
     if ineligible := find_ineligibility(case, node, backend, node.opset):
         return ineligible
+    if missing := find_missing_kernel(case, backend):
+        return NotRun(Status.UNSUPPORTED, f"has no {missing.dtype} kernel for {missing.op}", node.opset)
 
     calls = [operator.call(node if opset == node.opset else replace(node, opset=opset)) for opset in opsets]
     if options.dynamic_axes:

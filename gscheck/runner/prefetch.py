@@ -13,23 +13,29 @@ from gscheck.runner.jobs import Job
 
 #: A job, with one request for each executor.
 PlannedJob = tuple[Job, Sequence[Request | NotRun]]
+#: A batch ends early once its tensors take this much memory.
+_MAX_BATCH_BYTES = 4 << 20
 
 
-def with_prefetch(plans: Iterable[PlannedJob], executors: Sequence[Executor]) -> Iterator[PlannedJob]:
-    """Yield `plans` unchanged, but announce each job's calls to the executors before the job ahead of it is yielded.
+def with_prefetch(plans: Iterable[PlannedJob], executors: Sequence[Executor], batch_size: int) -> Iterator[PlannedJob]:
+    """Yield `plans` unchanged, but announce each batch's calls to the executors before the batch ahead is yielded.
 
     A worker then starts on the next call as soon as it has answered, and all backends work at the same time.
     """
-    waiting = None
+    announced: list[PlannedJob] = []
+    batch: list[PlannedJob] = []
+    batch_bytes = 0
     for job, requests in plans:
         for request, executor in zip(requests, executors, strict=True):
             if not isinstance(request, NotRun):
                 executor.prefetch(request.call)
-        if waiting:
-            yield waiting
-        waiting = job, requests
-    if waiting:
-        yield waiting
+        batch.append((job, requests))
+        batch_bytes += job.nbytes
+        if len(batch) == batch_size or batch_bytes > _MAX_BATCH_BYTES:
+            yield from announced
+            announced, batch, batch_bytes = batch, [], 0
+    yield from announced
+    yield from batch
 
 
 def expectation_on_demand(

@@ -13,6 +13,7 @@ from gscheck.model.backend import BackendRecord
 from gscheck.model.dtypes import numpy_dtype
 from gscheck.model.result import FailureKind, Result
 from gscheck.model.run import RunLog
+from gscheck.runner.eligibility import find_missing_kernel
 from gscheck.runner.failure_limit import FailureLimit
 from gscheck.runner.jobs import Job, scope_of, shard
 from gscheck.runner.lane import Lane
@@ -69,8 +70,8 @@ def _check_in_lanes(
             lanes.append(Lane([worker.spec for worker in lanes[0].workers], options.timeout))
         for lane in lanes:
             lane.join_run(all_jobs, options)
-        _preload_bfloat16(jobs, lanes)
         backends = lanes[0].wait_for_backends()
+        _preload_bfloat16(jobs, backends, lanes)
         scheduler.run(lanes)
     except KeyboardInterrupt:
         interrupted = True
@@ -122,10 +123,16 @@ def _lane_count(job_count: int, options: RunOptions) -> int:
     return max(min(options.lanes or default, job_count), 1)
 
 
-def _preload_bfloat16(jobs: Sequence[Job], lanes: Sequence[Lane]) -> None:
-    """The library for bfloat16 is slow to import. If it is needed, have all processes import it at the same time."""
-    if any(tensor.dtype == "bfloat16" for job in jobs for tensor in job.tensors):
-        for lane in lanes:
-            for worker in lane.workers:
-                worker.preload("bfloat16")
+def _preload_bfloat16(jobs: Sequence[Job], backends: Sequence[BackendRecord], lanes: Sequence[Lane]) -> None:
+    """The library for bfloat16 is slow to import. Have all the processes that need it import it at the same time."""
+    cases = [job.case for job in jobs if any(tensor.dtype == "bfloat16" for tensor in job.tensors)]
+    takers = [
+        number
+        for number, backend in enumerate(backends)
+        if not all(find_missing_kernel(case, backend) for case in cases)
+    ]
+    for lane in lanes:
+        for number in takers:
+            lane.workers[number].preload("bfloat16")
+    if takers:
         numpy_dtype("bfloat16")

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 
+from gscheck.blocks import make_allocator_keep_memory
 from gscheck.errors import BackendUnavailableError
 from gscheck.model.result import Result
 from gscheck.runner.check import Checked
@@ -18,6 +19,8 @@ Progress = Callable[[Sequence[Result], int, int], None]
 
 #: For each lane, the large jobs that run together may take this much memory.
 _BUDGET_BYTES_PER_LANE = 128 << 20
+#: Some cases take longer to run than to judge, and others the reverse. In batches of this many, that evens out.
+_BATCH_SIZE = 32
 
 
 class MemoryBudget:
@@ -56,10 +59,13 @@ class Scheduler:
         """Return once every job is done. An exception in a lane is raised here."""
         if not self._total:
             return
+        make_allocator_keep_memory()
         budget = MemoryBudget(_BUDGET_BYTES_PER_LANE * len(lanes))
+        # One of several lanes must not take jobs long before it runs them, as another may be free sooner.
+        batch_size = _BATCH_SIZE if len(lanes) == 1 else 1
         try:
             for lane in lanes:
-                threading.Thread(target=self._work, args=[lane, budget], daemon=True).start()
+                threading.Thread(target=self._work, args=[lane, budget, batch_size], daemon=True).start()
             self._finished.wait()
         finally:
             self._finish()  # After Ctrl-C, the lanes must take no more jobs and record no more results.
@@ -75,7 +81,7 @@ class Scheduler:
         in_order = sorted(self._done, key=lambda results: results[0].order)
         return [result for results in in_order for result in results]
 
-    def _work(self, lane: Lane, budget: MemoryBudget) -> None:
+    def _work(self, lane: Lane, budget: MemoryBudget, batch_size: int) -> None:
         try:
             lane.wait_for_backends()
         except BackendUnavailableError:
@@ -85,7 +91,7 @@ class Scheduler:
         try:
             for are_large, jobs in groupby(self._take_jobs(), key=lambda job: job.is_large):
                 if not are_large:
-                    for checked in lane.check(jobs):
+                    for checked in lane.check(jobs, batch_size):
                         self._record(checked)
                     continue
                 for job in jobs:  # They go one by one, as prefetching would hold two in memory.

@@ -1,8 +1,13 @@
 """Real runtimes, and the bugs that they are known to have."""
 
+import ml_dtypes
+import numpy as np
 import onnx
 import pytest
 
+from gscheck.backends.protocol import NoKernelError
+from gscheck.backends.registry import parse_backend, start_backend
+from gscheck.model.node import Call, Opset
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 
@@ -75,3 +80,11 @@ def test_the_list_of_backends(cli):
     assert "ONNX Runtime" in available
     assert f"reference {onnx.__version__}" in available
     assert "ort:cuda" in available or "pip install onnxruntime-gpu" in unavailable
+
+
+def test_ort_really_lacks_the_kernels_that_it_is_not_asked_for():
+    backend = start_backend(parse_backend("ort"))
+    assert backend.missing_kernels == {("GridSample", "bfloat16")}
+    x, grid = np.ones((1, 1, 2, 2), ml_dtypes.bfloat16), np.zeros((1, 1, 1, 2), np.float32)
+    with pytest.raises(NoKernelError):
+        backend.run(Call.of("GridSample", Opset(22), x, grid))

@@ -11,6 +11,7 @@ from gscheck.backends.onnx_runtimes.ort_loading import LOG_FATAL_ONLY, load_prov
 from gscheck.backends.onnx_runtimes.ort_packages import import_runtime
 from gscheck.backends.onnx_runtimes.ort_providers import find_provider
 from gscheck.backends.onnx_runtimes.sessions import Sessions
+from gscheck.backends.per_operator.ort_kernels import missing_bfloat16_kernels
 from gscheck.backends.protocol import Backend
 from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import NAMES_BY_CODE, ONNX_CODES, Array, name_of, numpy_dtype
@@ -27,7 +28,9 @@ class OrtBackend:
         self.ort.set_default_logger_severity(LOG_FATAL_ONLY)
         self.provider = find_provider(self.ort, provider or "cpu", options)
         self.sessions = Sessions(self._open_session)
-        if not self.provider.is_cpu:
+        if self.provider.is_cpu:
+            self.missing_kernels = missing_bfloat16_kernels(self.ort, self.provider.name)
+        else:
             load_provider(self.ort, self.provider)
         self.info = Info(
             "ONNX Runtime",

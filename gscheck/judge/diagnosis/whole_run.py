@@ -98,7 +98,7 @@ class _Diagnosis:
         results = self._table.results
         for row in self._failures:
             suspects = tuple(fit.as_suspect() for fit in _first_of_each_fault(self._fits[row]))
-            result = replace(results[row], sample=None, suspects=suspects, overlaps=_names(self._overlaps[row]))
+            result = results[row].changed(sample=None, suspects=suspects, overlaps=_names(self._overlaps[row]))
             if row in self._too_costly and not suspects:
                 result = replace(result, details=(*result.details, _TOO_COSTLY))
             yield row, result

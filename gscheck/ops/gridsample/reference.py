@@ -77,7 +77,7 @@ class GridSampler(Sampler):
             return np.where(index.view(np.uint64) < axis.size, index * axis.stride, NOWHERE)
         if self.padding_mode == "reflection":
             period = self.period(axis)
-            index = index % period
+            index = index - index // period * period  # NumPy computes this several times faster than `%`.
             mirrored = period - index - (0 if self.align_corners else 1)
             index = np.minimum(index, mirrored)
         return np.asarray(np.minimum(np.maximum(index, 0), axis.size - 1) * axis.stride)
