@@ -55,6 +55,10 @@ def _normalise_torch_device(device: str) -> str:
     return "" if device in ("cpu", "cpu:0") else device
 
 
+def _normalise_openvino_device(device: str) -> str:
+    return "" if device.upper() == "CPU" else device.upper()
+
+
 #: List a new backend here.
 BUILT_IN_KINDS = {
     "numpy": BackendKind("gscheck.backends.numpy_reference:start"),
@@ -74,10 +78,19 @@ BUILT_IN_KINDS = {
     "torch": BackendKind(
         "gscheck.backends.pytorch:start", "DEVICE", examples=("torch:cuda",), normalise=_normalise_torch_device
     ),
-    "openvino": BackendKind("gscheck.backends.onnx_runtimes.openvino_cpu:start", runs_models=True),
+    "openvino": BackendKind(
+        "gscheck.backends.onnx_runtimes.openvino_runtime:start",
+        "DEVICE",
+        options=("precision",),
+        runs_models=True,
+        normalise=_normalise_openvino_device,
+    ),
     "onnx-reference": BackendKind("gscheck.backends.onnx_runtimes.onnx_reference:start", runs_models=True),
     "py": BackendKind(
         "gscheck.backends.python_function:start", "FILE.py:FUNCTION", argument_required=True, argument_parts=2
+    ),
+    "onnx": BackendKind(
+        "gscheck.backends.onnx_runtimes.adapter:start", "FILE.py:NAME", argument_required=True, runs_models=True
     ),
     "exec": BackendKind(
         "gscheck.backends.exec.program:start", "COMMAND", argument_required=True, options="any", chooses_python=False

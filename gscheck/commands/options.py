@@ -97,3 +97,13 @@ tolerance = cloup.option(
     default="fixture",
     help="Judge by the fixture's tolerances, or by the rounding bound alone.  [default: fixture]",
 )
+_FLOAT_TYPES = click.Choice(["float16", "bfloat16", "float32"])
+precision = cloup.option(
+    "--precision",
+    metavar="TYPE",
+    type=_FLOAT_TYPES,
+    help="The kernel may hold pixels, weights and sums in this type: float16, bfloat16 or float32.",
+)
+position_precision = cloup.option(
+    "--position-precision", metavar="TYPE", type=_FLOAT_TYPES, help="The kernel may hold positions in this type."
+)

@@ -51,6 +51,8 @@ def _parse_shard(context: click.Context, parameter: click.Parameter, value: str)
 @cloup.option_group(
     "Verdicts",
     options.tolerance,
+    options.precision,
+    options.position_precision,
     cloup.option("--strict", is_flag=True, help="Fail on unsupported and unverified cases, and an outdated baseline."),
     cloup.option("--baseline", metavar="FILE|bundled", help="Results that are known not to pass."),
     cloup.option("--update-baseline", is_flag=True, help="Record this run in the baseline."),
@@ -89,6 +91,8 @@ def command(
     repeat: int,
     dynamic_axes: bool,
     tolerance: str,
+    precision: str | None,
+    position_precision: str | None,
     strict: bool,
     baseline: str | None,
     update_baseline: bool,
@@ -143,7 +147,7 @@ def command(
     if model and opset:
         raise click.UsageError("a model has its own opset, so --model takes no --opset")
     run_options = RunOptions(
-        policy=Policy(ToleranceMode(tolerance)),
+        policy=Policy(ToleranceMode(tolerance), precision=precision, position_precision=position_precision),
         run_skipped=frozenset(word.lower() for text in run_skipped for word in text.split(",")),
         timeout=timeout,
         op=op,

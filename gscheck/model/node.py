@@ -62,6 +62,7 @@ class Call:
     outputs: tuple[Tensor, ...]  # These have names, types and shapes, but no values.
     dynamic_axes: bool = False
     graph: bytes | None = None  # A serialised model to run in place of the single node.
+    initializers: frozenset[str] = frozenset()  # The names of the inputs that the node's model holds as constants.
 
     @staticmethod
     def of(op: str, opset: Opset, *inputs: Array, **attrs: Any) -> "Call":
@@ -81,6 +82,11 @@ class Call:
         """The inputs that are present, by name."""
         pairs = zip(self.input_names, self.inputs, strict=True)
         return {name: array for name, array in pairs if array is not None}
+
+    @property
+    def model_feeds(self) -> dict[str, Array]:
+        """The inputs that the call's ONNX model must be fed, which are all but its initializers."""
+        return {name: array for name, array in self.feeds.items() if name not in self.initializers}
 
     @property
     def present_inputs(self) -> list[Array]:

@@ -42,6 +42,8 @@ class WorkingPrecision:
 class Policy:
     tolerance: ToleranceMode = ToleranceMode.FIXTURE
     arithmetic: Arithmetic = IEEE_ARITHMETIC
+    precision: str | None = None  # From `--precision`.
+    position_precision: str | None = None  # From `--position-precision`.
 
     def for_backend(self, info: Info, case: Case) -> "Policy":
         """The policy by which one backend is judged on one case.

@@ -109,6 +109,7 @@ class Result:
     order: int = 0  # Its place in the whole run, before any split into shards.
     asked_opset: int | None = None  # From `--opset`. Without that option, `opset` depends on what the backend has.
     revision: int = 1  # As in its Origin.
+    node: str = ""  # If the case is one node of a model that ran whole, that node's name.
 
     # Counts of output elements: those compared, those wrong, and those that the specification leaves open.
     elements: int = 0

@@ -40,6 +40,8 @@ class Tensor:
     build: Callable[[], Array] | None = field(default=None, compare=False, repr=False)
     #: Why these values may differ from the ones that the fixture's author had, if they may.
     caveat: str = ""
+    #: For an input, whether an ONNX model holds it as a constant, and is not fed it.
+    initializer: bool = field(default=False, kw_only=True)
 
     @staticmethod
     def of(name: str, values: Array) -> "Tensor":

@@ -80,6 +80,7 @@ class Operator:
             input_names=input_names,
             inputs=node.build_inputs(),
             outputs=tuple(outputs),
+            initializers=frozenset(tensor.name for tensor in node.inputs if tensor and tensor.initializer),
         )
 
     def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:

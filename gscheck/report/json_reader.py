@@ -71,6 +71,7 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
         size=entry.get("size", 0),
         profile=_profile(entry["profile"]) if entry.get("profile") else None,
         order=entry["order"],
+        node=entry.get("node", ""),
         elements=entry.get("elements", 0),
         wrong=entry.get("wrong", 0),
         open=entry.get("open", 0),

@@ -116,6 +116,7 @@ def _result(result: Result) -> JsonObject:
         "profile": _profile(result.profile) if result.profile else None,
         "again": result.again,
         "order": result.order,
+        "node": result.node,
         "failure": result.failure,
         "cause": result.cause,
         "suspects": [_suspect(suspect) for suspect in result.suspects],

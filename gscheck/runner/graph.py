@@ -76,6 +76,7 @@ class Graph:
         return replace(
             call,
             graph=self.serialised,
+            initializers=frozenset(),
             opset=self.opset if call.opset.domain == self.opset.domain else call.opset,
             input_names=tuple(value.name for value in self.inputs),
             inputs=tuple(call.inputs[position] for position in positions),

@@ -100,7 +100,10 @@ def scope_of(jobs: Sequence[Job], options: RunOptions) -> Scope:
     """`jobs` are all the run's jobs, not one shard's."""
     graph_digest = hashlib.sha256(options.graph.serialised).hexdigest() if options.graph else None
     is_auto = options.policy.tolerance is ToleranceMode.AUTO
-    rules = [is_auto, sorted(options.run_skipped), options.dynamic_axes, graph_digest]
+    rules: list[object] = [is_auto, sorted(options.run_skipped), options.dynamic_axes, graph_digest]
+    precisions = [options.policy.precision, options.policy.position_precision]
+    if any(precisions):  # Without them the digest stays what it was, so that earlier reports still merge.
+        rules.append(precisions)
     listing = json.dumps([rules, *([job.case.id, job.opset, job.cost] for job in jobs)])
     index, count = options.shard
     return Scope(hashlib.sha256(listing.encode()).hexdigest()[:16], len(jobs), index, count)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from gscheck.model.backend import BackendSpec
 from gscheck.model.case import Origin
-from gscheck.model.policy import ToleranceMode
+from gscheck.model.policy import Policy, ToleranceMode
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.text import shell_word
@@ -22,14 +22,14 @@ def rerun_command(job: Job, spec: BackendSpec, options: RunOptions, earlier: Seq
     if not options.dynamic_axes:  # With that option a failure may depend on any case before it, so they all run.
         words += [word for case_id in dict.fromkeys(case.id for case in cases) for word in ("--case", case_id)]
     opsets = dict.fromkeys(each.opset for each in (*earlier, job) if each.opset)
-    return run_command([*words, *_option_words(replace(options, opsets=tuple(opsets)))], spec)
+    return run_command([*words, *option_words(replace(options, opsets=tuple(opsets)))], spec)
 
 
 def whole_run_command(spec: BackendSpec, options: RunOptions) -> str:
     """A command that gives one worker all the cases of this shard, in order. Empty if no command started the run."""
     if options.selection is None:
         return ""
-    words = [*options.selection, *_option_words(options), "-j", "1"]
+    words = [*options.selection, *option_words(options), "-j", "1"]
     if options.shard != DEFAULT_OPTIONS.shard:
         words += ["--shard", "/".join(map(str, options.shard))]
     return run_command(words, spec)
@@ -38,23 +38,23 @@ def whole_run_command(spec: BackendSpec, options: RunOptions) -> str:
 def selection_words(
     paths: Sequence[Path], suites: Sequence[str], patterns: Sequence[str], ids: Sequence[str]
 ) -> tuple[str, ...]:
-    words = [_path_word(str(path)) for path in paths]
+    words = [path_word(str(path)) for path in paths]
     for flag, values in [("--suite", suites), ("-k", patterns), ("--case", ids)]:
         for value in values:
             words += [flag, value]
     return tuple(words)
 
 
-def _path_word(path: str) -> str:
+def path_word(path: str) -> str:
     """A path that starts with a hyphen would be read as an option."""
     return f"./{path}" if path.startswith("-") else path
 
 
 def _fixture_words(origin: Origin) -> tuple[str, ...]:
-    return ("--suite", origin.fixture) if origin.bundled else (_path_word(origin.fixture),)
+    return ("--suite", origin.fixture) if origin.bundled else (path_word(origin.fixture),)
 
 
-def _option_words(options: RunOptions) -> list[str]:
+def option_words(options: RunOptions) -> list[str]:
     words = ["--dynamic-axes"] if options.dynamic_axes else []
     if options.op:
         words += ["--op", options.op]
@@ -62,14 +62,22 @@ def _option_words(options: RunOptions) -> list[str]:
         words += ["--opset", ",".join(opset.word for opset in options.opsets)]
     if options.graph:
         words += ["--model", str(options.graph.path)]
-    if options.policy.tolerance is ToleranceMode.AUTO:
-        words += ["--tolerance", "auto"]
+    words += policy_words(options.policy)
     if options.run_skipped:
         words += ["--run-skipped", "all"]
     if options.timeout != DEFAULT_OPTIONS.timeout:
         words += ["--timeout", f"{options.timeout:g}"]
     if options.repeat > 1:
         words += ["--repeat", str(options.repeat)]
+    return words
+
+
+def policy_words(policy: Policy) -> list[str]:
+    words = ["--tolerance", "auto"] if policy.tolerance is ToleranceMode.AUTO else []
+    if policy.precision:
+        words += ["--precision", policy.precision]
+    if policy.position_precision:
+        words += ["--position-precision", policy.position_precision]
     return words
 
 

@@ -19,6 +19,9 @@ def test_it_needs_only_numpy_and_the_runtime(cli, write, python):
     write([row_case("first"), row_case("bfloat16", dtype="bfloat16"), row_case("empty", xs=[]), row_case("last")])
     results = cli.results("cases.json", "-O", f"python={python}")
     assert statuses(results) == {"first": "pass", "bfloat16": "unsupported", "empty": "pass", "last": "pass"}
+
+    write([row_case("bfloat16", dtype="bfloat16", pin=[25, 50])])
+    results = cli.results("cases.json", "-b", "numpy", "-O", f"python={python}", code=5)
     assert "ml_dtypes" in results["bfloat16"]["message"]
 
 

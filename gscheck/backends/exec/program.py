@@ -6,6 +6,7 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gscheck.backends.changed_inputs import checksum, file_checksum, require_no_changes
@@ -41,7 +42,8 @@ class ExternalBackend:
 
     def run(self, call: Call) -> Sequence[Array]:
         self.request_id += 1
-        model = serialise(call)
+        # A program feeds the model every input of the request, so none of them may be a constant.
+        model = serialise(replace(call, initializers=frozenset()))
         files = messages.CaseFiles(
             # The name is a hash of the content, so that a program can cache its sessions by path.
             model=self.folder / f"{fingerprint(model, _MODEL_NAME_LENGTH)}.onnx",

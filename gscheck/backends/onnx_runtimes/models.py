@@ -11,6 +11,8 @@ from gscheck.model.node import ONNX_DOMAIN, Call
 
 #: Each key is the first opset that needs that IR version.
 _IR_VERSIONS = {1: 3, 9: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13}
+#: Before this IR version, an initializer had to be an input of the graph too.
+_FIRST_IR_WITH_CONSTANTS = 4
 #: A model must import ONNX's own domain even if its node is from another. Every runtime in use has this opset.
 BASE_OPSET = 16
 #: The fixture reader gives each attribute the Python type of its kind, so a float attribute never holds an int.
@@ -55,7 +57,11 @@ def build_model(call: Call, *, output_sizes: bool = False) -> Any:
     for name, value in call.attrs.items():
         _fill_attribute(node.attribute.add(name=name), _attribute_kind(call, name), value)
     for name, array in call.feeds.items():
-        _declare(graph.input.add(name=name), name_of(array.dtype), array.shape, dynamic=call.dynamic_axes)
+        if name in call.initializers:
+            fill_tensor(graph.initializer.add(name=name), array)
+            model.ir_version = max(model.ir_version, _FIRST_IR_WITH_CONSTANTS)
+        else:
+            _declare(graph.input.add(name=name), name_of(array.dtype), array.shape, dynamic=call.dynamic_axes)
     for output in call.outputs:
         _declare(graph.output.add(name=output.name), output.dtype, output.shape, dynamic=not output_sizes)
     return model

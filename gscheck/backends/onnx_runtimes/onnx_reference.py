@@ -32,7 +32,7 @@ class OnnxReferenceBackend:
         limit = max_output_elements(call)
         if elements > limit:
             raise NotImplementedError(f"too slow for such a case with more than {limit:,} output elements")
-        outputs: list[Array] = self.sessions.get(call).run(None, call.feeds)
+        outputs: list[Array] = self.sessions.get(call).run(None, call.model_feeds)
         return outputs
 
 

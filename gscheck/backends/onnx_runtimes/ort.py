@@ -48,7 +48,7 @@ class OrtBackend:
             session = self.sessions.get(call)
             if _uses_bfloat16(call):
                 return self._run_with_ort_values(session, call)
-            outputs: list[Array] = session.run(None, call.feeds)
+            outputs: list[Array] = session.run(None, call.model_feeds)
             return outputs
         except Exception as error:
             raise translate_error(error, self.provider.name, call.opset) from error
@@ -74,7 +74,7 @@ class OrtBackend:
         if not hasattr(self.ort.OrtValue, "ortvalue_from_numpy_with_onnx_type"):
             raise NotImplementedError("bfloat16 is not supported by this release's Python interface")
         feeds = {}
-        for name, array in call.feeds.items():
+        for name, array in call.model_feeds.items():
             bits = array.view(f"u{array.itemsize}")
             feeds[name] = self.ort.OrtValue.ortvalue_from_numpy_with_onnx_type(bits, ONNX_CODES[name_of(array.dtype)])
         outputs = []

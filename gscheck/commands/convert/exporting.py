@@ -104,7 +104,7 @@ def _output_metadata(output: Output) -> dict[str, Any]:
 
 
 def _write_data_set(folder: Path, call: Call, expected: Sequence[Array]) -> None:
-    files = {f"input_{number}.pb": feed for number, feed in enumerate(call.feeds.items())}
+    files = {f"input_{number}.pb": feed for number, feed in enumerate(call.model_feeds.items())}
     for number, array in enumerate(expected):
         files[f"output_{number}.pb"] = call.outputs[number].name, array
     for file, (name, array) in files.items():

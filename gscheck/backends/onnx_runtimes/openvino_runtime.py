@@ -39,7 +39,7 @@ class OpenVinoBackend:
         _require_supported_types(call)
         compiled = self.sessions.get(call)
         input_names = {name for port in compiled.inputs for name in port.names}
-        feeds = {name: array for name, array in call.feeds.items() if name in input_names}
+        feeds = {name: array for name, array in call.model_feeds.items() if name in input_names}
         try:
             results = compiled(feeds)
         except RuntimeError as error:
