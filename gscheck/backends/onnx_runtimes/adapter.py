@@ -1,0 +1,121 @@
+"""`onnx:FILE.py:NAME` and `onnx:MODULE[:NAME]`: any runtime that takes an ONNX model, through the user's adapter.
+
+An adapter is a function `f(model, feeds)`, or an object with the standard `onnx.backend` interface.
+"""
+
+import inspect
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+from gscheck.backends.onnx_runtimes.models import serialise
+from gscheck.backends.onnx_runtimes.ort_errors import translate_error
+from gscheck.backends.onnx_runtimes.standard_interface import StandardInterface
+from gscheck.backends.protocol import Backend, NoKernelError
+from gscheck.backends.user_modules import callable_names, load_module, version_of
+from gscheck.errors import BackendUnavailableError, GscheckError
+from gscheck.model.backend import Info, Options
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
+from gscheck.text import all_of, suggest
+
+
+@dataclass(frozen=True)
+class AdapterBackend:
+    run_model: Callable[[Call], Any]  # It returns the outputs in any form that `_in_graph_order` takes.
+    info: Info
+
+    def run(self, call: Call) -> Sequence[Array]:
+        try:
+            returned = self.run_model(call)
+        except NotImplementedError as error:
+            # An adapter need not know whether the opset is what its runtime lacks, so an older one is always offered.
+            raise NoKernelError(str(error) or "the adapter gives no reason") from error
+        except Exception as error:
+            if type(error).__module__.startswith("onnxruntime."):
+                # Only the text of ONNX Runtime's errors tells what it does not support from a failure.
+                raise translate_error(error, "the provider", call.opset) from error
+            raise
+        return _in_graph_order(returned, [output.name for output in call.outputs])
+
+
+def _in_graph_order(returned: Any, output_names: Sequence[str]) -> list[Array]:
+    """A list or a tuple holds the outputs in order, a mapping holds them by name, and anything else is one output."""
+    if isinstance(returned, list | tuple):
+        return list(returned)
+    if not isinstance(returned, Mapping):
+        return [returned]
+    for name in output_names:
+        if name not in returned:
+            keys = all_of(f'"{key}"' for key in returned) if returned else "none"
+            raise GscheckError(f'the adapter returned no output named "{name}"', f"its keys are {keys}")
+    return [returned[name] for name in output_names]
+
+
+def start(argument: str, options: Options) -> Backend:
+    if argument.endswith(".py") or ":" not in argument:
+        file_or_module, name = argument, ""
+    else:
+        file_or_module, _, name = argument.rpartition(":")
+    module = load_module(file_or_module)
+    adapter = _find_adapter(module, file_or_module, name)
+    title = name or module.__name__
+
+    run_model: Callable[[Call], Any]
+    if hasattr(adapter, "prepare"):  # This comes first, because a class with that method is callable too.
+        _require_parameters(adapter.prepare, f"{title}.prepare", ["model"])
+        run_model = StandardInterface(adapter).run
+    else:
+        _require_parameters(adapter, title, ["model", "feeds"])
+        run_model = partial(_call_function, adapter)
+
+    info = getattr(adapter, "info", None)
+    if not isinstance(info, Info):
+        info = Info(title, _version(module))
+    # Every adapter is given whole models, so its `Info` need not say so. One that cannot run a model declines it.
+    return AdapterBackend(run_model, replace(info, runs_graphs=True))
+
+
+def _call_function(function: Callable[[bytes, dict[str, Array]], Any], call: Call) -> Any:
+    return function(serialise(call), call.model_feeds)
+
+
+def _find_adapter(module: ModuleType, file_or_module: str, name: str) -> Any:
+    """With no name, the module itself is the adapter."""
+    if not name:
+        if not hasattr(module, "prepare"):
+            hint = f"name the adapter, as in onnx:{file_or_module}:NAME"
+            raise BackendUnavailableError(f'{file_or_module} has no function "prepare"', hint)
+        return module
+    if not hasattr(module, name):
+        raise BackendUnavailableError(f'{file_or_module} has no "{name}"', suggest(name, callable_names(module)))
+    adapter = getattr(module, name)
+    if not callable(adapter) and not hasattr(adapter, "prepare"):
+        raise BackendUnavailableError(f'"{name}" in {file_or_module} is not a function, and has no "prepare"')
+    return adapter
+
+
+def _require_parameters(function: Any, name: str, parameters: Sequence[str]) -> None:
+    """A wrong signature is one error at the start, where it would otherwise be an error in every case."""
+    if not callable(function):
+        raise BackendUnavailableError(f"{name} is not a function")
+    try:
+        signature = inspect.signature(function)
+    except ValueError:  # A function that is written in C need not have a signature.
+        return
+    try:
+        signature.bind(*parameters)
+    except TypeError as error:
+        cause = f"{name}({', '.join(signature.parameters)}) cannot be called as {name}({', '.join(parameters)})"
+        raise BackendUnavailableError(cause, str(error)) from error
+
+
+def _version(module: ModuleType) -> str:
+    """A runtime's module, such as `onnxruntime.backend`, has the version of the package that it is in."""
+    package = sys.modules.get(module.__name__.partition(".")[0])
+    if package is not None and hasattr(package, "__version__") and not hasattr(module, "__version__"):
+        return version_of(package)
+    return version_of(module)
