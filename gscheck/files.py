@@ -2,10 +2,11 @@
 
 import fcntl
 import os
+import re
 import shutil
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -44,6 +45,11 @@ def walk(folder: Path, is_ignored: Callable[[str], bool] = lambda name: False) -
                 waiting.append(path)
             else:
                 waiting.appendleft(path)
+
+
+def sorted_by_number(paths: Iterable[Path]) -> list[Path]:
+    """Sort so that input_2.pb comes before input_10.pb."""
+    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
 
 
 def is_same_file_as(path: Path, descriptor: int) -> bool:

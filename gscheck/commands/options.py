@@ -66,6 +66,12 @@ patterns = cloup.option(
     help="Only cases whose id contains TEXT, or with ATTRIBUTE=VALUE, rank=N or dtype=NAME. Repeat it to narrow.",
 )
 op = cloup.option("--op", metavar="NAME", help="The operator of fixtures that don't name one.")
+feeds = cloup.option(
+    "--feeds",
+    metavar="FEEDS",
+    multiple=True,
+    help="A model's inputs: an .npz file, a test_data_set_N folder or NAME=FILE.npy. Repeatable.",
+)
 backends = cloup.option(
     "-b",
     "--backend",

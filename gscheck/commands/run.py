@@ -5,13 +5,20 @@ from dataclasses import replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 import cloup
+from click.core import ParameterSource
 
 from gscheck.commands import options
 from gscheck.commands.output import warn
 from gscheck.commands.reports import prepare_reports, report_options, write_reports
+
+if TYPE_CHECKING:
+    from gscheck.runner.whole_model.model_run import ModelRun
+
+_ONLY_FOR_FIXTURES = ("--suite", "--op", "--opset", "--model", "--repeat", "--dynamic-axes", "--shard")
 
 
 def _parse_shard(context: click.Context, parameter: click.Parameter, value: str) -> tuple[int, int]:
@@ -19,6 +26,18 @@ def _parse_shard(context: click.Context, parameter: click.Parameter, value: str)
     if not match or not 1 <= int(match[1]) <= int(match[2]):
         raise click.BadParameter("write I/N, where I runs from 1 to N")
     return int(match[1]), int(match[2])
+
+
+def _require_suitable_options(*, is_model: bool) -> None:
+    context = click.get_current_context()
+    for parameter in context.command.params:
+        if context.get_parameter_source(str(parameter.name)) is not ParameterSource.COMMANDLINE:
+            continue
+        option = parameter.opts[0]
+        if is_model and option in _ONLY_FOR_FIXTURES:
+            raise click.UsageError(f"{option} is for fixtures; `gscheck import` writes a model's nodes as fixtures")
+        if not is_model and option == "--feeds":
+            raise click.UsageError("--feeds needs a model as the PATH")
 
 
 @cloup.command("run", short_help="Run cases on backends and judge the results.")
@@ -29,6 +48,7 @@ def _parse_shard(context: click.Context, parameter: click.Parameter, value: str)
     options.patterns,
     cloup.option("--case", "ids", metavar="ID", multiple=True, help="Only the case with exactly this id. Repeatable."),
     options.op,
+    options.feeds,
     cloup.option("--run-skipped", metavar="CATEGORY|all", multiple=True, help="Run skipped cases too. Repeatable."),
 )
 @cloup.option_group(
@@ -82,6 +102,7 @@ def command(
     patterns: tuple[str, ...],
     ids: tuple[str, ...],
     op: str | None,
+    feeds: tuple[str, ...],
     run_skipped: tuple[str, ...],
     backends: tuple[str, ...],
     backend_options: tuple[str, ...],
@@ -107,6 +128,7 @@ def command(
     """Run cases on backends and judge the results.
 
     A PATH is a fixture or a folder of them. With no PATH and no --suite, the default suites run.
+    A PATH may also be one ONNX model, or a folder of test data with one, whose nodes are then judged in place.
     With no -b, the backend is ort.
 
     \b
@@ -130,12 +152,12 @@ def command(
     from gscheck.model.policy import Policy, ToleranceMode
     from gscheck.report.console import progress_bar
     from gscheck.runner.failure_limit import FailureLimit
+    from gscheck.runner.fixture_run import FixtureRun
     from gscheck.runner.graph import read_graph
-    from gscheck.runner.jobs import make_jobs
     from gscheck.runner.lane import Lane
     from gscheck.runner.options import RunOptions, parse_opsets
     from gscheck.runner.rerun_command import selection_words
-    from gscheck.runner.run import run_jobs
+    from gscheck.runner.whole_model.model import find_model
 
     baseline_file = Path(baseline) if baseline and baseline != BUNDLED else None
     if update_baseline and baseline_file is None:
@@ -160,27 +182,33 @@ def command(
         selection=selection_words(paths, suites, patterns, ids),
     )
 
+    whole_model = find_model(paths or [Path(case_id.partition("::")[0]) for case_id in ids[:1] if not suites])
+    _require_suitable_options(is_model=whole_model is not None)
+
     with Lane(specs, timeout, processes) as lane:
-        # An update of the baseline must know whether the run covers whole fixtures, so it loads every case.
-        only = None if update_baseline else CaseFilter(ids, patterns)
-        fixtures = load_or_default(paths, suites, op, ids, only)
-        jobs = make_jobs(fixtures.cases(), run_options, patterns, ids)
-        warn(fixtures.problems)
+        work: FixtureRun | ModelRun
+        if whole_model:
+            from gscheck.runner.whole_model import model_run  # A run of fixtures is spared this import.
+
+            work = model_run.ModelRun(whole_model, feeds, run_options, patterns, ids)
+        else:
+            # An update of the baseline must know whether the run covers whole fixtures, so it loads every case.
+            fixtures = load_or_default(paths, suites, op, ids, None if update_baseline else CaseFilter(ids, patterns))
+            work = FixtureRun(fixtures, run_options, patterns, ids)
+            warn(fixtures.problems)
         known = load_baseline(baseline, may_be_new=update_baseline) if baseline else Baseline()
-        model_files = run_options.graph.files() if run_options.graph else []
-        inputs = chain(fixtures.files(), files_of_backends(specs), model_files, filter(None, [baseline_file]))
+        inputs = chain(work.files(), files_of_backends(specs), filter(None, [baseline_file]))
         prepare_reports(report_files, inputs, junit_gate=junit_gate)
         failure_limit = FailureLimit(max_failures, known, strict) if max_failures else None
         with progress_bar() as progress:
-            log = run_jobs(jobs, lane, run_options, progress, failure_limit, known if baseline else None)
+            log = work.run(lane, progress, failure_limit, known if baseline else None)
 
     if report_files["json"]:
         # `merge` compares these. Shards that update a baseline each see another state of it, and that is no mistake.
         digest = None if update_baseline else baseline_digest(known)
-        log = replace(log, scope=replace(log.scope, content=fixtures.digest(), baseline=digest))
+        log = replace(log, scope=replace(log.scope, content=work.digest(), baseline=digest))
     if baseline_file and update_baseline and not log.interrupted:
-        whole_fixtures = len(log.results) == len(fixtures.cases()) * len(run_options.opsets or [None]) * len(specs)
-        known = change_baseline(baseline_file, partial(updated, log=log, whole_fixtures=whole_fixtures))
+        known = change_baseline(baseline_file, partial(updated, log=log, whole_fixtures=work.is_whole(log)))
     known_bugs = bundled_baseline() if any(result.broken for result in log.results) else None
     run = summarise(log, strict=strict, baseline=known, known_bugs=known_bugs)
     return write_reports(run, report_files, junit_gate=junit_gate, verbose=verbose)

@@ -44,7 +44,6 @@ def judge(case: Case, observation: Observation, expected: Expected | NothingExpe
         )
 
     node = case.node
-    assert node is not None, "a case that cannot be built is never run"
     match outcome:
         case Crashed() | TimedOut() | OutOfMemory() | GivenUp():
             return _error(result, node, outcome)
@@ -55,6 +54,7 @@ def judge(case: Case, observation: Observation, expected: Expected | NothingExpe
         case Raised():
             return _error(result, node, outcome)
 
+    assert node is not None, "only a node of a model that did not run has an observation and no tensors"
     if case.expect_error:
         result = _accepted_invalid_inputs(result, case, node)
     else:
@@ -104,7 +104,7 @@ def _profile(case: Case, node: Node, observation: Observation) -> Profile | None
     return operator.factors.profile(operator.call(node) if call.graph else call)
 
 
-def _error(result: Result, node: Node, outcome: Breakdown) -> Result:
+def _error(result: Result, node: Node | None, outcome: Breakdown) -> Result:
     return replace(
         result,
         status=Status.ERROR,
@@ -115,14 +115,14 @@ def _error(result: Result, node: Node, outcome: Breakdown) -> Result:
     )
 
 
-def _cause_of_error(node: Node, outcome: Breakdown) -> str:
+def _cause_of_error(node: Node | None, outcome: Breakdown) -> str:
     if isinstance(outcome, Raised) and outcome.source:
         return outcome.source
     if isinstance(outcome, OutOfMemory):
         return FailureKind.OUT_OF_MEMORY.value
     # A runtime's message is all that there is to go by. Leave out the case's own shapes, which it often quotes.
     cause = outcome.message
-    for tensor in node.tensors:
+    for tensor in node.tensors if node else ():
         cause = cause.replace(str(list(tensor.shape)), "[...]")
     return shorten(cause, _MAX_CAUSE_LENGTH)
 

@@ -31,7 +31,9 @@ def _other_sizes(shape: Shape, axis: int) -> list[int]:
 
 class Concat(BuiltInOperator):
     name = "Concat"
-    versions = Versions(name, {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)})
+    versions = Versions(
+        name, {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)}, former_names={}
+    )
     bound = ExactCopy()
 
     def check(self, node: Node) -> Iterator[Violation]:

@@ -19,6 +19,9 @@ class Versions:
     signatures: Mapping[Opset, Signature]
     #: True where a node that two versions can both express may still give different outputs in each.
     meaning_may_change: bool = False
+    #: Set if the versions before the first signature mean the same as it, but may have some inputs as attributes.
+    #: For each such attribute that had another name, it gives the input's.
+    former_names: Mapping[str, str] | None = None
 
     def at(self, opset: Opset) -> Signature | None:
         """The signature that is in force at an opset, or None if the operator does not exist there."""

@@ -4,11 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gscheck.backends.onnx_runtimes.protobuf_classes import messages
-from gscheck.backends.onnx_runtimes.user_model import declared, read_model
-from gscheck.errors import GscheckError
+from gscheck.backends.onnx_runtimes.user_model import declared, model_files, onnx_opset, read_model
 from gscheck.model.case import Case
-from gscheck.model.node import ONNX_DOMAIN, Call, Node, Opset
+from gscheck.model.node import Call, Node, Opset
 from gscheck.model.tensor import Tensor
 from gscheck.text import all_of, plural
 
@@ -36,11 +34,7 @@ class Graph:
     outputs: tuple[GraphValue, ...]
 
     def files(self) -> Iterator[Path]:
-        """The model's file, and those that hold its weights."""
-        yield self.path
-        # Loading the weights has removed the names of their files from `serialised`, so the model is read again.
-        for tensor in messages().ModelProto.FromString(self.path.read_bytes()).graph.initializer:
-            yield from (self.path.parent / entry.value for entry in tensor.external_data if entry.key == "location")
+        return model_files(self.path)
 
     def match_inputs(self, case: Case, node: Node) -> list[int]:
         """For each of the graph's inputs, the position of the node's input that feeds it: by name, or else in order."""
@@ -59,7 +53,7 @@ class Graph:
 
         named_sizes: dict[str, int] = {}
         for value, position in zip(self.inputs, positions, strict=True):
-            _check_fit(value, tensors[position], named_sizes)
+            check_fit(value, tensors[position], named_sizes)
         return positions
 
     def _check_counts(self, inputs: int, outputs: int) -> None:
@@ -86,21 +80,19 @@ class Graph:
 
 def read_graph(path: Path) -> Graph:
     model = read_model(path)
-    versions = [entry.version for entry in model.opset_import if entry.domain in ("", ONNX_DOMAIN)]
-    if not versions:
-        raise GscheckError(f"{path} names no ONNX opset")
     constants = {tensor.name for tensor in model.graph.initializer}
     inputs = [value for value in model.graph.input if value.name not in constants]
     return Graph(
         path=path,
         serialised=bytes(model.SerializeToString()),
-        opset=Opset(versions[0]),
+        opset=onnx_opset(model, path),
         inputs=tuple(GraphValue(value.name, *declared(value)) for value in inputs),
         outputs=tuple(GraphValue(value.name, *declared(value)) for value in model.graph.output),
     )
 
 
-def _check_fit(value: GraphValue, tensor: Tensor, named_sizes: dict[str, int]) -> None:
+def check_fit(value: GraphValue, tensor: Tensor, named_sizes: dict[str, int]) -> None:
+    """Raise GraphMismatchError unless the graph takes this tensor for this input."""
     if value.dtype != tensor.dtype:
         raise GraphMismatchError(f"the graph takes {value.dtype} for {value.name}, not {tensor.dtype}")
     if value.shape is not None and not _shape_fits(value.shape, tensor.shape, named_sizes):

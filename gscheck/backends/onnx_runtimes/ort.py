@@ -63,7 +63,7 @@ class OrtBackend:
         # memory arena that never shrinks would take its memory.
         settings.add_session_config_entry("session.intra_op.allow_spinning", "0")
         settings.enable_cpu_mem_arena = False
-        if sum(output.size for output in call.outputs) < _MIN_THREADED_ELEMENTS:
+        if call.graph is None and sum(output.size for output in call.outputs) < _MIN_THREADED_ELEMENTS:
             settings.intra_op_num_threads = 1
         if not self.provider.is_cpu:
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")

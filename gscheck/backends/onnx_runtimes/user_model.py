@@ -1,21 +1,25 @@
-"""Reads the user's ONNX model, and the types and shapes that it declares."""
+"""Reads the user's ONNX model, and the tensors, attributes, types and shapes that it holds."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from gscheck.backends.onnx_runtimes.protobuf_classes import messages
 from gscheck.errors import GscheckError
-from gscheck.model.dtypes import NAMES_BY_CODE
+from gscheck.model.dtypes import NAMES_BY_CODE, Array, numpy_dtype
+from gscheck.model.node import ONNX_DOMAIN, Opset
 
 
 def read_model(path: Path) -> Any:
     """Return the file's `ModelProto`, with any weights that are kept in other files loaded into it."""
     try:
         model = messages().ModelProto.FromString(path.read_bytes())
-        if any(tensor.external_data for tensor in model.graph.initializer):
+        if any(tensor.external_data for tensor in _stored_tensors(model.graph)):
             import onnx  # This import is slow, and only external weights need it.
 
-            model = onnx.load(path)
+            model = onnx.load(path, format="protobuf")
     except OSError as error:
         raise GscheckError(f"cannot read {path}: {error.strerror}") from error
     except Exception as error:  # protobuf and onnx raise many kinds of exception.
@@ -23,6 +27,57 @@ def read_model(path: Path) -> Any:
     if not model.graph.output:
         raise GscheckError(f"{path} is not a usable ONNX model: it has no graph with outputs")
     return model
+
+
+def _stored_tensors(graph: Any) -> Iterator[Any]:
+    yield from graph.initializer
+    for node in graph.node:
+        for attribute in node.attribute:
+            yield attribute.t
+            if attribute.HasField("g"):
+                yield from _stored_tensors(attribute.g)
+
+
+def model_files(path: Path) -> Iterator[Path]:
+    """The file of a model that `read_model` has accepted, and those that hold its weights."""
+    yield path
+    # Loading the weights removes the names of their files from a model, so it is read again.
+    graph = messages().ModelProto.FromString(path.read_bytes()).graph
+    entries = (entry for tensor in _stored_tensors(graph) for entry in tensor.external_data)
+    yield from dict.fromkeys(path.parent / entry.value for entry in entries if entry.key == "location")
+
+
+def onnx_opset(model: Any, path: Path) -> Opset:
+    for entry in model.opset_import:
+        if entry.domain in ("", ONNX_DOMAIN):
+            return Opset(entry.version)
+    raise GscheckError(f"{path} names no ONNX opset")
+
+
+def array_of(tensor: Any) -> Array:
+    """The values of a `TensorProto`. Raises GscheckError if it is damaged or holds no numbers."""
+    if tensor.data_type not in NAMES_BY_CODE:
+        raise GscheckError(f'the tensor "{tensor.name}" is not of a number type that gscheck has')
+    try:
+        if tensor.HasField("raw_data"):  # Exporters write this form, and it spares the slow import of onnx.
+            return np.frombuffer(tensor.raw_data, numpy_dtype(NAMES_BY_CODE[tensor.data_type])).reshape(tensor.dims)
+        from onnx import numpy_helper
+
+        return numpy_helper.to_array(tensor)
+    except ValueError as error:
+        raise GscheckError(f'the tensor "{tensor.name}" cannot be read: {error}') from error
+
+
+def attribute_value(attribute: Any) -> Any:
+    """An `AttributeProto`'s number, string or list of numbers, as JSON would give it. None for any other kind."""
+    values = {
+        attribute.INT: attribute.i,
+        attribute.FLOAT: attribute.f,
+        attribute.STRING: attribute.s.decode(errors="replace"),
+        attribute.INTS: list(attribute.ints),
+        attribute.FLOATS: list(attribute.floats),
+    }
+    return values.get(attribute.type)
 
 
 def declared(value_info: Any) -> tuple[str, tuple[int | str, ...] | None]:

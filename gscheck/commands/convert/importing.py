@@ -39,11 +39,11 @@ class Imported:
     case_counts: dict[Path, int] = field(default_factory=dict)  # For each fixture that was written.
     left_out: list[tuple[str, GscheckError]] = field(default_factory=list)  # A test's name, and why.
     newly_pinned: list[str] = field(default_factory=list)  # The exported tests whose outputs have been edited.
+    notices: list[str] = field(default_factory=list)
 
 
-def import_tests(tests: Sequence[OnnxTest], out: str, oracle: Oracle) -> Imported:
-    """`out` is a .json file or a folder."""
-    imported = Imported()
+def import_tests(tests: Sequence[OnnxTest], out: str, oracle: Oracle, imported: Imported) -> None:
+    """`out` is a .json file or a folder. What is done is recorded in `imported`."""
     by_operator: dict[Operator, list[OnnxTest]] = defaultdict(list)
     for test in tests:
         try:
@@ -57,14 +57,11 @@ def import_tests(tests: Sequence[OnnxTest], out: str, oracle: Oracle) -> Importe
     for operator, its_tests in by_operator.items():
         path = Path(out) if is_file else Path(out, f"{operator.qualified_name}.json")
         _write_fixture(path, operator, its_tests, oracle, imported)
-    return imported
 
 
 def _operator_of(test: OnnxTest) -> Operator:
-    nodes = test.model.graph.node
-    if len(nodes) != 1:
-        raise GscheckError(f"its model has {len(nodes)} nodes, and a case has one", "see `gscheck run --model`")
-    return find_operator(f"{nodes[0].domain or ONNX_DOMAIN}.{nodes[0].op_type}")
+    (node,) = test.model.graph.node
+    return find_operator(f"{node.domain or ONNX_DOMAIN}.{node.op_type}")
 
 
 def _write_fixture(
@@ -107,12 +104,12 @@ def _case(test: OnnxTest, operator: Operator, store: DataStore) -> JsonObject:
         case["opset"] = version
     case |= {key: value for key, value in test.metadata.items() if key not in _STEERING_KEYS}
     case["attrs"] = {attribute.name: _attribute(attribute) for attribute in node.attribute}
-    case["inputs"] = {key: store.tensor(array, f"{name}.{key}") for key, array in _inputs(test, signature).items()}
+    case["inputs"] = _inputs(test, signature, name, store)
     case["outputs"] = _outputs(test, name, store)
     return case
 
 
-def _inputs(test: OnnxTest, signature: Signature) -> dict[str, Array]:
+def _inputs(test: OnnxTest, signature: Signature, case_name: str, store: DataStore) -> dict[str, JsonObject]:
     """The node's inputs under the operator's formal names, which bind rightly even if an optional one is left out."""
     graph = test.model.graph
     values: dict[str, Any] = {tensor.name: tensor for tensor in graph.initializer}
@@ -132,7 +129,9 @@ def _inputs(test: OnnxTest, signature: Signature) -> dict[str, Array]:
             key = name  # Keep the test's own letter case.
         else:
             key = formal.name
-        inputs[key] = _array(values[name])
+        inputs[key] = store.tensor(_array(values[name]), f"{case_name}.{key}")
+        if name not in fed_names:
+            inputs[key]["initializer"] = True
     return inputs
 
 

@@ -1,9 +1,8 @@
 """Find ONNX tests: in folders of test data, and among the node tests that the onnx package defines in Python."""
 
-import re
 import warnings
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,10 +13,12 @@ from gscheck.backends.onnx_runtimes.user_model import read_model
 from gscheck.commands.convert.exporting import METADATA_KEY
 from gscheck.commands.convert.tolerance_files import read_tolerances
 from gscheck.errors import GscheckError
-from gscheck.files import walk
+from gscheck.files import sorted_by_number, walk
 from gscheck.fixture.source import Source
 from gscheck.model.tensor import Tolerance
 from gscheck.ops import find_operator
+from gscheck.runner.whole_model.model import TEST_MODEL
+from gscheck.runner.whole_model.nodes import list_nodes
 
 
 @dataclass(frozen=True)
@@ -37,14 +38,48 @@ class OnnxTest:
         return metadata if isinstance(metadata, dict) else {}
 
 
-def read_folder(path: Path) -> list[OnnxTest]:
-    """Every test in or below a folder. Those that `export` wrote come in the order that their cases had."""
-    models = [path] if path.is_file() else []
+@dataclass
+class Found:
+    """What some paths hold."""
+
+    tests: list[OnnxTest] = field(default_factory=list)  # Each has one node.
+    #: Models that must be run to get their nodes' inputs. Each is a file, or a folder of test data.
+    models: list[Path] = field(default_factory=list)
+
+
+def search(paths: Sequence[Path], *, has_feeds: bool) -> Found:
+    """Search in and below the paths. Tests that `export` wrote come in the order that their cases had."""
+    found = Found()
+    for path in paths:
+        tests = []
+        for file in _model_files(path):
+            model = read_model(file)
+            is_test = len(model.graph.node) == 1 and not _has_hidden_nodes(model) and not has_feeds
+            if is_test and (file != path or _has_data_beside(file) or not model.graph.input):
+                tests += _read_tests(model, file)
+            else:
+                found.models.append(file.parent if file.name == TEST_MODEL else file)
+        found.tests += sorted(tests, key=_exported_order)
+    return found
+
+
+def _model_files(path: Path) -> list[Path]:
+    files = [path] if path.is_file() else []
     if path.is_dir():
-        models = _sorted_by_number(file for file in walk(path) if file.name == "model.onnx")
-    if not models:
-        raise GscheckError(f"there is no model.onnx in or below {path}")
-    return sorted((test for model in models for test in _read_tests(model)), key=_exported_order)
+        files = sorted_by_number(file for file in walk(path) if file.name == TEST_MODEL)
+    if not files and path.suffix.lower() == ".onnx":
+        raise GscheckError(f"there is no file {path}")
+    if not files:
+        raise GscheckError(f"there is no {TEST_MODEL} in or below {path}")
+    return files
+
+
+def _has_hidden_nodes(model: Any) -> bool:
+    return any(node.hidden_in for node in list_nodes(model))
+
+
+def _has_data_beside(model_file: Path) -> bool:
+    return any(model_file.parent.glob("test_data_set_*")) or any(model_file.parent.glob("input_*.pb"))
 
 
 def _exported_order(test: OnnxTest) -> int:
@@ -52,24 +87,18 @@ def _exported_order(test: OnnxTest) -> int:
     return order if isinstance(order, int) else -1
 
 
-def _read_tests(model_file: Path) -> list[OnnxTest]:
+def _read_tests(model: Any, model_file: Path) -> list[OnnxTest]:
     """One test for each data set beside a model."""
-    model = read_model(model_file)
     folder = model_file.absolute().parent
     tolerances = read_tolerances(folder)
-    data_sets = _sorted_by_number(folder.glob("test_data_set_*")) or [folder]
+    data_sets = sorted_by_number(folder.glob("test_data_set_*")) or [folder]
     tests = []
     for number, data_set in enumerate(data_sets):
         name = f"{folder.name}_{number}" if len(data_sets) > 1 else folder.name
-        inputs = _sorted_by_number(data_set.glob("input_*.pb"))
-        outputs = _sorted_by_number(data_set.glob("output_*.pb"))
+        inputs = sorted_by_number(data_set.glob("input_*.pb"))
+        outputs = sorted_by_number(data_set.glob("output_*.pb"))
         tests.append(OnnxTest(name, model, inputs, outputs, tolerances))
     return tests
-
-
-def _sorted_by_number(paths: Iterable[Path]) -> list[Path]:
-    """Sort so that input_2.pb comes before input_10.pb."""
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(12), str(path)))
 
 
 def node_tests(ops: Sequence[str]) -> list[OnnxTest]:

@@ -43,7 +43,11 @@ def find_fits(failure: Replay) -> list[Fit]:
         for variant in variants:
             if variant.fault.noise:
                 search.try_noisy_fault(variant)
-    return _most_likely(search.fits, failure.traits) or search.pair_that_fits()
+    fits = search.fits
+    if failure.result.node:
+        # What is wrong with one node of a model need not be wrong with the others, as a wrong default would be.
+        fits = [fit for fit in fits if fit.variant.fault.per_path] or fits
+    return _most_likely(fits, failure.traits) or search.pair_that_fits()
 
 
 def suspects_among(names: Collection[str], case: Case, result: Result, policy: Policy) -> tuple[Suspect, ...]:

@@ -37,8 +37,13 @@ def conclude(results: Sequence[Result]) -> tuple[list[Result], list[Finding]]:
             for row, failure in zip(group.rows, failures, strict=True):
                 diagnosed[table.positions[row]] = failure
             findings.append(_finding(group, failures, op_name if ran_other_operators else ""))
-    findings.sort(key=lambda finding: (finding.known, -len(finding.results), finding.fault is None))
+    findings.sort(key=lambda each: (each.known, _place_in_model(each.results[0]), -len(each.results), not each.fault))
     return diagnosed, findings
+
+
+def _place_in_model(result: Result) -> int:
+    """Of a model's nodes, the first wrong one leads. For other cases this is 0, and decides nothing."""
+    return result.order if result.node else 0
 
 
 def _with_diagnosis(group: Group, row: int, naming: Naming) -> Result:
@@ -54,9 +59,8 @@ def _with_diagnosis(group: Group, row: int, naming: Naming) -> Result:
             others = [name for name in names if name != group.name]
         result = replace(result, diagnosis=tuple(name.suspect.name for name in (group.name, *others)))
     if group.name.support is not Support.OUTRIGHT:
-        result = replace(
-            result, resembles=group.name.suspect.name, condition=str(group.condition) or "only in some cases"
-        )
+        condition = str(group.condition) or f"only in some {'nodes' if result.node else 'cases'}"
+        result = replace(result, resembles=group.name.suspect.name, condition=condition)
     return result
 
 
@@ -65,7 +69,8 @@ def _finding(group: Group, failures: Sequence[Result], op_name: str) -> Finding:
     name = group.name
     title = _title(group)
     failures = sorted(
-        failures, key=lambda result: (result.known, not _bears_out(result, title), result.size, result.order)
+        failures,
+        key=lambda each: (each.known, _place_in_model(each), not _bears_out(each, title), each.size, each.order),
     )
     named = [result for result in failures if result.diagnosis and not result.suspects[0].together]
     rivals = (

@@ -85,6 +85,9 @@ class Naming:
         refuting = [row for row, result in enumerate(results) if fault in result.refutes]
         if not refuting:
             return Support.OUTRIGHT
+        if results[0].node and not is_vague:
+            # A runtime converts, fuses and schedules each node of a model by itself, so each is a path of its own.
+            return Support.ON_SOME_PATHS
         condition = separating_condition(self._table, list(suspects))
         on_its_paths = satisfying(self._table, [term for term in condition.terms if term.is_trait])
         if not on_its_paths[refuting].any() and (not is_vague or clear_count >= _MIN_CLEAR_FITS):

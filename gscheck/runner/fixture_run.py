@@ -1,0 +1,42 @@
+"""A run of fixtures, as the `run` command sees it. `whole_model.model_run` offers the same for a model."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from gscheck.fixture.loading import LoadedFixtures
+from gscheck.judge.baseline.entries import Baseline
+from gscheck.model.run import RunLog
+from gscheck.runner.failure_limit import FailureLimit
+from gscheck.runner.jobs import make_jobs
+from gscheck.runner.lane import Lane
+from gscheck.runner.options import RunOptions
+from gscheck.runner.run import run_jobs
+from gscheck.runner.schedule import Progress
+
+
+class FixtureRun:
+    def __init__(
+        self, fixtures: LoadedFixtures, options: RunOptions, patterns: Sequence[str], ids: Sequence[str]
+    ) -> None:
+        self._fixtures = fixtures
+        self._options = options
+        self._jobs = make_jobs(fixtures.cases(), options, patterns, ids)
+
+    def files(self) -> Iterator[Path]:
+        """Every file that the run reads its cases from."""
+        yield from self._fixtures.files()
+        if self._options.graph:
+            yield from self._options.graph.files()
+
+    def digest(self) -> str:
+        return self._fixtures.digest()
+
+    def is_whole(self, log: RunLog) -> bool:
+        """Whether the log has a result for every case of the fixtures."""
+        opset_count = len(self._options.opsets) or 1
+        return len(log.results) == len(self._fixtures.cases()) * opset_count * len(log.backends)
+
+    def run(
+        self, lane: Lane, progress: Progress | None, failure_limit: FailureLimit | None, baseline: Baseline | None
+    ) -> RunLog:
+        return run_jobs(self._jobs, lane, self._options, progress, failure_limit, baseline)
