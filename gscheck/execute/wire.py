@@ -59,13 +59,12 @@ def encode(message: object) -> list[bytes | memoryview]:
     buffers: list[pickle.PickleBuffer] = []
     stream = io.BytesIO()
     _Pickler(stream, protocol=5, buffer_callback=buffers.append).dump(message)
-    pickled = stream.getvalue()
-    arrays = [buffer.raw() for buffer in buffers]
-    sizes = [len(pickled), *(len(array) for array in arrays)]
-    head = struct.pack(f"<Q{len(sizes)}Q", len(sizes), *sizes) + pickled
+    parts = [stream.getbuffer(), *(buffer.raw() for buffer in buffers)]
+    sizes = [len(part) for part in parts]
+    head = struct.pack(f"<Q{len(sizes)}Q", len(sizes), *sizes)
     if sum(sizes) <= _MAX_JOINED_BYTES:
-        return [b"".join([head, *arrays])]
-    return [head, *(array for array in arrays if len(array))]
+        return [b"".join([head, *parts])]
+    return [head, *(part for part in parts if len(part))]
 
 
 def send(channel: socket.socket, message: object) -> None:
