@@ -15,6 +15,7 @@ import gscheck
 from gscheck.commands import backends, run, validate
 from gscheck.commands.audit import command as audit
 from gscheck.commands.convert import command as convert
+from gscheck.commands.convert.export_command import export_command
 from gscheck.commands.explain import command as explain
 from gscheck.commands.fuzz import command as fuzz
 from gscheck.commands.gen import command as gen
@@ -33,7 +34,7 @@ _COMMANDS = [
     fuzz.command,
     merge.command,
     convert.import_command,
-    convert.export_command,
+    export_command,
 ]
 
 
