@@ -18,7 +18,7 @@ def describe_device(info: Info) -> str:
 
 def describe_backend(info: Info) -> str:
     """Such as "ONNX Runtime 1.32.0, CPU"."""
-    runtime = f"{info.name} {info.version}"
+    runtime = f"{info.name} {info.version}".rstrip()
     return f"{runtime}, {describe_device(info)}" if info.device else runtime
 
 
@@ -29,7 +29,7 @@ def opset_name(result: Result) -> str:
 
 def where(result: Result, run: Run, backend_name: str = "") -> str:
     """Such as "on ort 1.32.0, opset 20". `backend_name` takes the place of the backend's label."""
-    place = f"on {backend_name or result.backend} {run.backend(result.backend).info.version}"
+    place = f"on {backend_name or result.backend} {run.backend(result.backend).info.version}".rstrip()
     return f"{place}, {opset_name(result)}" if result.opset else place
 
 
