@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from gscheck.backends.protocol import Backend
 
 DEFAULT_BACKEND = "ort"
+#: The backend that runs nothing, and reads the outputs that a device made from an export.
+FILES_KIND = "files"
 PLUGIN_GROUP = "gscheck.backends"
 #: Every backend takes this option. It overrides `Info.gpu`, and is not passed on to the backend.
 GPU_OPTION = "gpu"
@@ -95,6 +97,7 @@ BUILT_IN_KINDS = {
     "exec": BackendKind(
         "gscheck.backends.exec.program:start", "COMMAND", argument_required=True, options="any", chooses_python=False
     ),
+    FILES_KIND: BackendKind("gscheck.backends.files:start", "FOLDER", argument_required=True),
 }
 
 

@@ -4,9 +4,10 @@ import hashlib
 import heapq
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from gscheck.fixture.export_names import ExportNames
 from gscheck.model.case import Case
 from gscheck.model.node import Node, Opset
 from gscheck.model.policy import ToleranceMode
@@ -30,6 +31,8 @@ class Job:
     order: int = 0  # Its place in the whole run.
     opset: Opset | None = None  # From `--opset`.
     control: Node | None = None  # If the case is invalid on purpose, a valid node of the same kind.
+    #: The folders that `export` gives to the cases of the run's fixtures. None for a case that is checked alone.
+    export_names: ExportNames | None = field(default=None, compare=False, repr=False)
 
     @property
     def case_at_opset(self) -> Case:
@@ -74,10 +77,11 @@ def make_jobs(
     cases: Sequence[Case], options: RunOptions, patterns: Sequence[str] = (), ids: Sequence[str] = ()
 ) -> list[Job]:
     jobs: list[Job] = []
+    export_names = ExportNames(cases)
     for case in select(select_by_id(cases, ids), patterns):
         control = _find_control(case, cases)
         for opset in options.opsets or [None]:
-            jobs.append(Job(case, order=len(jobs), opset=opset, control=control))
+            jobs.append(Job(case, order=len(jobs), opset=opset, control=control, export_names=export_names))
     return jobs
 
 

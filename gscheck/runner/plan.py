@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from gscheck.backends.export_layout import ExportedCall
+from gscheck.backends.registry import FILES_KIND
+from gscheck.fixture.export_names import ExportNames
 from gscheck.model.backend import BackendRecord, Info
 from gscheck.model.case import Case
 from gscheck.model.node import ONNX_DOMAIN, Node, Opset
@@ -34,6 +37,8 @@ def _plan_node(job: Job, node: Node, backend: BackendRecord, options: RunOptions
 
     if skip := find_skip(case, backend.info, options.run_skipped, node.opset):
         return skip
+    if backend.spec.id.kind == FILES_KIND:
+        return _plan_reading_files(job, node)
     opsets = _opsets_to_offer(case, node, backend.info)
     if not opsets and backend.info.opsets:
         lowest, highest = backend.info.opsets
@@ -49,6 +54,18 @@ def _plan_node(job: Job, node: Node, backend: BackendRecord, options: RunOptions
     if case.expect_error:
         return RefusalRequest(tuple(NodeRequest(call) for call in calls), _plan_control(job, opsets))
     return NodeRequest(calls[0], older_calls=tuple(calls[1:]))
+
+
+def _plan_reading_files(job: Job, node: Node) -> Request | NotRun:
+    """The device has run already, on the case as `export` wrote it, so nothing else can be asked of it."""
+    case = job.case
+    if case.expect_error:
+        return NotRun(Status.UNSUPPORTED, "files cannot show that a device refused invalid inputs", node.opset)
+    if case.node and case.node.opset != node.opset:
+        return NotRun(Status.UNSUPPORTED, f"`export` writes the case at {case.node.opset}", node.opset)
+    names = job.export_names or ExportNames([case])
+    call = find_operator(case.op).call(node)
+    return NodeRequest(ExportedCall(**vars(call), folder=names.of(case), next_namesake=names.of_next_namesake(case)))
 
 
 def _plan_graph(job: Job, node: Node, graph: Graph, backend: BackendRecord, options: RunOptions) -> Request | NotRun:
