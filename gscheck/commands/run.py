@@ -135,7 +135,7 @@ def command(
     Exit codes: 0 all well; 1 failures; 2 bad usage or a bad fixture;
     3 a backend cannot start; 5 a backend had nothing judged; 130 interrupted.
     """
-    from gscheck.backends.registry import interpreter_of, parse_backends
+    from gscheck.backends.registry import FILES_KIND, interpreter_of, parse_backends
     from gscheck.execute.posix import WorkerProcess
 
     # Importing NumPy is much of a short run's time. The workers are launched first, so that they do it meanwhile.
@@ -193,7 +193,9 @@ def command(
             work = model_run.ModelRun(whole_model, feeds, run_options, patterns, ids)
         else:
             # An update of the baseline must know whether the run covers whole fixtures, so it loads every case.
-            fixtures = load_or_default(paths, suites, op, ids, None if update_baseline else CaseFilter(ids, patterns))
+            # So does the files backend, because the name of a case's folder depends on the other cases.
+            loads_all = update_baseline or any(spec.id.kind == FILES_KIND for spec in specs)
+            fixtures = load_or_default(paths, suites, op, ids, None if loads_all else CaseFilter(ids, patterns))
             work = FixtureRun(fixtures, run_options, patterns, ids)
             warn(fixtures.problems)
         known = load_baseline(baseline, may_be_new=update_baseline) if baseline else Baseline()

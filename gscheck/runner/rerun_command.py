@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from gscheck.backends.registry import FILES_KIND
 from gscheck.model.backend import BackendSpec
 from gscheck.model.case import Origin
 from gscheck.model.policy import Policy, ToleranceMode
@@ -18,6 +19,8 @@ def rerun_command(job: Job, spec: BackendSpec, options: RunOptions, earlier: Seq
     origins = [case.origin for case in cases if case.origin]
     if len(origins) < len(cases):
         return ""
+    if spec.id.kind == FILES_KIND and job.export_names:
+        origins = [*job.export_names.origins_needed_for(job.case), *origins]
     words = [word for fixture in dict.fromkeys(map(_fixture_words, origins)) for word in fixture]
     if not options.dynamic_axes:  # With that option a failure may depend on any case before it, so they all run.
         words += [word for case_id in dict.fromkeys(case.id for case in cases) for word in ("--case", case_id)]

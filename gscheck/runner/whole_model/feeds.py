@@ -9,10 +9,10 @@ import numpy as np
 from gscheck.errors import GscheckError
 from gscheck.files import display_path, sorted_by_number
 from gscheck.fixture import generators
-from gscheck.fixture.tensor_files import SUFFIXES, as_plain_array, read_tensor_file
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.tensor import Shape, Tensor
+from gscheck.model.tensor_files import SUFFIXES, as_plain_array, read_tensor_file
 from gscheck.runner.graph import GraphMismatchError, check_fit
 from gscheck.runner.whole_model.model import Model
 from gscheck.text import all_of, plural, suggest
