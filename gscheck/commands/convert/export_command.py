@@ -1,5 +1,7 @@
 """`gscheck export`."""
 
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -15,27 +17,62 @@ from gscheck.text import plural
 @options.suites
 @options.patterns
 @options.op
+@click.option("--fair", is_flag=True, help="Leave out the cases that a correct kernel may fail in a plain comparison.")
 @click.option("-o", "--out", metavar="FOLDER", type=options.FILE_OR_FOLDER, required=True, help="Where to write.")
 def export_command(
-    paths: tuple[Path, ...], suites: tuple[str, ...], patterns: tuple[str, ...], op: str | None, out: Path
+    paths: tuple[Path, ...], suites: tuple[str, ...], patterns: tuple[str, ...], op: str | None, fair: bool, out: Path
 ) -> int:
     """Write each case as a folder with model.onnx and test_data_set_0, as onnx_test_runner reads them.
 
     A PATH is a fixture or a folder of them. With no PATH and no --suite, the default suites are written.
+    `gscheck run -b files:FOLDER` judges the outputs that a device computes for them.
     """
-    from gscheck.commands.convert.exporting import Exporter
+    from gscheck.commands.convert.exporting import write_case
+    from gscheck.commands.convert.fairness import ANY_DEVICE, find_unfairness
     from gscheck.execute.oracle import Oracle
+    from gscheck.fixture.export_names import ExportNames
     from gscheck.fixture.loading import load_or_default
+    from gscheck.judge.expected import expect
     from gscheck.runner.selection import select
 
     loaded = load_or_default(paths, suites, op)
-    fixtures = loaded.valid()
+    names = ExportNames(loaded.cases())
+    selected = [(fixture, case) for fixture in loaded.valid() for case in select(fixture.cases, patterns)]
     warn(loaded.problems)
+    written = leftovers = 0
+    unfair_ids: dict[str, list[str]] = defaultdict(list)  # The key is the reason.
     with Oracle() as oracle:
-        exporter = Exporter(out, oracle)
-        for fixture in fixtures:
-            for case in select(fixture.cases, patterns):
-                if remark := exporter.export(case, fixture):
-                    say(f"{case.id}: {remark}")
-    say(f"{out}: {plural(exporter.count, 'case')}")
-    return ExitCode.OK if exporter.count else ExitCode.NOTHING_JUDGED
+        for fixture, case in selected:
+            if case.node is None:
+                say(f"{case.id}: left out, as {case.unbuildable_reason}")
+                continue
+            folder = out / names.of(case)
+            expected = expect(case, ANY_DEVICE, oracle.outputs)
+            unfairness = find_unfairness(expected)
+            if unfairness:
+                unfair_ids[unfairness].append(case.id)
+            if not (fair and unfairness):
+                write_case(folder, case, fixture, expected, order=written)
+                written += 1
+            elif folder.exists():
+                leftovers += 1
+
+    _report_unfair_cases(unfair_ids, are_left_out=fair)
+    say(f"{out}: {plural(written, 'case')}")
+    if leftovers:
+        warn([f"warning: {out} still holds {leftovers:,} of the cases that were left out; export to an empty folder"])
+    return ExitCode.OK if written else ExitCode.NOTHING_JUDGED
+
+
+def _report_unfair_cases(ids_by_reason: Mapping[str, Sequence[str]], *, are_left_out: bool) -> None:
+    if not ids_by_reason:
+        return
+    cases = plural(sum(map(len, ids_by_reason.values())), "case")
+    if are_left_out:
+        say(f"left out {cases} that a correct kernel may fail in a plain comparison:")
+    else:
+        say(
+            f"a correct kernel may fail {cases} in a plain comparison; use --fair, or `run -b files:FOLDER`:"
+        )
+    for reason, ids in sorted(ids_by_reason.items(), key=lambda item: len(item[1]), reverse=True):
+        say(f"{len(ids):>6,}  {reason}, as in {ids[0]}")
