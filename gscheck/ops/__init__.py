@@ -13,7 +13,7 @@ from gscheck.ops.schema_operator import SchemaOperator, schemas
 from gscheck.ops.slice import Slice
 from gscheck.text import closest
 
-__all__ = ["BUILT_IN_OPERATORS", "find_operator", "grid_sample", "is_built_in", "operator_of"]
+__all__ = ["BUILT_IN_OPERATORS", "DEFAULT_OPERATOR", "find_operator", "grid_sample", "is_built_in", "operator_of"]
 
 #: List a new operator here.
 BUILT_IN_OPERATORS: tuple[BuiltInOperator, ...] = (
@@ -24,6 +24,8 @@ BUILT_IN_OPERATORS: tuple[BuiltInOperator, ...] = (
     Slice(),
     Concat(),
 )
+#: The operator of arrays that are judged without a fixture, unless the user names another.
+DEFAULT_OPERATOR = GridSample.name
 _BUILT_IN_BY_NAME = {operator.qualified_name.lower(): operator for operator in BUILT_IN_OPERATORS}
 
 
