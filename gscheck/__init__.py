@@ -8,7 +8,7 @@ from typing import Any
 
 __version__ = "0.1.0"
 
-__all__ = ["Call", "GscheckError", "Info", "Result", "Run", "grid_sample", "load", "run"]
+__all__ = ["Call", "GscheckError", "Info", "Result", "Run", "assert_conforms", "grid_sample", "load", "run"]
 
 
 def __getattr__(name: str) -> Any:

@@ -71,8 +71,6 @@ def _report_unfair_cases(ids_by_reason: Mapping[str, Sequence[str]], *, are_left
     if are_left_out:
         say(f"left out {cases} that a correct kernel may fail in a plain comparison:")
     else:
-        say(
-            f"a correct kernel may fail {cases} in a plain comparison; use --fair, or `run -b files:FOLDER`:"
-        )
+        say(f"a correct kernel may fail {cases} in a plain comparison; use --fair, or `run -b files:FOLDER`:")
     for reason, ids in sorted(ids_by_reason.items(), key=lambda item: len(item[1]), reverse=True):
         say(f"{len(ids):>6,}  {reason}, as in {ids[0]}")

@@ -1,0 +1,83 @@
+"""From bare arrays to a finished run with one result. The kernel has run already, so only the last step is left."""
+
+import time
+from dataclasses import dataclass, replace
+
+from gscheck.errors import GscheckError
+from gscheck.execute.oracle import Oracle
+from gscheck.judge.examining import examine_failures
+from gscheck.judge.expected import Expected, NothingExpected, expect
+from gscheck.judge.summary import summarise
+from gscheck.judge.verdict import judge
+from gscheck.model.backend import BackendId, BackendRecord, BackendSpec, Info
+from gscheck.model.case import Case
+from gscheck.model.observation import Observation, Returned
+from gscheck.model.policy import Policy
+from gscheck.model.result import FailureKind, Result, Status
+from gscheck.model.run import Run, RunLog
+from gscheck.ops.schema_operator import NoOracleError
+from gscheck.runner.given.node import Given, make_node
+from gscheck.runner.given.slips import LIST_HINT, as_float32, find_slip
+
+#: Reports call the unknown kernel by this label.
+_LABEL = "actual"
+_SPEC = BackendSpec(_LABEL, text=_LABEL, id=BackendId(_LABEL))
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    case: Case
+    backend: BackendRecord
+    result: Result
+
+
+def judge_given(given: Given, policy: Policy, *, gpu_option: str, again: str = "") -> Run:
+    """Raises GscheckError if the inputs are invalid. `gpu_option` is how the user sets `gpu`, for a hint to quote."""
+    began = time.perf_counter()
+    with Oracle() as oracle:
+        try:
+            verdict = _judge(given, policy, oracle)
+        except GscheckError as error:
+            lines = filter(None, [str(error), find_slip(given)])
+            raise GscheckError("\n".join(lines)) from error
+        # Reports group results by their fixture. With none, the operator's name takes its place.
+        result = verdict.result.changed(fixture=given.operator.name)
+        if result.broken:
+            hint = _find_hint(result, given, policy, oracle, gpu_option)
+            result = result.changed(details=(*result.details, hint) if hint else result.details, again=again)
+
+    log = RunLog((verdict.backend,), (result,))
+    if result.broken:
+        log = examine_failures(log, lambda result: verdict.case, policy)
+    return summarise(replace(log, seconds=time.perf_counter() - began))
+
+
+def _judge(given: Given, policy: Policy, oracle: Oracle) -> _Verdict:
+    node, reference = make_node(given)
+    call = given.operator.call(node)
+    case = Case(given.name, given.operator.qualified_name, node, input_names=tuple(call.feeds))
+    info = Info("the given outputs", version="", device="GPU" if given.gpu else "", gpu=given.gpu)
+    backend = BackendRecord(_SPEC, info)
+    expected: Expected | NothingExpected
+    try:
+        correct = oracle.outputs(call) if reference is None else reference
+        expected = expect(case, policy.for_backend(info, case), lambda call: correct)
+    except NoOracleError as error:
+        expected = NothingExpected(str(error))
+    observation = Observation(backend, Returned(given.outputs), node.opset, call=call)
+    return _Verdict(case, backend, judge(case, observation, expected))
+
+
+def _find_hint(failure: Result, given: Given, policy: Policy, oracle: Oracle, gpu_option: str) -> str:
+    """Look for a cause in how the arrays were passed, as the kernel itself may be right."""
+
+    def passes(changed: Given) -> bool:
+        return _judge(changed, policy, oracle).result.status is Status.PASS
+
+    if failure.failure is not FailureKind.WRONG_VALUES:
+        return find_slip(given)
+    if (narrowed := as_float32(given)) and passes(narrowed):
+        return f"as float32 it passes; {LIST_HINT}"
+    if not given.gpu and passes(replace(given, gpu=True)):
+        return f"flushed subnormals explain it; if a GPU computed this, use {gpu_option}"
+    return ""

@@ -1,0 +1,105 @@
+"""Make a node from bare arrays. The types and shapes of its outputs follow from its inputs."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from gscheck.errors import GscheckError
+from gscheck.fixture.binding import UnboundCase, bind
+from gscheck.model.dtypes import Array, name_of
+from gscheck.model.node import Attrs, Node
+from gscheck.model.tensor import Output, Tensor
+from gscheck.ops.operator import BuiltInOperator, Operator
+from gscheck.ops.signature import Formal, Violation
+from gscheck.runner.given.inference import infer_outputs
+from gscheck.text import all_of, plural
+
+
+@dataclass(frozen=True)
+class Given:
+    """One use of an operator, and the outputs that some kernel gave for it."""
+
+    name: str  # What reports call it.
+    operator: Operator
+    attrs: Attrs  # As a fixture has them.
+    inputs: tuple[Array | None, ...]  # They are in ONNX's order, with None for one that is left out.
+    outputs: tuple[Array, ...]
+    gpu: bool  # Whether the kernel ran on a GPU.
+
+
+def make_node(given: Given) -> tuple[Node, Sequence[Array] | None]:
+    """The node, and its correct outputs if gscheck has a reference. Raises GscheckError if the inputs are invalid."""
+    operator = given.operator
+    node = _bind(given)
+    call = operator.call(node)
+    if isinstance(operator, BuiltInOperator):
+        reference = operator.reference(call)
+        correct = [(name_of(array.dtype), array.shape) for array in reference]
+    else:
+        reference = None
+        correct = infer_outputs(call)
+    outputs = [Output(output.name, *each) for output, each in zip(node.outputs, correct, strict=True)]
+    node = replace(node, outputs=tuple(outputs))
+    # With the right outputs in place, any rule that is still broken is the fault of the inputs, such as a negative size.
+    if violations := operator.violations(node):
+        raise _invalid(violations)
+    return node, reference
+
+
+def _bind(given: Given) -> Node:
+    """Binding needs outputs, so the given ones stand in. Whatever is wrong with those is a verdict, and no error."""
+    operator = given.operator
+    opsets = operator.versions.default_opsets(operator.domain)
+    signature = operator.versions.at_or_newest(opsets[0])
+    input_names = _names(signature.inputs, len(given.inputs), operator, "input")
+    output_names = _names(signature.outputs, len(given.outputs), operator, "output")
+    inputs = {
+        name: Tensor.of(name, array) for name, array in zip(input_names, given.inputs, strict=True) if array is not None
+    }
+    outputs = {
+        name: Output(name, name_of(array.dtype), array.shape)
+        for name, array in zip(output_names, given.outputs, strict=True)
+    }
+    _require_nothing_implied(given, inputs)
+
+    unbound = UnboundCase(attrs=given.attrs, args={}, inputs=inputs, outputs=outputs, onnx_names={})
+    failures = []
+    for opset in opsets:
+        binding = bind(operator, unbound, [opset])
+        violations = [*binding.unmapped, *(each for each in binding.broken if each.where[:1] != ("outputs",))]
+        if binding.node and not violations:
+            return binding.node
+        failures.append(violations)
+    failures.sort(key=len)
+    raise _invalid(failures[0])
+
+
+def _require_nothing_implied(given: Given, input_names: Iterable[str]) -> None:
+    """A node's outputs may say something that its inputs leave out. Here they are what is judged, so they must not."""
+    stated = {name.lower() for name in (*input_names, *given.attrs)}
+    for name in given.operator.implied_inputs([array.shape for array in given.outputs], given.attrs, stated):
+        if name not in stated:
+            raise GscheckError(f'{given.operator.name} needs the input "{name}"')
+    count = given.attrs.get("num_outputs", len(given.outputs))
+    if count != len(given.outputs):
+        raise GscheckError(f"got {plural(len(given.outputs), 'output')}, but num_outputs is {count}")
+
+
+def _names(formals: Sequence[Formal], count: int, operator: Operator, noun: str) -> list[str]:
+    """ONNX's names for so many inputs or outputs, in lower case as fixtures write them."""
+    names = [formal.name.lower() for formal in formals]
+    if formals and formals[-1].variadic:
+        variadic = names.pop()
+        names += [f"{variadic}{number}" for number in range(count - len(names))]
+    if count > len(names):
+        has = all_of(names) if names else "none"
+        raise GscheckError(f"got {plural(count, noun)}, but {operator.name} has {has}")
+    return names[:count]
+
+
+def _invalid(violations: Sequence[Violation]) -> GscheckError:
+    lines = []
+    for violation in violations:
+        # `where` is a path into a fixture, such as inputs.grid.shape. With no fixture, only the name in it helps.
+        line = ": ".join([*violation.where[1:2], violation.cause])
+        lines.append(f"{line}; {violation.hint}" if violation.hint else line)
+    return GscheckError("\n".join(lines))
