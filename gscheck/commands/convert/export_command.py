@@ -1,7 +1,7 @@
 """`gscheck export`."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 import click
@@ -48,7 +48,8 @@ def export_command(
                 continue
             folder = out / names.of(case)
             expected = expect(case, ANY_DEVICE, oracle.outputs)
-            unfairness = find_unfairness(expected)
+            # The search takes as long as the export itself. To recommend --fair, one example is enough.
+            unfairness = find_unfairness(expected) if fair or not unfair_ids else None
             if unfairness:
                 unfair_ids[unfairness].append(case.id)
             if not (fair and unfairness):
@@ -57,20 +58,22 @@ def export_command(
             elif folder.exists():
                 leftovers += 1
 
-    _report_unfair_cases(unfair_ids, are_left_out=fair)
+    if unfair_ids:
+        say(*(_describe_left_out(unfair_ids) if fair else _recommend_fair(unfair_ids)))
     say(f"{out}: {plural(written, 'case')}")
     if leftovers:
         warn([f"warning: {out} still holds {leftovers:,} of the cases that were left out; export to an empty folder"])
     return ExitCode.OK if written else ExitCode.NOTHING_JUDGED
 
 
-def _report_unfair_cases(ids_by_reason: Mapping[str, Sequence[str]], *, are_left_out: bool) -> None:
-    if not ids_by_reason:
-        return
-    cases = plural(sum(map(len, ids_by_reason.values())), "case")
-    if are_left_out:
-        say(f"left out {cases} that a correct kernel may fail in a plain comparison:")
-    else:
-        say(f"a correct kernel may fail {cases} in a plain comparison; use --fair, or `run -b files:FOLDER`:")
+def _describe_left_out(ids_by_reason: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    count = sum(map(len, ids_by_reason.values()))
+    yield f"left out {plural(count, 'case')} that a correct kernel may fail in a plain comparison:"
     for reason, ids in sorted(ids_by_reason.items(), key=lambda item: len(item[1]), reverse=True):
-        say(f"{len(ids):>6,}  {reason}, as in {ids[0]}")
+        yield f"{len(ids):>6,}  {reason}, as in {ids[0]}"
+
+
+def _recommend_fair(ids_by_reason: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    for reason, ids in ids_by_reason.items():
+        yield f"a correct kernel may fail some cases in a plain comparison, such as {ids[0]} ({reason})"
+    yield "--fair leaves those out, and `gscheck run -b files:FOLDER` judges them rightly"

@@ -12,7 +12,6 @@ from gscheck.blocks import slices
 from gscheck.commands.convert.tolerance_files import exported_tolerance
 from gscheck.judge.compare import Criterion, allowance, distance
 from gscheck.judge.expected import Expected, NothingExpected
-from gscheck.model.dtypes import smallest_normal
 from gscheck.model.policy import Arithmetic, Policy
 from gscheck.model.tensor import Tolerance
 
@@ -54,10 +53,6 @@ def _unfairness_of_output(criterion: Criterion, tolerance: Tolerance) -> Unfairn
         own = criterion.tolerance
         is_covered = own.absolute <= tolerance.absolute and own.relative <= tolerance.relative
         return None if is_covered else Unfairness.ONE_TOLERANCE
-    # This limit is cheap, and spares computing the bound of each element.
-    widest_error = expectation.widest_error() + smallest_normal(criterion.expected.dtype)
-    if not criterion.pinned and widest_error <= tolerance.absolute:
-        return None
 
     for block in slices(criterion.expected.size, _BLOCK_ELEMENTS):
         values = criterion.expected[block]

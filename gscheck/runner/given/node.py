@@ -39,7 +39,7 @@ def make_node(given: Given) -> tuple[Node, Sequence[Array] | None]:
         correct = infer_outputs(call)
     outputs = [Output(output.name, *each) for output, each in zip(node.outputs, correct, strict=True)]
     node = replace(node, outputs=tuple(outputs))
-    # With the right outputs in place, any rule that is still broken is the fault of the inputs, such as a negative size.
+    # With the right outputs in place, a rule that is still broken is the fault of an input, such as a negative size.
     if violations := operator.violations(node):
         raise _invalid(violations)
     return node, reference
