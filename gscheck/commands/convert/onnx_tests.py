@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from gscheck.backends.export_layout import MODEL_FILE
 from gscheck.backends.onnx_runtimes.user_model import read_model
 from gscheck.commands.convert.exporting import METADATA_KEY
 from gscheck.commands.convert.tolerance_files import read_tolerances
@@ -17,7 +18,6 @@ from gscheck.files import sorted_by_number, walk
 from gscheck.fixture.source import Source
 from gscheck.model.tensor import Tolerance
 from gscheck.ops import find_operator
-from gscheck.runner.whole_model.model import TEST_MODEL
 from gscheck.runner.whole_model.nodes import list_nodes
 
 
@@ -58,7 +58,7 @@ def search(paths: Sequence[Path], *, has_feeds: bool) -> Found:
             if is_test and (file != path or _has_data_beside(file) or not model.graph.input):
                 tests += _read_tests(model, file)
             else:
-                found.models.append(file.parent if file.name == TEST_MODEL else file)
+                found.models.append(file.parent if file.name == MODEL_FILE else file)
         found.tests += sorted(tests, key=_exported_order)
     return found
 
@@ -66,11 +66,11 @@ def search(paths: Sequence[Path], *, has_feeds: bool) -> Found:
 def _model_files(path: Path) -> list[Path]:
     files = [path] if path.is_file() else []
     if path.is_dir():
-        files = sorted_by_number(file for file in walk(path) if file.name == TEST_MODEL)
+        files = sorted_by_number(file for file in walk(path) if file.name == MODEL_FILE)
     if not files and path.suffix.lower() == ".onnx":
         raise GscheckError(f"there is no file {path}")
     if not files:
-        raise GscheckError(f"there is no {TEST_MODEL} in or below {path}")
+        raise GscheckError(f"there is no {MODEL_FILE} in or below {path}")
     return files
 
 

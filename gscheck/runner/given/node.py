@@ -65,7 +65,7 @@ def _bind(given: Given) -> Node:
     failures = []
     for opset in opsets:
         binding = bind(operator, unbound, [opset])
-        violations = [*binding.unmapped, *(each for each in binding.broken if each.where[:1] != ("outputs",))]
+        violations = binding.violations_besides_outputs
         if binding.node and not violations:
             return binding.node
         failures.append(violations)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gscheck.backends.export_layout import MODEL_FILE
 from gscheck.backends.onnx_runtimes.user_model import array_of, attribute_value, declared, model_files, read_model
 from gscheck.errors import GscheckError
 from gscheck.files import display_path
@@ -16,8 +17,6 @@ from gscheck.model.dtypes import Array
 from gscheck.runner.graph import GraphValue
 from gscheck.runner.whole_model.nodes import ModelNode, list_nodes
 
-#: The name of the model in a folder of ONNX test data.
-TEST_MODEL = "model.onnx"
 #: The forms in which a Constant node may give numbers without a tensor, and the type that each implies.
 _LITERAL_TYPES = {"value_float": np.float32, "value_floats": np.float32, "value_int": np.int64, "value_ints": np.int64}
 
@@ -32,7 +31,7 @@ def find_model(paths: Sequence[Path]) -> Path | None:
 
 def _is_test_data(path: Path) -> bool:
     """A folder of fixtures may hold a graph for `--model` too, and is still a folder of fixtures."""
-    has_model = os.path.isfile(path / TEST_MODEL)  # noqa: PTH113 - Path.is_file raises on some bad paths.
+    has_model = os.path.isfile(path / MODEL_FILE)  # noqa: PTH113 - Path.is_file raises on some bad paths.
     return has_model and not any(map(may_be_fixture, path.rglob("*")))
 
 
@@ -41,7 +40,7 @@ class Model:
         """`path` is the model's file, or a folder of test data that holds it."""
         self.path = path
         self.label = display_path(path)
-        self.file = path / TEST_MODEL if path.is_dir() else path
+        self.file = path / MODEL_FILE if path.is_dir() else path
         self.proto = read_model(self.file)
         self.nodes: list[ModelNode] = list_nodes(self.proto)
 

@@ -30,8 +30,7 @@ def _build(node: ModelNode, model: Model, tensors: Mapping[str, Array]) -> Node:
         raise GscheckError("one of its tensors does not hold numbers")
 
     binding = _bind(node, model, tensors)
-    violations = [*binding.unmapped, *(each for each in binding.broken if each.where[:1] != ("outputs",))]
-    if violations:
+    if violations := binding.violations_besides_outputs:
         first = violations[0]
         raise GscheckError(f"it breaks a rule of {node.operator.name}: {'.'.join(first.where)}: {first.cause}")
     assert binding.node is not None
