@@ -31,8 +31,11 @@ lint: $(VENV)/.test
 suites: $(VENV)/.run
 	$(BIN)/python -m scripts.make_suites
 
-baseline findings: $(VENV)/.all
-	$(BIN)/python -m scripts.make_$@
+baseline: $(VENV)/.all
+	$(BIN)/python -m scripts.make_baseline
+
+findings: $(VENV)/.all $(VENV)/runtimes/.done
+	$(BIN)/python -m scripts.make_findings $(VENV)/runtimes/bin/python
 
 bench: $(VENV)/.all
 	$(BIN)/python -m tests.benchmarks.speed
@@ -56,12 +59,19 @@ $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.all: $(VENV)/.test
-	$(INSTALL) --editable '.[torch,openvino,ort-webgpu]'
+	$(INSTALL) --editable '.[torch,openvino,ort-webgpu]' opencv-python-headless tract
 	touch $@
 
 $(VENV)/old-ort/.done: | $(BIN)/python
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet onnxruntime==1.16.3 'numpy<2'
+	touch $@
+
+# These runtimes are large, and only the findings page needs them.
+$(VENV)/runtimes/.done: constraints.txt | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --constraint constraints.txt \
+		apache-tvm iree-base-compiler iree-base-runtime mnn ncnn onnx
 	touch $@
 
 docs/examples/ort-web/node_modules: docs/examples/ort-web/package.json

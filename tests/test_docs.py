@@ -17,11 +17,18 @@ from tests.support import needs
 PAGES = [needs.ROOT / "README.md", *sorted((needs.ROOT / "docs").glob("*.md"))]
 
 
+def runtimes_in(block):
+    """The optional runtimes that a block imports, or that it names in a label or in an adapter's file name."""
+    modules = needs.ADAPTER_MODULES.items()
+    return [runtime for runtime, module in modules if re.search(rf"import {module}|{runtime}(=onnx:|\.py)", block)]
+
+
 def blocks(language):
     parameters = []
     for page in PAGES:
         for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)):
-            marks = [pytest.mark.slow] if re.search("gscheck (audit|fuzz|merge)", block) else []
+            is_slow = re.search("gscheck (audit|fuzz|merge)", block) or runtimes_in(block)
+            marks = [pytest.mark.slow] if is_slow else []
             parameters.append(pytest.param(block, id=f"{page.stem}-{number}", marks=marks))
     return parameters
 
@@ -39,6 +46,8 @@ def shell(tmp_path):
 def test_console_examples(shell, block):
     if "wgsl:" in block:
         needs.backend("webgpu")
+    for runtime in runtimes_in(block):
+        needs.adapter(runtime)
     for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", block, re.MULTILINE):
         done = shell(command)
         pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.", shown)))
@@ -49,9 +58,12 @@ def test_console_examples(shell, block):
 
 @pytest.mark.parametrize("block", blocks("python"))
 def test_python_examples(shell, block):
+    for runtime in runtimes_in(block):
+        needs.adapter(runtime)
     done = shell("python -", input=block)
     assert (done.returncode, done.stderr) == (0, "")
     assert "def grid_sample" not in block or block in (needs.EXAMPLES / "kernel.py").read_text()
+    assert "readNetFromONNX" not in block or block in (needs.EXAMPLES / "adapter.py").read_text()
 
 
 @pytest.mark.parametrize("block", blocks("json"))

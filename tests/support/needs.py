@@ -1,6 +1,7 @@
 """Optional backends. A test skips, with the reason, where one is missing, unless it is required."""
 
 import functools
+import importlib.util
 import os
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from gscheck.model.backend import Info
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "docs" / "examples"
+#: The runtimes whose example adapters are tested, and the module that each one needs.
+ADAPTER_MODULES = {"opencv": "cv2", "tract": "tract"}
 
 
 def missing(name, why):
@@ -29,6 +32,13 @@ def backend(text):
     if not isinstance(found := _probe(text), Info):
         missing(text, str(found).partition("\n")[0])
     return text
+
+
+def adapter(runtime):
+    """The `-b` value for a runtime's example adapter. Only a missing runtime skips a test, and not a broken adapter."""
+    if importlib.util.find_spec(ADAPTER_MODULES[runtime]) is None:
+        missing(runtime, "run `make test-all` to install it")
+    return f"{runtime}=onnx:{EXAMPLES}/adapters/on_{runtime}.py:run"
 
 
 def faulty_kernel(fault):

@@ -59,11 +59,11 @@ def run(model, feeds):
     tensors = {tensor.name: np.array(onnx.numpy_helper.to_array(tensor)) for tensor in graph.initializer} | feeds
     x, grid = (tensors[name] for name in node.input)
     if x.dtype != np.float32 or grid.dtype != np.float32:
-        raise NotImplementedError("the layer takes only float32")
+        raise NotImplementedError("the adapter takes only float32")
     if x.ndim not in (4, 5):
-        raise NotImplementedError("the layer takes only 2 or 3 spatial axes")
+        raise NotImplementedError("the adapter takes only 2 or 3 spatial axes")
     if x.size == 0 or grid.size == 0:
-        raise NotImplementedError("ncnn takes an empty tensor for a missing one")
+        raise NotImplementedError("the adapter takes no empty tensor")
 
     network = load(node)
     # The layer has no batch axis, so each item is sampled by itself.

@@ -1,0 +1,1 @@
+"""The parts of the findings page. `scripts/make_findings.py` puts them together."""
