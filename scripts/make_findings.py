@@ -33,6 +33,7 @@ What real runtimes support and get wrong in GridSample. `make findings` writes t
 The counts are of the default suites' cases whose output has up to {max_output_size} elements.
 The rows for 2 and 3 axes count float32 cases, those for 1 and 4 axes count every type, and those for a type
 count cases with 2 axes. An `error` counts as wrong.
+A runtime that reads outside the image or has a race can get a few more or fewer cases wrong in another run.
 
 ### Built-in backends
 
@@ -42,14 +43,13 @@ count cases with 2 axes. An `error` counts as wrong.
 
 The slow runtimes get a random sample of each row's cases, drawn with the seed {seed}: at most
 {sample_sizes}.
-A runtime that reads outside the image or has a race can get a few more or fewer cases wrong in another run.
 
 {adapter_support}
 
 ## Bugs
 
 Each case but `cubic_race` samples one point of one image, and its right value comes from exact fractions.
-What a runtime did instead is in bold. A runtime that a row does not name declined the case.
+What a runtime did instead is in bold. A runtime that a row does not name got it right.
 Attributes that are not named have their defaults. A list is one row of pixels, and "aligned" means `align_corners=1`.
 `gscheck run docs/examples/bugs.json -b BACKEND` replays the cases. The race needs two idle cores and `--repeat 200`.
 
@@ -71,7 +71,7 @@ def measure(runtime: Runtime, other_python: str) -> Measured:
         version = describe_backend(worker.backend.info)
         print(version, flush=True)
         support = support_column(worker, runtime.sample_size)
-        return Measured(runtime, version, support, answers_of(worker, runtime.run_count))
+        return Measured(runtime, version, support, answers_of(worker, runtime.race_runs))
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

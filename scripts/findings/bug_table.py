@@ -8,23 +8,26 @@ import gscheck
 from gscheck.execute.executor import Executor
 from gscheck.model.case import Case
 from gscheck.model.json_values import show, to_json_values
-from gscheck.model.result import FailureKind, Status
+from gscheck.model.result import FailureKind
 from gscheck.runner.check import Checked, check_case
 from scripts.findings.bug_cases import ALTERNATIONS, BUGS, FIXTURE, Bug
 
-HEADINGS = ["Case", "Image and grid point", "Right", "Wrong", "Right on"]
+HEADINGS = ["Case", "Image and grid point", "Right", "Wrong", "Not run by"]
 
 
 class Answer(NamedTuple):
-    """What one runtime did with one case. If it declined, both fields have their defaults."""
+    """What one runtime did with one case."""
 
-    right: bool = False
-    mistake: str = ""
+    ran: bool
+    mistake: str = ""  # It is empty if the runtime was right.
 
 
-def answers_of(executor: Executor, run_count: int) -> list[Answer]:
+def answers_of(executor: Executor, race_runs: int) -> list[Answer]:
     """One runtime's answer for each of `BUGS`."""
-    return [_answer(case, executor, run_count) for case in gscheck.load(FIXTURE)]
+    answers = []
+    for bug, case in zip(BUGS, gscheck.load(FIXTURE), strict=True):
+        answers.append(_answer(case, executor, race_runs if bug.second_point else 1))
+    return answers
 
 
 def _answer(case: Case, executor: Executor, run_count: int) -> Answer:
@@ -34,10 +37,10 @@ def _answer(case: Case, executor: Executor, run_count: int) -> Answer:
         runs += check_case(case, [executor])
     failures = [run for run in runs if run.result.broken]
     if not failures:
-        return Answer(right=first.result.status is Status.PASS)
+        return Answer(ran=first.result.judged)
     if len(failures) < len(runs) or len({_mistake(failure) for failure in failures}) > 1:
-        return Answer(mistake="not repeatable")
-    return Answer(mistake=_mistake(first))
+        return Answer(ran=True, mistake="not repeatable")
+    return Answer(ran=True, mistake=_mistake(first))
 
 
 def _mistake(checked: Checked) -> str:
@@ -53,15 +56,15 @@ def bug_rows(answers_by_label: Mapping[str, Sequence[Answer]]) -> list[list[str]
     """A row for each case that some runtime gets wrong."""
     rows = []
     for number, (bug, case) in enumerate(zip(BUGS, gscheck.load(FIXTURE), strict=True)):
-        right_on, labels_by_mistake = [], defaultdict(list)
+        not_run_by, labels_by_mistake = [], defaultdict(list)
         for label, answers in answers_by_label.items():
-            if answers[number].right:
-                right_on.append(label)
+            if not answers[number].ran:
+                not_run_by.append(label)
             elif answers[number].mistake:
                 labels_by_mistake[answers[number].mistake].append(label)
         if labels_by_mistake:
             wrong = "; ".join(f"**{mistake}** on {', '.join(labels)}" for mistake, labels in labels_by_mistake.items())
-            rows.append([f"`{bug.name}`", _inputs_in_words(bug), _right_value(case), wrong, ", ".join(right_on)])
+            rows.append([f"`{bug.name}`", _inputs_in_words(bug), _right_value(case), wrong, ", ".join(not_run_by)])
     return rows
 
 

@@ -15,7 +15,7 @@ class Runtime:
     has_adapter: bool = False  # It runs through an example adapter, and is not a built-in backend.
     installed_apart: bool = False  # It is in the environment that only `make findings` installs.
     sample_size: int | None = None  # A slow runtime gets at most this many cases for each row of the support table.
-    run_count: int = 1  # How often it runs each bug's case. A race needs many runs to show.
+    race_runs: int = 1  # How often it runs a case that is meant to show a race.
 
     def spec(self, other_python: str) -> BackendSpec:
         if not self.has_adapter:
@@ -29,9 +29,9 @@ class Runtime:
 BUILT_IN = [Runtime(label) for label in ("ort", "ort:webgpu", "torch", "openvino", "onnx-reference", "webgpu")]
 THROUGH_ADAPTERS = [
     Runtime("opencv", has_adapter=True),
-    Runtime("tract", has_adapter=True, sample_size=60),  # It often aborts, and each abort costs a new worker.
+    Runtime("tract", has_adapter=True, sample_size=40),  # It often aborts, and each abort costs a new worker.
     Runtime("mnn", has_adapter=True, installed_apart=True),
-    Runtime("ncnn", has_adapter=True, installed_apart=True, run_count=200),
-    Runtime("tvm", has_adapter=True, installed_apart=True, sample_size=20),
+    Runtime("ncnn", has_adapter=True, installed_apart=True, race_runs=200),
+    Runtime("tvm", has_adapter=True, installed_apart=True, sample_size=12),
     Runtime("iree", has_adapter=True, installed_apart=True, sample_size=30),
 ]

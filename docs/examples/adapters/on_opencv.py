@@ -28,8 +28,7 @@ def run(model, feeds):
     try:
         network, output_names = load(model)
         for name, array in feeds.items():
-            # OpenCV would take the last axis of a plain 3-D array for an image's colour channels.
-            network.setInput(cv2.Mat(array, wrap_channels=False), name)
+            network.setInput(array, name)
         return network.forward(output_names)
     except cv2.error as error:
         if error.code == cv2.Error.StsNotImplemented:
