@@ -90,6 +90,7 @@ def test_an_adapter_that_cannot_be_used(start, argument, message):
         start(argument)
 
 
+@pytest.mark.slow
 def test_the_standard_interface_gives_the_verdicts_of_ort(cli, write):
     constant_grid = row_case("constant_grid", pin=[25, 50])
     constant_grid["inputs"]["grid"]["initializer"] = True
