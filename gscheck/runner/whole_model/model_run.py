@@ -26,9 +26,9 @@ from gscheck.runner.schedule import Progress
 from gscheck.runner.selection import select, select_by_id
 from gscheck.runner.whole_model.exposing import ExposedModel
 from gscheck.runner.whole_model.feeds import Feeds, describe_drawn, feeds_for
-from gscheck.runner.whole_model.hidden_rounding import judge_node
 from gscheck.runner.whole_model.model import Model
 from gscheck.runner.whole_model.node_cases import with_values
+from gscheck.runner.whole_model.node_verdict import judge_node
 from gscheck.runner.whole_model.nodes import ModelNode
 from gscheck.text import plural
 
