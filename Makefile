@@ -41,6 +41,8 @@ bench: $(VENV)/.all
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.against_release
 	$(BIN)/python -m tests.benchmarks.failing_runs
+	$(BIN)/python -m tests.benchmarks.large_model
+	$(BIN)/python -m tests.benchmarks.assert_conforms
 	$(BIN)/python -m tests.benchmarks.soundness
 	$(BIN)/python -m tests.benchmarks.strength
 	$(BIN)/python -m tests.benchmarks.diagnosis

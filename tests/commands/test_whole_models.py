@@ -53,6 +53,7 @@ def test_only_the_wrong_node_fails_and_its_fault_is_named(cli, warps):
     assert [(result["backend"], result["node"]) for result in failed] == [("k", "second")]
     assert failed[0]["diagnosis"][0] == "always_aligned"
     assert failed[0]["condition"] == "only in some nodes"
+    assert failed[0]["details"][-1].startswith("it passes alone")
     assert cli("merge", "report.json", code=1).stdout.startswith("Finding 1: acts like always_aligned")
 
 
@@ -218,3 +219,13 @@ def test_feeds_are_read_however_numpy_laid_them_out(cli, warps, tmp_path):
     cli("import", *warps, "-o", "plain.json")
     cli("import", "m.onnx", "--feeds", "odd.npz", "-o", "odd.json")
     assert json.loads((tmp_path / "odd.json").read_text()) == json.loads((tmp_path / "plain.json").read_text())
+
+
+def test_a_bug_of_the_kernel_shows_in_the_model_and_alone(cli, save):
+    """ONNX Runtime's weights do not sum to 1 far outside the image."""
+    graph = """(float[1, 1, 1, 4] x) => (float[1, 1, 1, 1] y) {
+        grid = Mul(point, scale)
+        [warp] y = GridSample <padding_mode = "border"> (x, grid)
+    }"""
+    save(graph, point=np.float32([[[[1, 0]]]]), scale=np.float32(1e7))
+    assert cli.results("m.onnx", code=1)["warp"]["details"][-1].startswith("it fails alone too")

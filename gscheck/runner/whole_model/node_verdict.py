@@ -1,8 +1,8 @@
-"""Judge a node whose exposed inputs may be rounded copies of what it really got.
+"""Judge one node of a model. If it fails, run it alone too, since what a runtime exposes may not be what the node got.
 
-A runtime with no float16 kernels widens the whole graph to float32, and rounds a tensor only for the graph's outputs.
-ONNX Runtime and OpenVINO both do so on a CPU. The node is then more exact than the inputs that gscheck sees can show,
-and it must not be blamed for that.
+That is common in 16-bit models. A runtime with no float16 kernels widens the whole graph to float32, and rounds a
+tensor only for the graph's outputs, as ONNX Runtime and OpenVINO do on a CPU. The node is then more exact than its
+exposed inputs can show, and it must not be blamed for that.
 """
 
 from dataclasses import replace
@@ -17,25 +17,39 @@ from gscheck.model.request import NodeRequest
 from gscheck.model.result import FailureKind, Result, Status
 
 _NARROW_TYPES = ("bfloat16", "float16")  # The coarser comes first.
+_FAILS_ALONE = "it fails alone too, on the same inputs, so `gscheck import` gives a case that shows it"
+_PASSES_ALONE = "it passes alone, so suspect how it is converted or fused, or how its tensors are exposed"
 
 
 def judge_node(case: Case, observation: Observation, policy: Policy, executor: Executor) -> Result:
-    """If a node that has such inputs fails, the backend is asked to run it alone, where nothing is hidden."""
     expected = expect(case, policy) if case.node else None
     result = judge(case, observation, expected)
-    dtype = _narrow_type_of_computed_inputs(case)
-    if dtype is None or result.failure is not FailureKind.WRONG_VALUES:
+    if result.failure is not FailureKind.WRONG_VALUES:
         return result
 
     assert observation.call is not None
     alone = judge(case, execute(NodeRequest(observation.call), executor), expected)
+    dtype = _narrow_type_of_computed_inputs(case)
     if alone.failure is FailureKind.WRONG_VALUES:
-        return alone  # This failure owes nothing to hidden rounding, so it is the better one to diagnose.
+        # With 16-bit inputs, only the lone failure owes nothing to hidden rounding, so it is the one to diagnose.
+        return _with_detail(alone if dtype else result, _FAILS_ALONE)
+    if dtype and (excused := _allowing_for_hidden_rounding(case, observation, policy, dtype, alone)):
+        return excused
+    return _with_detail(result, _PASSES_ALONE) if alone.status is Status.PASS else result
 
+
+def _with_detail(result: Result, detail: str) -> Result:
+    return replace(result, details=(*result.details, detail))
+
+
+def _allowing_for_hidden_rounding(
+    case: Case, observation: Observation, policy: Policy, dtype: str, alone: Result
+) -> Result | None:
+    """None if rounding the inputs to `dtype` cannot explain the node's output."""
     allowing = replace(policy, precision=policy.precision or dtype, position_precision=dtype)
     lenient = judge(case, observation, expect(case, allowing))
     if lenient.broken:
-        return result
+        return None
     reason = f"the runtime seems to round the node's inputs to {dtype} only where they are exposed"
     if lenient.status is Status.PASS and alone.status is Status.PASS:
         return replace(lenient, message=f"it passes alone, and in the model as far as {dtype} can show: {reason}")
