@@ -8,8 +8,10 @@ import numpy as np
 from gscheck.blocks import map_blocks, slices
 from gscheck.model.dtypes import Array, is_float, smallest_normal
 from gscheck.model.policy import IEEE_ARITHMETIC, Arithmetic, ToleranceMode
+from gscheck.model.precision import FULL_PRECISION, KernelPrecision
 from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion, touched_by
+from gscheck.ops.narrowing import narrowed_range
 
 #: These apply where a fixture states no tolerance, to data of size 1 or more. Integers must be exact.
 DEFAULT_TOLERANCES = {
@@ -60,8 +62,13 @@ def default_tolerance(dtype: str, expectation: Expectation) -> Tolerance:
     if unscaled is None:
         return Tolerance()
     if not expectation.bounds_rounding:
-        return unscaled
+        narrow = expectation.narrow_precision
+        return _wider(unscaled, DEFAULT_TOLERANCES[narrow.kernel]) if narrow else unscaled
     return Tolerance(unscaled.absolute * min(1.0, expectation.scale), unscaled.relative)
+
+
+def _wider(first: Tolerance, second: Tolerance) -> Tolerance:
+    return Tolerance(max(first.absolute, second.absolute), max(first.relative, second.relative))
 
 
 @dataclass(frozen=True)
@@ -70,7 +77,7 @@ class Comparison:
     wrong_count: int
     worst: int  # The flat index of the wrong element that is furthest off, or 0 if none is wrong.
     open_count: int  # The elements that have more than one right answer.
-    judged_count: int  # The elements for which some answer would have been wrong.
+    judged_count: int  # The elements at which a right value is evidence of a correct kernel.
 
 
 @dataclass(frozen=True)
@@ -81,6 +88,12 @@ class Criterion:
     expectation: Expectation
     mode: ToleranceMode = ToleranceMode.FIXTURE
     arithmetic: Arithmetic = IEEE_ARITHMETIC
+    precision: KernelPrecision = FULL_PRECISION
+
+    @property
+    def by_bound_alone(self) -> bool:
+        """Whether the bound replaces the tolerances. Those were chosen for kernels that compute at full precision."""
+        return self.expectation.bounds_rounding and (self.mode is ToleranceMode.AUTO or bool(self.precision))
 
     @property
     def pinned(self) -> bool:
@@ -95,12 +108,16 @@ class Criterion:
     @property
     def allows_rounding(self) -> bool:
         """Whether a value inside the rounding bound is accepted. A stated tolerance is obeyed to the letter instead."""
-        return self.mode is ToleranceMode.AUTO or self.output.tolerance is None
+        return self.mode is ToleranceMode.AUTO or self.output.tolerance is None or self.by_bound_alone
 
     @cached_property
     def questions(self) -> tuple[OpenQuestion, ...]:
-        """A pin settles every question that the operator leaves open, but not the one that WGSL does."""
-        questions = () if self.pinned else self.expectation.questions
+        """A pin settles every question that the operator leaves open, but none that WGSL or a precision does."""
+        questions: tuple[OpenQuestion, ...] = ()
+        if not self.pinned:
+            questions = self.expectation.questions
+        elif self.expectation.narrow_precision:
+            questions = tuple(question for question in self.expectation.questions if question.from_precision)
         if self.arithmetic.assumes_finite and not np.isfinite(self.expected).all():
             nonfinite = ~np.isfinite(self.expected).reshape(self.output.shape)
             return (*questions, OpenQuestion(_NONFINITE_IN_WGSL, nonfinite, any_value=True))
@@ -118,6 +135,11 @@ class Criterion:
         """A mask of the open elements at which no value is wrong."""
         return touched_by([question for question in self.questions if question.any_value], self.output.shape)
 
+    def inconclusive_mask(self) -> Array:
+        """A mask of the open elements at which so much is accepted that a right value proves nothing."""
+        questions = [question for question in self.questions if question.any_value or question.from_precision]
+        return touched_by(questions, self.output.shape)
+
     @property
     def _flushed_below(self) -> float:
         """A result below this size may be flushed to zero. It is 0 if none may."""
@@ -130,12 +152,16 @@ class Criterion:
 
     @cached_property
     def tolerance(self) -> Tolerance:
-        if self.mode is ToleranceMode.FIXTURE and self.output.tolerance:
-            return self.output.tolerance
-        if self.mode is ToleranceMode.AUTO and self.expectation.bounds_rounding:
+        if self.by_bound_alone:
             # Only the bound counts. This tolerance lies inside it, and spares computing it for most elements.
             return Tolerance(0.0, 0.0 if self.pinned else self.expectation.sure_relative_error)
-        return default_tolerance(self.output.dtype, self.expectation)
+        stated = self.output.tolerance if self.mode is ToleranceMode.FIXTURE else None
+        if stated is None:
+            return default_tolerance(self.output.dtype, self.expectation)
+        if narrow := self.expectation.narrow_precision:
+            # There is no bound to replace the stated tolerance, so the working type's default is the least allowed.
+            return _wider(stated, DEFAULT_TOLERANCES[narrow.kernel])
+        return stated
 
     def compare(self, actual: Array) -> Comparison:
         """Judge a whole output, which has the right shape and type."""
@@ -145,7 +171,7 @@ class Criterion:
         open_count = unjudged_count = 0
         if self.has_open_elements:
             open_count = int(self.open_mask().sum())
-            unjudged_count = int(self.unjudged_mask().sum())
+            unjudged_count = int(self.inconclusive_mask().sum())
         worst = self._worst(actual, wrong) if wrong_count else 0
         return Comparison(wrong, wrong_count, worst, open_count, actual.size - unjudged_count)
 
@@ -205,7 +231,9 @@ class Criterion:
             reach = self._ceiling * (1 + self.tolerance.relative) + allowance(expected, self.tolerance)
             near = ~accepted & (distance(values, expected) <= reach)
             accepted[near] = self._meets_tolerance_if_flushed(values[near], elements[near])
-        if self.pinned and self._has_shrunk_tolerance:
+        if self.pinned and self.precision and self.by_bound_alone:
+            accepted[~accepted] = self._fits_pin_at_precision(values[~accepted], elements[~accepted])
+        elif self.pinned and self._has_shrunk_tolerance:
             accepted |= self._fits_rounded_pin(values, elements)
         return accepted
 
@@ -227,6 +255,21 @@ class Criterion:
             without_pin = replace(self, output=replace(self.output, build=None))
             fits[fits] = ~without_pin.rejects(values[fits], elements[fits])
         return fits
+
+    def _fits_pin_at_precision(self, values: Array, elements: Array) -> Array:
+        """Which values are right although the pin lies outside the accepted range.
+
+        If the pin agrees with the oracle by the fixture's own tolerance, it was only rounded when it was written, and
+        the range around the oracle's value holds. Otherwise it chooses another answer, which the kernel may narrow.
+        """
+        pins = self.expected[elements]
+        tolerance = self.output.tolerance or DEFAULT_TOLERANCES.get(self.output.dtype, Tolerance())
+        agrees = distance(self.expectation.values.flat[elements], pins) <= allowance(pins, tolerance)
+        fits: Array = agrees & self.accepted_range(elements, open_answers=False).admits(values)
+        narrow = self.expectation.narrow_precision
+        if narrow and narrow.has_narrow_values:
+            fits |= narrowed_range(AcceptedRange.among([pins]), narrow).admits(values)
+        return fits & ~np.isnan(values)  # A NaN misses a pin of NaN only if the fixture forbids NaN.
 
     def _meets_tolerance_if_flushed(self, values: Array, elements: Array) -> Array:
         """Apply a stated tolerance around each value that flushing can turn the expected one into.

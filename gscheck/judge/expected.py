@@ -81,7 +81,7 @@ class ExpectedByPolicy:
         assert node is not None, "a case that cannot be built has no answer"
         expectations = find_operator(self._case.op).expectations(answer.call, answer.outputs, policy)
         return tuple(
-            Criterion(output, expectation, policy.tolerance, policy.arithmetic)
+            Criterion(output, expectation, policy.tolerance, policy.arithmetic, policy.kernel_precision)
             for output, expectation in zip(node.outputs, expectations, strict=True)
         )
 

@@ -47,4 +47,6 @@ def _describe_allowed(criterion: Criterion, element: int) -> str:
     if criterion.open_mask().flat[element]:
         return f"open, but only to {describe_right_answers(criterion, element)}"
     limit = criterion.allowed_error(element)
+    if not limit and criterion.expectation.narrow_precision:  # A copy may have been narrowed, so it need not be exact.
+        return f"allowed {describe_right_answers(criterion, element)}"
     return f"allowed ±{two_digits(limit)}" if limit else "must be exact"

@@ -64,6 +64,7 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
     result = result.changed(
         status=Status.FAIL if failed else Status.PASS,
         oracle="pin" if all(output.criterion.pinned for output in compared) else str(oracle),
+        precision=compared[0].criterion.precision,
         elements=elements,
         vacuous=not elements,
         wrong=sum(output.comparison.wrong_count for output in compared),

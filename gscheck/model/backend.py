@@ -45,6 +45,10 @@ class Info:
     checks_inputs: bool = True  # It is expected to refuse invalid inputs.
     other_devices: tuple[str, ...] = ()  # Devices that an option could have chosen instead.
     webgpu: bool = False  # Its kernels are WGSL shaders, which may assume that no value is NaN or infinite.
+    # The narrow types in which its kernels compute. They act as `--precision` and `--position-precision` do, and
+    # those options override them.
+    precision: str | None = None
+    position_precision: str | None = None
 
 
 class MissingKernel(NamedTuple):

@@ -1,10 +1,11 @@
 """How strictly a run judges: which tolerances apply, and how a correct kernel may compute."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from gscheck.model.backend import Info
 from gscheck.model.case import Case
+from gscheck.model.precision import KernelPrecision
 
 
 class ToleranceMode(StrEnum):
@@ -31,11 +32,30 @@ IEEE_ARITHMETIC = Arithmetic()
 class WorkingPrecision:
     """The float types in which one case is computed."""
 
-    #: The narrowest type in which a correct kernel may hold positions, weights and sums.
+    #: The narrowest type in which a correct kernel may hold pixels, weights and sums.
     kernel: str
+    #: The narrowest type in which it may hold positions.
+    positions: str
+    #: What those two types are if no precision is stated.
+    usual: str
     #: The type in which the reference turns coordinates into pixel positions.
     reference_positions: str
     arithmetic: Arithmetic = IEEE_ARITHMETIC
+
+    def __str__(self) -> str:
+        return f"{self.kernel} values and {self.positions} positions"
+
+    @property
+    def has_narrow_values(self) -> bool:
+        return self.kernel != self.usual
+
+    @property
+    def has_narrow_positions(self) -> bool:
+        return self.positions != self.usual
+
+    @property
+    def is_narrow(self) -> bool:
+        return self.has_narrow_values or self.has_narrow_positions
 
 
 @dataclass(frozen=True)
@@ -44,6 +64,18 @@ class Policy:
     arithmetic: Arithmetic = IEEE_ARITHMETIC
     precision: str | None = None  # From `--precision`.
     position_precision: str | None = None  # From `--position-precision`.
+    #: The two precisions as one value. Making it refuses a type that is not a working precision.
+    kernel_precision: KernelPrecision = field(init=False, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "kernel_precision", KernelPrecision(self.precision, self.position_precision))
+
+    def at(self, precision: KernelPrecision) -> "Policy":
+        return replace(self, precision=precision.values, position_precision=precision.positions)
+
+    def precision_for(self, info: Info) -> KernelPrecision:
+        """Each of the two types is the one that this policy states, or else the one that the backend declares."""
+        return KernelPrecision(self.precision or info.precision, self.position_precision or info.position_precision)
 
     def for_backend(self, info: Info, case: Case) -> "Policy":
         """The policy by which one backend is judged on one case.
@@ -51,9 +83,10 @@ class Policy:
         A case with `skipGpu` may exist to test the very things that a GPU is allowed to do. If the user runs it on a
         GPU anyway, it is judged as on a CPU, so that it shows them.
         """
+        policy = self.at(self.precision_for(info)) if info.precision or info.position_precision else self
         if not info.gpu or case.skip_gpu:
-            return self
-        return replace(self, arithmetic=Arithmetic(flushes_subnormals=True, assumes_finite=info.webgpu))
+            return policy
+        return replace(policy, arithmetic=Arithmetic(flushes_subnormals=True, assumes_finite=info.webgpu))
 
     def working_precision(self, *input_dtypes: str) -> WorkingPrecision:
         """The precision of a case whose computed inputs have these types.
@@ -63,8 +96,11 @@ class Policy:
         choice, which loses nothing.
         """
         is_float64 = [dtype == "float64" for dtype in input_dtypes]
+        usual = "float64" if all(is_float64) else "float32"
         return WorkingPrecision(
-            kernel="float64" if all(is_float64) else "float32",
+            kernel=self.precision or usual,
+            positions=self.kernel_precision.position_type or usual,
+            usual=usual,
             reference_positions="float64" if any(is_float64) else "float32",
             arithmetic=self.arithmetic,
         )

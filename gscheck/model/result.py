@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from gscheck.model.case import case_id
 from gscheck.model.failure_data import OutputSample, Plane
 from gscheck.model.picture import Picture
+from gscheck.model.precision import FULL_PRECISION, KernelPrecision, NarrowerFit
 from gscheck.model.profile import Profile
 
 
@@ -99,6 +100,7 @@ class Result:
     details: tuple[str, ...] = ()
     category: str = ""  # Only a skip has one.
     oracle: str = ""  # What the outputs were compared with: "pin", or the name of a backend.
+    precision: KernelPrecision = FULL_PRECISION  # The precision at which its values were judged, if it has any.
     seconds: float = 0.0
 
     # The case.
@@ -139,6 +141,7 @@ class Result:
     suspects: tuple[Suspect, ...] = ()  # The faults that reproduce this failure.
     overlaps: tuple[str, ...] = ()  # The faults that would spoil the same elements, but with other values.
     refutes: tuple[str, ...] = ()  # For a pass, the faults that would have failed it.
+    narrower: NarrowerFit | None = None  # Only if one precision accepts all the new wrong values of the backend.
 
     # What the evidence of the whole run supports.
     diagnosis: tuple[str, ...] = ()  # The faults that the backend has on this case's path, best first.

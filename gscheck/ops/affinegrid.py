@@ -8,12 +8,13 @@ import numpy as np
 from gscheck.model import dtypes
 from gscheck.model.dtypes import PRECISION, Array, name_of, round_outward, round_to
 from gscheck.model.node import Attrs, Call, Node, Opset
-from gscheck.model.policy import Policy
+from gscheck.model.policy import Policy, WorkingPrecision
 from gscheck.model.tensor import Shape
 from gscheck.model.traits import Traits
 from gscheck.ops.axes import read_integers
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
 from gscheck.ops.flushing import is_subnormal, underflow_error
+from gscheck.ops.narrowing import overflow_question, swamped_question, underflow_limit
 from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.optional_parts import RoundingBound
 from gscheck.ops.sampling.taps import span
@@ -26,6 +27,8 @@ LONE_PIXEL = 0.0
 OTHER_LONE_PIXELS = (-1.0, 1.0)
 #: The absolute error of a pixel centre's coordinate, in units of roundoff: a division, a product and a sum or two.
 _CENTRE_ERROR = 8
+#: A narrow type may also round the pixel's index and the axis's size. Each moves the coordinate by up to 2 units.
+_NARROW_CENTRE_ERROR = _CENTRE_ERROR + 4
 
 
 def centres(index: Array, size: int, aligned: int, lone_pixel: float = LONE_PIXEL) -> Array:
@@ -38,10 +41,16 @@ def centres(index: Array, size: int, aligned: int, lone_pixel: float = LONE_PIXE
 class AffineGridExpectation(Expectation):
     def __init__(self, theta: Array, aligned: int, values: Array, policy: Policy) -> None:
         super().__init__(values)
-        self.precision = PRECISION[policy.working_precision(name_of(theta.dtype)).kernel]
+        working = policy.working_precision(name_of(theta.dtype))
+        self.precision = PRECISION[working.kernel]
         self.theta = theta.astype(np.float64)
         self.flushes_subnormals = policy.arithmetic.flushes_subnormals
         self.is_subnormal = is_subnormal(theta)
+        self.centre_error = _CENTRE_ERROR
+        if working.has_narrow_values:
+            self.narrow_precision = working
+            self.is_subnormal |= abs(self.theta) < self.precision.smallest_normal
+            self.centre_error = _NARROW_CENTRE_ERROR
         self.aligned = aligned
         #: The spatial sizes, innermost first, which is the order of theta's columns.
         self.sizes = values.shape[1:-1][::-1]
@@ -50,9 +59,23 @@ class AffineGridExpectation(Expectation):
 
     def find_questions(self) -> Iterator[OpenQuestion]:
         uses_lone_pixel = (self.theta[:, :, self.lone_columns] != 0).any(axis=2)
+        yield OpenQuestion("an aligned axis of size 1", self._mask_of_rows(uses_lone_pixel))
+        if self.narrow_precision:
+            yield from self._narrow_questions(self.narrow_precision)
+
+    def _narrow_questions(self, precision: WorkingPrecision) -> Iterator[OpenQuestion]:
+        # No coordinate is beyond ±1, so no partial sum is above this. A centre's formula goes through twice the size.
+        with np.errstate(over="ignore"):
+            largest_sum = abs(self.theta).sum(axis=2, where=np.isfinite(self.theta))
+        may_overflow = np.maximum(largest_sum, max(self.sizes)) >= self.precision.largest / 2
+        yield overflow_question(self._mask_of_rows(may_overflow), precision)
+        may_vanish = (largest_sum > 0) & (largest_sum <= 2 * self.theta.shape[2] * underflow_limit(precision))
+        yield swamped_question(self._mask_of_rows(may_vanish), precision)
+
+    def _mask_of_rows(self, rows: Array) -> Array:
+        """From a mask of theta's rows, make one of the elements that are computed from them."""
         spatial_axes = tuple(range(1, self.values.ndim - 1))
-        mask = np.expand_dims(uses_lone_pixel, spatial_axes)
-        yield OpenQuestion("an aligned axis of size 1", np.broadcast_to(mask, self.values.shape))
+        return np.broadcast_to(np.expand_dims(rows, spatial_axes), self.values.shape)
 
     def accepted_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
         lone_pixels = [LONE_PIXEL]
@@ -97,7 +120,7 @@ class AffineGridExpectation(Expectation):
         with np.errstate(all="ignore"):
             terms = self._terms(elements, lone_pixel)
             term_count = terms.shape[1]
-            centre_error = _CENTRE_ERROR * abs(theta[:, :-1]).sum(axis=1)
+            centre_error = self.centre_error * abs(theta[:, :-1]).sum(axis=1)
             sum_error = 2 * term_count * abs(terms).sum(axis=1)
             radius = (centre_error + sum_error) * self.precision.unit + term_count * self.precision.tiny
             radius += self._flushing_error(elements, terms)

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from gscheck.model.dtypes import Array
+from gscheck.model.policy import WorkingPrecision
 from gscheck.model.tensor import Shape
 
 
@@ -68,6 +69,9 @@ class OpenQuestion:
     text: str
     mask: Array  # It broadcasts to the output's shape.
     any_value: bool = False  # No answer is wrong, so these elements are not judged at all.
+    #: It is a narrow working precision that leaves these elements open, and not the specification. So a pin does not
+    #: settle it, and so much is accepted there that a right value is no evidence of a correct kernel.
+    from_precision: bool = False
 
 
 def touched_by(questions: Iterable[OpenQuestion], shape: Shape) -> Array:
@@ -98,6 +102,8 @@ class Expectation:
     bounds_rounding = True
     #: A relative error this small is always within `accepted_range`, so the judge need not compute the range.
     sure_relative_error = 0.0
+    #: The precision at which a kernel computes this output, if that is narrower than usual.
+    narrow_precision: WorkingPrecision | None = None
 
     def __init__(self, values: Array, answers: Sequence[Array] = (), question: str = "") -> None:
         """`answers` are other whole outputs that are as right as `values`, because `question` is open."""
@@ -119,8 +125,11 @@ class Expectation:
             return None
         for answer in self._answers:
             if answer.shape == shape:
-                return Expectation(answer, [self.values], self._question)
+                return self._with_answers(answer, [self.values])
         return None
+
+    def _with_answers(self, values: Array, answers: Sequence[Array]) -> "Expectation":
+        return Expectation(values, answers, self._question)
 
     @cached_property
     def questions(self) -> tuple[OpenQuestion, ...]:
@@ -157,9 +166,3 @@ class Expectation:
     def widest_error(self) -> float:
         """A limit on the error that `accepted_range` admits for any element that no open question touches."""
         return np.inf
-
-
-class UnboundedExpectation(Expectation):
-    """For an operator that has no rounding bound. The default tolerance of the output's type stands in for one."""
-
-    bounds_rounding = False

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from gscheck.model.dtypes import Array
+from gscheck.model.precision import KernelPrecision
 from gscheck.model.traits import Traits
 
 
@@ -28,6 +29,11 @@ class Fault(ABC):
     #: For a fault that rounds at every step, which no simulation can follow to the last bit: how far a real kernel
     #: may be from the simulation, as a fraction of the largest value.
     noise: float = 0.0
+    #: For a fault that is nothing but arithmetic in a narrow type: the precision that makes such a kernel correct.
+    narrows_to: KernelPrecision | None = None
+
+    def is_allowed_at(self, precision: KernelPrecision) -> bool:
+        return self.narrows_to is not None and precision.allows(self.narrows_to)
 
     @abstractmethod
     def applies(self, traits: Traits) -> bool:

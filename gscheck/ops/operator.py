@@ -10,9 +10,10 @@ from gscheck.model.node import ONNX_DOMAIN, Attrs, Call, Node
 from gscheck.model.policy import Policy
 from gscheck.model.tensor import Output, Shape, Tensor
 from gscheck.model.traits import Traits
-from gscheck.ops.expectation import Expectation, UnboundedExpectation
+from gscheck.ops.expectation import Expectation
 from gscheck.ops.optional_parts import CoverageGoals, Explainer, Factors, FaultCatalogue, Fuzzer, RoundingBound
 from gscheck.ops.signature import RuleError, Violation
+from gscheck.ops.unbounded import UnboundedExpectation
 from gscheck.ops.versions import Versions
 
 
@@ -86,7 +87,7 @@ class Operator:
     def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:
         """Add to the correct outputs whatever else a correct kernel may return."""
         if self.bound is None:
-            return tuple(UnboundedExpectation(output) for output in outputs)
+            return tuple(UnboundedExpectation(output, policy) for output in outputs)
         return self.bound.expectations(call, outputs, policy)
 
 

@@ -4,7 +4,8 @@ import pytest
 from gscheck.judge.compare import Criterion
 from gscheck.judge.fair_tolerance import fair_tolerance
 from gscheck.model.tensor import Output, Tolerance
-from gscheck.ops.expectation import Expectation, UnboundedExpectation
+from gscheck.ops.expectation import Expectation
+from gscheck.ops.unbounded import UnboundedExpectation
 from tests.support.cases import ROW, accepts, criterion_for, line, row_case
 
 NAN, INF = np.nan, np.inf

@@ -17,7 +17,7 @@ from gscheck.model.node import Opset
 from gscheck.model.policy import Policy
 from gscheck.model.result import Result
 from gscheck.ops import find_operator
-from gscheck.ops.fault import FaultSimulator, Simulate, SimulatedOutput, Variant
+from gscheck.ops.fault import Fault, FaultSimulator, Simulate, SimulatedOutput, Variant
 
 #: A fault that is already suspected is confirmed on this many wrong elements, and as many right ones.
 _CONFIRMING_SIZE = 12
@@ -46,6 +46,11 @@ class Replay:
         self._terms = self.catalogue.terms_per_point(self._node)
         self.result = result
         self.traits = self._operator.traits(self._node)
+
+    @cached_property
+    def faults(self) -> list[Fault]:
+        """Those of the catalogue's faults that are still faults at the precision of the run."""
+        return [fault for fault in self.catalogue.faults if not fault.is_allowed_at(self._policy.kernel_precision)]
 
     @cached_property
     def _simulator(self) -> FaultSimulator:

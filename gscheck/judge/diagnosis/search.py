@@ -29,12 +29,12 @@ def type_suspects(operator: Operator, node: Node) -> tuple[Suspect, ...]:
 
 
 def can_search(failure: Replay) -> bool:
-    return failure.can_afford(len(_variants(failure.catalogue.faults, failure.traits)), _SCREEN_SIZE)
+    return failure.can_afford(len(_variants(failure.faults, failure.traits)), _SCREEN_SIZE)
 
 
 def find_fits(failure: Replay) -> list[Fit]:
     """Every variant that fits, in the catalogue's order. If none fits alone, two that fit together, or else none."""
-    variants = _variants(failure.catalogue.faults, failure.traits)
+    variants = _variants(failure.faults, failure.traits)
     search = _Search(failure)
     for variant in variants:
         if not variant.fault.noise:
@@ -55,7 +55,7 @@ def suspects_among(names: Collection[str], case: Case, result: Result, policy: P
     if result.sample is None:
         return tuple(suspect for suspect in result.suspects if suspect.name in names)
     failure = Replay(case, result, policy, Budget([result.size]))
-    faults = [fault for fault in failure.catalogue.faults if fault.name in names]
+    faults = [fault for fault in failure.faults if fault.name in names]
     fitting = [variant for variant in _variants(faults, failure.traits) if failure.is_reproduced_by([variant])]
     return tuple(dict.fromkeys(Fit(variant).as_suspect() for variant in fitting))
 

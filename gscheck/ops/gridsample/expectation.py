@@ -13,6 +13,7 @@ from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
 from gscheck.ops.flushing import is_subnormal
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
 from gscheck.ops.gridsample.rounding import GridRounding
+from gscheck.ops.narrowing import overflows
 from gscheck.ops.optional_parts import RoundingBound
 from gscheck.ops.sampling.expectation import SamplerExpectation, interval_where
 from gscheck.ops.sampling.rounding import cast_interval
@@ -73,21 +74,29 @@ class GridSampleExpectation(SamplerExpectation):
         if not finite.all():
             nonfinite_points = np.reshape(~finite.all(axis=-1), self._point_mask_shape)
             yield OpenQuestion("a NaN or infinite coordinate", nonfinite_points, any_value=True)
-        if self.sampler.padding_mode == "reflection":
-            yield from self._reflection_questions()
+        if self.sampler.precision.has_narrow_positions:
+            yield from self._narrow_position_questions()
+        elif self.sampler.padding_mode == "reflection":
+            text = "reflection so far out that rounding loses the phase"
+            yield from self._lost_questions(text, self._point_mask(self.rounding.is_lost), from_precision=False)
+        if self.sampler.padding_mode == "reflection" and not self.interpolates:
+            yield OpenQuestion("a nearest tie in a reflected copy of the image", self._point_mask(self._on_open_tie))
         if self._collapsed_axes:
             outside = self._point_mask(self._outside_collapsed_axis)
             yield OpenQuestion("a coordinate outside an aligned axis of size 1", outside)
 
-    def _reflection_questions(self) -> Iterator[OpenQuestion]:
-        lost = self._point_mask(self.rounding.is_lost)
+    def _narrow_position_questions(self) -> Iterator[OpenQuestion]:
+        dtype = self.sampler.precision.positions
+        too_far = self._point_mask(self.rounding.position_may_overflow)
+        yield OpenQuestion(f"positions that may overflow in {dtype}", too_far, any_value=True, from_precision=True)
+        lost = self._point_mask(self.rounding.is_lost) & ~too_far
+        yield from self._lost_questions(f"positions that {dtype} may put half a pixel off", lost, from_precision=True)
+
+    def _lost_questions(self, text: str, lost: Array, *, from_precision: bool) -> Iterator[OpenQuestion]:
         if lost.any():
-            text = "reflection so far out that rounding loses the phase"
             stays_finite = self._images_that_stay_finite()
-            yield OpenQuestion(text, lost & stays_finite)
-            yield OpenQuestion(text, lost & ~stays_finite, any_value=True)
-        if not self.interpolates:
-            yield OpenQuestion("a nearest tie in a reflected copy of the image", self._point_mask(self._on_open_tie))
+            yield OpenQuestion(text, lost & stays_finite, from_precision=from_precision)
+            yield OpenQuestion(text, lost & ~stays_finite, any_value=True, from_precision=from_precision)
 
     def _images_that_stay_finite(self) -> Array:
         """A mask of the images that give a finite value at every position. It broadcasts to the output's shape."""
@@ -99,6 +108,8 @@ class GridSampleExpectation(SamplerExpectation):
                 lowest = x.min(axis=spatial_axes, keepdims=True).astype(np.float64)
                 highest = x.max(axis=spatial_axes, keepdims=True).astype(np.float64)
             stays_finite &= ~self.rounding.spans_too_much(lowest, highest)
+        elif self.sampler.precision.has_narrow_values:
+            stays_finite &= ~overflows(x, self.sampler.precision).any(axis=spatial_axes, keepdims=True)
         return stays_finite
 
     def _outside_collapsed_axis(self, points: Array) -> Array:
@@ -144,8 +155,8 @@ class GridSampleExpectation(SamplerExpectation):
         points, images = self.sampler.split(elements)
         reference = self.values.flat[elements]
         # Under reflection a lost position is an open question. Under the other paddings it is plain rounding, which
-        # takes an axis of millions of pixels.
-        if open_answers or self.sampler.padding_mode != "reflection":
+        # takes an axis of millions of pixels, and so it is wherever positions are narrow.
+        if open_answers or self.sampler.padding_mode != "reflection" or self.sampler.precision.has_narrow_positions:
             accepted |= self._range_if_lost(points, images, reference)
         if open_answers and self._collapsed_axes:
             accepted |= interval_where(self._outside_collapsed_axis(points), 0, 0, otherwise=reference)

@@ -7,7 +7,7 @@ p a position in pixels.
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
-from gscheck.model.dtypes import Array
+from gscheck.model.dtypes import PRECISION, Array, name_of
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.sampling.rounding import Placement, RoundingModel
 from gscheck.ops.sampling.taps import Axis
@@ -21,10 +21,17 @@ _ACROSS_A_TIE = 0.25
 #: No drift is above this many times u(|g| + 1)S. The intermediates sum to at most 7(|g| + 1)S, and the reference's own
 #: rounding at most doubles that.
 _DRIFT_CEILING_FACTOR = 16
+#: No position is rounded more often than this: converting g and S, the formula's three steps, and folding's three.
+_POSITION_ROUNDINGS = 8
 
 
 class GridRounding(RoundingModel):
     sampler: GridSampler
+
+    def __init__(self, sampler: GridSampler) -> None:
+        super().__init__(sampler)
+        #: The limits of the type that holds positions. Its unit roundoff is the u of this module.
+        self.position_precision = PRECISION[sampler.precision.positions]
 
     def drift(self, coordinate: Array, axis: Axis) -> Array:
         """How far a correct kernel's position can be from the reference's. It is 0 where that changes no value."""
@@ -33,14 +40,18 @@ class GridRounding(RoundingModel):
         if axis.size == 1 and (sampler.align_corners or sampler.padding_mode != "zeros"):
             return np.zeros_like(g)  # Every position reads the same pixel.
         p = sampler.exact_position(g, axis)
-        drift = self._intermediates(g, p, axis) * self.precision.unit
+        drift = self._intermediates(g, p, axis) * self.position_precision.unit
+        if sampler.precision.has_narrow_positions:
+            drift *= (1 + self.position_precision.unit) ** _POSITION_ROUNDINGS  # Each rounding enlarges the next.
         # The reference rounds its position too. In float64, p is no more exact than the reference's position.
-        if self.in_float64:
+        if sampler.precision.positions == "float64":
             drift *= 2
         else:
             drift += abs(sampler.position(coordinate, axis) - p)
         matters = np.isfinite(g)
-        if sampler.padding_mode != "reflection":
+        # Under `border`, a kernel that rounds the size clamps to another pixel, however far outside the point is.
+        clamps_inexactly = sampler.padding_mode == "border" and self._rounds_size(axis)
+        if sampler.padding_mode != "reflection" and not clamps_inexactly:
             centre = (axis.size - 1) / 2
             matters &= abs(g) < _NO_TAP_INSIDE_BEYOND
             matters &= abs(p - centre) - drift < centre + self.support
@@ -49,11 +60,27 @@ class GridRounding(RoundingModel):
     def _intermediates(self, g: Array, p: Array, axis: Axis) -> Array:
         """The sum of the sizes, in pixels, of all that a kernel may round on the way to a position."""
         total: Array = (abs(g + 1) + np.maximum(abs(g + 1), abs(g))) * (axis.size / 2) + abs(p) + 1
-        if self.sampler.grid.dtype == np.float64 and not self.in_float64:
+        if PRECISION[name_of(self.sampler.grid.dtype)].unit < self.position_precision.unit:
             total += abs(g) * (axis.size / 2)  # The kernel may narrow the grid first.
+        if self._rounds_size(axis):
+            total += (abs(g) + 1) * (axis.size / 2)
         if self.sampler.padding_mode == "reflection":
             total += 2 * (abs(p) + axis.size)
         return total
+
+    def _rounds_size(self, axis: Axis) -> bool:
+        """Whether the axis is so long that a narrow type for positions cannot hold every pixel's index."""
+        return self.sampler.precision.has_narrow_positions and axis.size * self.position_precision.unit > 1
+
+    def position_may_overflow(self, points: Array) -> Array:
+        """Whether a finite coordinate, or a step from it to its position, may be too large for the positions' type.
+
+        No step is above (|g| + 1) S, except that reflection's period is 2 S.
+        """
+        g = abs(self.sampler.coordinates[points].astype(np.float64))
+        sizes = np.array([axis.size for axis in self.sampler.axes])
+        limit = self.position_precision.largest / (1 + self.position_precision.unit) ** _POSITION_ROUNDINGS
+        return np.asarray((np.isfinite(g) & (np.maximum(g + 1, 2) > limit / sizes)).any(axis=1))
 
     def largest_drift(self) -> float:
         coordinates = self.sampler.coordinates
@@ -75,7 +102,7 @@ class GridRounding(RoundingModel):
         """A rough limit on the drift of any of these coordinates. It is not finite if one of them is not."""
         largest_coordinate = float(abs(coordinates.astype(np.float64)).max(initial=0))
         largest_size = max(axis.size for axis in self.sampler.axes)
-        return _DRIFT_CEILING_FACTOR * self.precision.unit * (largest_coordinate + 1) * largest_size
+        return _DRIFT_CEILING_FACTOR * self.position_precision.unit * (largest_coordinate + 1) * largest_size
 
     def placement(self, points: Array, axis: Axis) -> Placement:
         """A lost position gets no drift here, because the expectation accepts its image's whole range instead."""
@@ -104,7 +131,7 @@ class GridRounding(RoundingModel):
         """
         g = coordinate.astype(np.float64)
         _, exponent = np.frexp(4 * (abs(g) + 1) * axis.size)
-        last_place = np.ldexp(self.precision.unit, exponent)
+        last_place = np.ldexp(self.position_precision.unit, exponent)
         return np.asarray((np.fmod(g, last_place) == 0) & (last_place <= 1))
 
     def tie_depends_on_order(self, position: Array, axis: Axis) -> Array:

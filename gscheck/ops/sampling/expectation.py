@@ -5,9 +5,11 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
+from gscheck.blocks import map_blocks
 from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_to
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion, largest_finite_sizes
+from gscheck.ops.narrowing import narrowed_range
+from gscheck.ops.sampling.narrow_questions import narrow_questions
 from gscheck.ops.sampling.rounding import RoundingModel, cast_interval
 
 
@@ -19,6 +21,8 @@ class SamplerExpectation(Expectation):
         self.rounding = rounding
         self.sampler = rounding.sampler
         self.interpolates = self.sampler.mode != "nearest"
+        if self.sampler.precision.is_narrow:
+            self.narrow_precision = self.sampler.precision
         if self.interpolates and is_float(values.dtype):
             # The sum of absolute terms is at least |value|, and the reference has itself been rounded.
             least = rounding.roundings * rounding.precision.unit
@@ -47,6 +51,8 @@ class SamplerExpectation(Expectation):
             yield OpenQuestion("an Inf or NaN pixel with no weight", self.maybe_nonfinite(), any_value)
         if self.interpolates and not is_float(self.values.dtype):
             yield from self._integer_cast_questions()
+        if self.narrow_precision:
+            yield from narrow_questions(self.rounding, self.values)
 
     def position_questions(self) -> Iterator[OpenQuestion]:
         """What the operator's specification leaves open about where a point samples the image."""
@@ -60,7 +66,7 @@ class SamplerExpectation(Expectation):
             return self.rounding.maybe_nonfinite(np.arange(block.start, block.stop))
 
         sampler.table.build()  # Otherwise each thread might build its own.
-        masks = map_blocks(block_mask, self._blocks(sampler.batch * sampler.points_per_item, sampler.channels))
+        masks = map_blocks(block_mask, self.rounding.blocks(sampler.batch * sampler.points_per_item, sampler.channels))
         by_point = np.concatenate(masks).reshape(sampler.batch, sampler.points_per_item, sampler.channels)
         return by_point.transpose(0, 2, 1).reshape(self.values.shape)
 
@@ -82,7 +88,7 @@ class SamplerExpectation(Expectation):
         return self._range_in_blocks(partial(self.block_range, open_answers=open_answers), elements)
 
     def _range_in_blocks(self, range_of: Callable[[Array], AcceptedRange], elements: Array) -> AcceptedRange:
-        parts = map_blocks(lambda block: range_of(elements[block]), self._blocks(len(elements)))
+        parts = map_blocks(lambda block: range_of(elements[block]), self.rounding.blocks(len(elements)))
         low = np.hstack([part.low for part in parts])
         high = np.hstack([part.high for part in parts])
         return AcceptedRange(low, high, is_range=self.interpolates)
@@ -90,7 +96,9 @@ class SamplerExpectation(Expectation):
     def block_range(self, elements: Array, *, open_answers: bool) -> AcceptedRange:
         """The accepted range of few enough elements that their windows fit in the processor's cache."""
         if not self.interpolates:
-            return AcceptedRange.among(self.rounding.nearest_pixels(elements, open_answers=open_answers))
+            pixels = AcceptedRange.among(self.rounding.nearest_pixels(elements, open_answers=open_answers))
+            precision = self.sampler.precision
+            return narrowed_range(pixels, precision) if precision.has_narrow_values else pixels
         reference = self.values.flat[elements]
         bound = self.rounding.bound(elements)
         low, high = cast_interval(bound.value, bound.total, reference.dtype, may_truncate=open_answers)
@@ -116,7 +124,7 @@ class SamplerExpectation(Expectation):
         return interval_where((bound.flushing > 0) & ~bound.surely_nonfinite, low, high, otherwise=reference)
 
     def widest_error(self) -> float:
-        if not (self.interpolates and is_float(self.values.dtype)):
+        if self.narrow_precision or not (self.interpolates and is_float(self.values.dtype)):
             return np.inf
         if self.sampler.x.size == 0 or not self.sampler.table.finite:
             return np.inf
@@ -127,10 +135,6 @@ class SamplerExpectation(Expectation):
             return np.inf  # The final cast may overflow.
         final_cast = 4 * (output.unit * largest + output.tiny)
         return self.rounding.max_bound(largest) + final_cast
-
-    def _blocks(self, count: int, windows_each: int = 1) -> list[slice]:
-        window_pixels = (2 * self.rounding.support + 1) ** len(self.sampler.axes)
-        return slices(count, BLOCK_ELEMENTS // (window_pixels * windows_each))
 
 
 def interval_where(mask: Array, low: Array | float, high: Array | float, *, otherwise: Array) -> AcceptedRange:

@@ -13,8 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gscheck.blocks import BLOCK_ELEMENTS, slices
 from gscheck.model.dtypes import PRECISION, Array, DType, is_float, round_outward, round_to, smallest_normal
 from gscheck.ops.flushing import underflow_error
+from gscheck.ops.narrowing import narrowed_ends, underflow_limit
 from gscheck.ops.sampling.sampler import Sampler
 from gscheck.ops.sampling.taps import NOWHERE, Axis, combine_axes, keys_inner, keys_outer
 
@@ -22,6 +24,8 @@ from gscheck.ops.sampling.taps import NOWHERE, Axis, combine_axes, keys_inner, k
 LINEAR_WEIGHT_ERROR = 2
 INNER_WEIGHT_ERROR = 8
 OUTER_WEIGHT_ERROR = 48
+#: Narrow values add this to each: the fraction is rounded by up to u/2, and no weight's slope is above 1.35.
+FRACTION_ERROR = 1
 #: The largest second derivative of Keys' kernel.
 CUBIC_CURVATURE = 4.5
 #: The largest sum of the absolute values of cubic's four weights.
@@ -29,6 +33,9 @@ CUBIC_GAIN = 1.375
 #: `Rounding.ceiling` holds up to this drift, and for pixels that are this many times too small to overflow.
 _CEILING_DRIFT = 0.01
 _CEILING_HEADROOM = 2**12
+#: `narrow_ceiling` holds below this drift, at which no tap's shift is more than so many times the drift.
+_NARROW_CEILING_DRIFT = 0.25
+_STEEPEST_SHIFT = 2
 
 
 class Placement(NamedTuple):
@@ -45,6 +52,7 @@ class Window(NamedTuple):
     weight: Array
     shift: Array  # How much the weight can change as the position drifts.
     error: Array  # How much the weight's own arithmetic can change it. It is 0 for a tap that no drift reaches.
+    least_weight: float  # A product of smaller weights, one for each axis, may underflow to 0.
 
     @property
     def in_reach(self) -> Array:
@@ -53,7 +61,7 @@ class Window(NamedTuple):
     @property
     def has_weight(self) -> Array:
         """The taps whose weight no rounding can make 0. All of them are in reach."""
-        return np.asarray(abs(self.weight) > self.shift + self.error)
+        return np.asarray(abs(self.weight) > self.shift + self.error + self.least_weight)
 
 
 class ElementBounds(NamedTuple):
@@ -85,12 +93,32 @@ class RoundingModel(ABC):
         #: A pixel is rounded when it is converted, in one product for each axis, and in the additions.
         self.roundings: int = 1 + len(sampler.axes) + tap_count
         #: The largest sum of the absolute values of all taps' weights.
-        self._gain = math.pow(CUBIC_GAIN if sampler.mode == "cubic" else 1, len(sampler.axes))
+        self._axis_gain = CUBIC_GAIN if sampler.mode == "cubic" else 1
+        self._gain = math.pow(self._axis_gain, len(sampler.axes))
         self.flushes_subnormals = sampler.precision.arithmetic.flushes_subnormals
         #: A pixel below this size is subnormal in its own type or in the working type.
         self._subnormal_below = max(smallest_normal(sampler.x.dtype), self.precision.smallest_normal)
         #: The number of intermediate values: for each tap, one product for each axis, and one sum.
         self._intermediate_count: int = (len(sampler.axes) + 1) * tap_count
+
+        # The errors below are too small to count in float32, and are left out unless the values are narrower.
+        self._is_narrow = sampler.precision.has_narrow_values
+        self._fraction_error = 0
+        #: How much a product of weights can lose by underflow.
+        self._weight_underflow: float = 0.0
+        #: The relative error of a pixel's way into the sum.
+        self._sum_error: float = self.roundings * self.precision.unit
+        if self._is_narrow:
+            self._fraction_error = FRACTION_ERROR
+            self._weight_underflow = len(sampler.axes) * underflow_limit(sampler.precision)
+            # The conversion may round either way, which counts twice. It and the products enlarge what is summed.
+            self._sum_error += self.precision.unit
+            self._sum_error *= (1 + self.precision.unit) ** (len(sampler.axes) + 2)
+
+    def blocks(self, count: int, windows_each: int = 1) -> list[slice]:
+        """Split some elements into blocks whose windows fit in the processor's cache."""
+        window_pixels = (2 * self.support + 1) ** len(self.sampler.axes)
+        return slices(count, BLOCK_ELEMENTS // (window_pixels * windows_each))
 
     # What each operator supplies
 
@@ -137,7 +165,8 @@ class RoundingModel(ABC):
             shift = np.where(in_reach, steepest_slope * drift, 0)
             error = np.where(distance < 1 - drift, INNER_WEIGHT_ERROR, OUTER_WEIGHT_ERROR)
         offset = self.sampler.pad(index.astype(np.int64), axis)
-        return Window(offset, weight, shift, np.where(in_reach, error * self.precision.unit, 0))
+        error = np.where(in_reach, (error + self._fraction_error) * self.precision.unit, 0)
+        return Window(offset, weight, shift, error, self._weight_underflow ** (1 / len(self.sampler.axes)))
 
     def bound(self, elements: Array) -> ElementBounds:
         points, image = self.sampler.split(elements)
@@ -158,6 +187,13 @@ class RoundingModel(ABC):
             surely_nonfinite=surely_nonfinite,
             maybe_nonfinite=maybe_nonfinite,
         )
+
+    def largest_pixel_in_reach(self, elements: Array) -> Array:
+        """For each element, the largest absolute value among the finite pixels that a correct kernel may read."""
+        points, image = self.sampler.split(elements)
+        windows = [self.window(points, axis) for axis in self.sampler.axes]
+        pixels = _in_reach(self._window_pixels(image, windows), windows)
+        return np.asarray(abs(pixels).max(axis=0, initial=0, where=np.isfinite(pixels)))
 
     def maybe_nonfinite(self, points: Array) -> Array:
         """That one field of `bound`, as (points, channels). It is far cheaper, as it reads only the taps in doubt."""
@@ -196,8 +232,12 @@ class RoundingModel(ABC):
             error += _contract(sizes, _replaced(largest_weights, number, window.error))
         if self.in_float64:
             error *= 2  # The reference's own error is then as large as the kernel's.
-        may_overflow = ~(magnitude < self.precision.largest / 2)
-        error[may_overflow] = np.inf
+        if self._is_narrow:
+            error += (self._sum_error - self.roundings * self.precision.unit) * magnitude
+            error += self._weight_underflow * _in_reach(sizes, windows).sum(axis=0)
+            error[self._step_may_overflow(pixels, windows)] = np.inf
+        else:
+            error[~(magnitude < self.precision.largest / 2)] = np.inf
         return error
 
     def _flushing_error(self, pixels: Array, windows: Sequence[Window], drifted_weights: Sequence[Array]) -> Array:
@@ -217,13 +257,15 @@ class RoundingModel(ABC):
         """
         if not self.spans_too_much(pixels.min(), pixels.max()):  # This spares the rest for nearly every image.
             return np.zeros(pixels.shape[-1], bool)
-        in_reach = combine_axes([window.in_reach for window in windows], np.logical_and)
-        reached = np.where(in_reach, pixels.reshape(in_reach.shape), 0)
+        reached = _in_reach(pixels, windows)
         return self.spans_too_much(reached.min(axis=0), reached.max(axis=0))
 
     def spans_too_much(self, lowest: Array, highest: Array) -> Array:
         """Whether interpolating between pixels in this range may overflow the working type at some step."""
-        limit = self.precision.largest * (1 - 2 * self.relative_error) / self._gain
+        if self._is_narrow:
+            limit = self.precision.largest / self.computed_gain
+        else:
+            limit = self.precision.largest * (1 - 2 * self.relative_error) / self._gain
         # This is the range's width if it includes 0, and its largest absolute value if not. It is halved so that it
         # cannot overflow here.
         half_width = np.maximum(highest, 0) / 2 - np.minimum(lowest, 0) / 2
@@ -238,7 +280,10 @@ class RoundingModel(ABC):
     # Limits that hold for many elements at once
 
     def max_bound(self, largest_pixel: float) -> float:
-        """A limit on the bound of every element, if no pixel's absolute value is above `largest_pixel`."""
+        """A limit on the bound of every element, if no pixel's absolute value is above `largest_pixel`.
+
+        It holds only at the usual precision.
+        """
         drift = self.largest_drift()
         if drift > _CEILING_DRIFT or largest_pixel > self.precision.largest / _CEILING_HEADROOM:
             return math.inf
@@ -246,6 +291,35 @@ class RoundingModel(ABC):
         gain = math.pow(1.5, len(self.sampler.axes))
         underflow = 2 * self.roundings * self.precision.tiny
         return gain * largest_pixel * (8 * drift + 4 * self.relative_error) + underflow + gain * self._largest_flush
+
+    def narrow_ceiling(self) -> tuple[float, float]:
+        """A share and a floor: no bound is above that share of the largest pixel in reach, plus the floor.
+
+        It does not hold for elements that may overflow. Unlike `max_bound`, it does not need u to be small.
+        """
+        drift = self.largest_drift()
+        if drift >= _NARROW_CEILING_DRIFT:
+            return math.inf, math.inf
+        axes, taps = len(self.sampler.axes), 2 * self.support + 1
+        # Sums over one window. At worst, all of cubic's taps but the middle one count as outer ones.
+        if self.sampler.mode == "cubic":
+            errors = (4 * OUTER_WEIGHT_ERROR + INNER_WEIGHT_ERROR + taps * self._fraction_error) * self.precision.unit
+        else:
+            errors = taps * (LINEAR_WEIGHT_ERROR + self._fraction_error) * self.precision.unit
+        shifts = taps * _STEEPEST_SHIFT * drift
+        gain = self._axis_gain + shifts + errors
+        share = axes * (2 * shifts + errors) * gain ** (axes - 1) + self._sum_error * gain**axes
+        share += self._weight_underflow * taps**axes
+        if self.in_float64:
+            share *= 2
+        return share, 2 * self.roundings * self.precision.tiny + gain**axes * self._largest_flush
+
+    @cached_property
+    def computed_gain(self) -> float:
+        """The most by which a kernel's rounded weights and sums can enlarge a pixel."""
+        axes = len(self.sampler.axes)
+        weight_errors = (self._weight_errors + 2 * self.support * self._fraction_error) * self.precision.unit
+        return math.pow(self._axis_gain + weight_errors, axes) * (1 + self._sum_error)
 
     @property
     def _largest_flush(self) -> float:
@@ -264,21 +338,29 @@ class RoundingModel(ABC):
         if sampler.pads_with_zeros:
             low, high = np.minimum(low, 0), np.maximum(high, 0)
         if sampler.mode == "nearest":
+            if self._is_narrow:
+                return narrowed_ends(low, sampler.precision)[0], narrowed_ends(high, sampler.precision)[1]
             return low, high
         gain = self._gain
         overshoot = (high - low) * (gain - 1) / 2
-        margin = overshoot + self.relative_error * gain * np.maximum(abs(low), abs(high))
+        rounding = self.relative_error * gain
+        if self._is_narrow:
+            rounding = self.computed_gain - gain + self._weight_underflow * (2 * self.support) ** len(sampler.axes)
+        margin = overshoot + rounding * np.maximum(abs(low), abs(high))
         margin += self.roundings * self.precision.tiny + gain * self._largest_flush
         return low - margin, high + margin
 
     @property
     def relative_error(self) -> float:
         """The arithmetic part of the bound on a constant image, as a fraction of its value."""
+        return (self.roundings + self._weight_errors * len(self.sampler.axes)) * self.precision.unit
+
+    @property
+    def _weight_errors(self) -> int:
+        """The sum of the errors of one axis's weights, in units of u."""
         if self.sampler.mode == "cubic":
-            weight_errors = 2 * (INNER_WEIGHT_ERROR + OUTER_WEIGHT_ERROR)
-        else:
-            weight_errors = 2 * LINEAR_WEIGHT_ERROR
-        return (self.roundings + weight_errors * len(self.sampler.axes)) * self.precision.unit
+            return 2 * (INNER_WEIGHT_ERROR + OUTER_WEIGHT_ERROR)
+        return 2 * LINEAR_WEIGHT_ERROR
 
 
 def cast_interval(value: Array, radius: Array | float, dtype: DType, *, may_truncate: bool) -> tuple[Array, Array]:
@@ -313,6 +395,12 @@ def _nonfinite_masks(nonfinite: Array, windows: Sequence[Window]) -> tuple[Array
     with_weight = count([window.has_weight for window in windows])
     in_reach = count([window.in_reach for window in windows])
     return with_weight > 0, in_reach > with_weight
+
+
+def _in_reach(pixels: Array, windows: Sequence[Window]) -> Array:
+    """A (taps, ..., taps, n) array as (combinations of taps, n), with 0 for the taps that no drift reaches."""
+    in_reach = combine_axes([window.in_reach for window in windows], np.logical_and)
+    return np.where(in_reach, pixels.reshape(in_reach.shape), 0)
 
 
 def _contract(values: Array, weights: Sequence[Array]) -> Array:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from gscheck.model.dtypes import Array
+from gscheck.model.precision import KernelPrecision
 from gscheck.ops.gridsample.faults.base import GridFaulty
 from gscheck.ops.sampling.faults import precision as shared
 from gscheck.ops.sampling.faults.precision import KIND, TapByTap, rounded_through
@@ -34,6 +35,7 @@ faults.add(
     "The position is held in float32 although the inputs are float64.",
     "Work out positions in the widest of float32 and the input types.",
     variants=combinations(["float32"], _FORMULAS),
+    narrows_to=KernelPrecision(positions="float32"),
     when=Condition(modes=INTERPOLATING, dtypes=["float64"]),
 )(NarrowPositions)
 
@@ -43,6 +45,7 @@ faults.add(
     "The position is held in float16, which cannot tell pixels apart in a wide image.",
     "Convert the grid to float32 before un-normalising it.",
     variants=combinations(["float16"], _FORMULAS),
+    narrows_to=KernelPrecision(positions="float16"),
     usual_type="float16",
 )(NarrowPositions)
 
@@ -57,6 +60,7 @@ faults.include(shared.faults, ["float32_result", "float16_result", "float16_weig
     "Convert both inputs to float32, and round only the result.",
     variants=[("float16", "from the edge")],
     noise=2.0**-7,
+    narrows_to=KernelPrecision(values="float16", positions="float16"),
     when=Condition(modes=INTERPOLATING, dtypes=["float16"]),
 )
 class Float16Throughout(TapByTap, NarrowPositions):

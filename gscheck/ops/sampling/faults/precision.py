@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gscheck.model.dtypes import FLOATS, INTEGERS, Array, name_of
+from gscheck.model.precision import KernelPrecision
 from gscheck.ops.sampling.faults.base import Faulty
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, Condition, FaultRegistry, combinations
 from gscheck.ops.sampling.taps import Taps, combine_axes
@@ -41,6 +42,7 @@ faults.add(
     "Values that need more than float32 pass through it.",
     "Read and sum float64 in float64, and copy integers under nearest.",
     variants=combinations(["float32"], ["pixels", "result"]),
+    narrows_to=KernelPrecision(values="float32"),
     when=Condition(dtypes=["float64", "int32", "uint32", "int64", "uint64"]),
 )(NarrowResult)
 
@@ -50,6 +52,7 @@ faults.add(
     "Values that need more than float16 pass through it. It has 3 digits, and ends at 65,504.",
     "Keep the pixels and the result in the type of X.",
     variants=combinations(["float16"], ["pixels", "result"]),
+    narrows_to=KernelPrecision(values="float16"),
     per_path=False,
     when=Condition(dtypes=["float32", "float64"]),
 )(NarrowResult)
@@ -84,6 +87,7 @@ class TapByTap(Faulty):
     "The weights are held in float16.",
     "Keep weights in float32, and round only the result.",
     variants=["each axis", "their product", "the fraction"],
+    narrows_to=KernelPrecision(values="float16"),
     usual_type="float16",
     when=Condition(modes=INTERPOLATING),
 )
@@ -107,6 +111,7 @@ class Float16Weights(TapByTap):
     "The sum over the taps is accumulated in float16.",
     "Accumulate in float32, and round only the result.",
     variants=["terms too", "partial sums"],
+    narrows_to=KernelPrecision(values="float16"),
     usual_type="float16",
     when=Condition(modes=INTERPOLATING, dtypes=FLOATS),
 )

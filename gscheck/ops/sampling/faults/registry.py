@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+from gscheck.model.precision import KernelPrecision
 from gscheck.model.traits import Traits
 from gscheck.ops.fault import Fault
 from gscheck.ops.sampling.faults.base import Faulty
@@ -71,6 +72,7 @@ class FaultRegistry:
         changes_type: bool = False,
         usual_type: str | None = None,
         noise: float = 0.0,
+        narrows_to: KernelPrecision | None = None,
     ) -> Callable[[FaultyClass], FaultyClass]:
         """A class decorator that registers a faulty sampler.
 
@@ -90,6 +92,7 @@ class FaultRegistry:
                 changes_type=changes_type,
                 usual_type=usual_type,
                 noise=noise,
+                narrows_to=narrows_to,
                 sampler=sampler,
                 variants=variants,
                 condition=when,
