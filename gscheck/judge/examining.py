@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from gscheck.judge.diagnosis.whole_run import with_evidence
+from gscheck.judge.narrower.search import with_narrower_fits
 from gscheck.judge.picture import with_pictures
 from gscheck.model.case import Case
 from gscheck.model.policy import Policy
@@ -17,9 +18,11 @@ def examine_failures(
     policy: Policy,
     is_known: Callable[[Result], bool] = lambda result: False,
 ) -> RunLog:
-    """Gather the evidence for and against each fault, and draw a few failures. `summarise` needs no case after this.
+    """Gather the evidence for and against each fault and narrower precision, and draw a few failures.
 
-    There is time for only so much of either, so the failures that are not known come first.
+    There is time for only so much of this, so the failures that are not known come first. `summarise` needs no case
+    afterwards.
     """
     results = with_evidence(log, case_of, policy, is_known)
+    results = with_narrower_fits(log, results, case_of, policy, is_known)
     return replace(log, results=tuple(with_pictures(results, case_of, is_known)))

@@ -25,6 +25,7 @@ from gscheck.ops import operator_of
 from gscheck.text import all_of, plural
 
 UNKNOWN_CAUSE = "wrong values, cause unknown"
+TIGHT_TOLERANCE = "a tolerance tighter than rounding"
 ORACLE_CANNOT_JUDGE_ITSELF = "nothing is pinned, and an oracle cannot judge itself"
 
 
@@ -137,7 +138,7 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
     if criterion.rounding_explains(actual, comparison):
         message += "; rounding explains it"
         details.append("the stated tolerance is tighter than a correct kernel can promise; see --tolerance auto")
-        cause = pattern = "a tolerance tighter than rounding"
+        cause = pattern = TIGHT_TOLERANCE
     elif oracle and _oracle_contradicts_pin(criterion, comparison.worst):
         value = show(criterion.expectation.values.flat[comparison.worst])
         details += [f"the pin is suspect: the oracle ({oracle}) contradicts it too, and gives {value}", *caveats]
@@ -146,7 +147,9 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         details += caveats
         if not criterion.pinned and not criterion.expectation.bounds_rounding:
             details.append(f"judged by {oracle}, with no rounding bound; a pin or a tolerance would settle a doubt")
-        if is_first and operator.catalogue:
+        elif criterion.expectation.narrow_precision and not criterion.expectation.bounds_rounding:
+            details.append("this operator has no rounding bound at any precision; a tolerance would settle a doubt")
+        if is_first and (operator.catalogue or _can_be_judged_again(criterion, node)):
             sample = take_sample(actual, criterion, comparison.wrong)
         if found := find_error_pattern(call, criterion, comparison, explainer):
             pattern, region = found.description, found.region
@@ -163,6 +166,11 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         sample=sample,
     )
     return keep_for_drawing(result, call, actual, criterion, comparison)
+
+
+def _can_be_judged_again(criterion: Criterion, node: Node) -> bool:
+    """Whether a sample can later be compared with the bound of a narrower precision."""
+    return criterion.expectation.bounds_rounding and criterion.output.shape == node.outputs[0].shape
 
 
 def _oracle_contradicts_pin(criterion: Criterion, element: int) -> bool:

@@ -7,6 +7,9 @@ from gscheck.model.backend import Info
 from gscheck.model.case import Case
 from gscheck.model.precision import KernelPrecision
 
+#: The types whose every value float32 holds exactly.
+_HELD_BY_FLOAT32 = frozenset({"float32", "float16", "bfloat16", "int8", "int16", "uint8", "uint16", "bool"})
+
 
 class ToleranceMode(StrEnum):
     """The values of `--tolerance`."""
@@ -36,22 +39,15 @@ class WorkingPrecision:
     kernel: str
     #: The narrowest type in which it may hold positions.
     positions: str
-    #: What those two types are if no precision is stated.
-    usual: str
     #: The type in which the reference turns coordinates into pixel positions.
     reference_positions: str
     arithmetic: Arithmetic = IEEE_ARITHMETIC
+    # Whether a stated precision lets the kernel round more than a kernel usually does on these inputs.
+    has_narrow_values: bool = False
+    has_narrow_positions: bool = False
 
     def __str__(self) -> str:
         return f"{self.kernel} values and {self.positions} positions"
-
-    @property
-    def has_narrow_values(self) -> bool:
-        return self.kernel != self.usual
-
-    @property
-    def has_narrow_positions(self) -> bool:
-        return self.positions != self.usual
 
     @property
     def is_narrow(self) -> bool:
@@ -93,16 +89,19 @@ class Policy:
 
         Kernels widen 16-bit and integer inputs to float32. With a mix of float64 and a narrower type, a kernel may
         convert either way, so it is held to float64 only if every input has that type. The reference takes the wider
-        choice, which loses nothing.
+        choice, which loses nothing. A stated precision replaces the kernel's types, and never the reference's.
         """
         is_float64 = [dtype == "float64" for dtype in input_dtypes]
         usual = "float64" if all(is_float64) else "float32"
+        values, positions = self.precision, self.kernel_precision.position_type
+        fit_float32 = all(dtype in _HELD_BY_FLOAT32 for dtype in input_dtypes)
         return WorkingPrecision(
-            kernel=self.precision or usual,
-            positions=self.kernel_precision.position_type or usual,
-            usual=usual,
+            kernel=values or usual,
+            positions=positions or usual,
             reference_positions="float64" if any(is_float64) else "float32",
             arithmetic=self.arithmetic,
+            has_narrow_values=values is not None and (values != "float32" or not fit_float32),
+            has_narrow_positions=positions is not None and (positions != "float32" or any(is_float64)),
         )
 
 

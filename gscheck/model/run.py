@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gscheck.errors import ExitCode
 from gscheck.model.backend import BackendRecord
+from gscheck.model.precision import FULL_PRECISION, KernelPrecision
 from gscheck.model.result import Result, Status, Suspect
 
 
@@ -56,6 +57,11 @@ class RunLog:
 
     def on(self, label: str) -> list[Result]:
         return [result for result in self.results if result.backend == label]
+
+    def precision_on(self, label: str) -> KernelPrecision:
+        """The precision at which a backend's values were judged. It is the same for all its cases."""
+        stated = (result.precision for result in self.results if result.backend == label and result.precision)
+        return next(stated, FULL_PRECISION)
 
     def counts(self, label: str | None = None) -> Counter[Status]:
         results = self.results if label is None else self.on(label)

@@ -26,6 +26,13 @@ class RoundingBound(ABC):
     def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:
         """Wrap each of the reference's outputs with its rounding bound and its open questions."""
 
+    def excerpt(self, call: Call, elements: Array) -> tuple[Call, Array]:
+        """A call that computes some elements of the first output and few others, and where they lie in its output.
+
+        `elements` are in order. An operator whose outputs are slow to judge overrides this.
+        """
+        return call, elements
+
 
 class FaultCatalogue(ABC):
     """The known ways in which kernels get the operator wrong. Diagnosis and `audit` use it."""

@@ -10,6 +10,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--gscheck-backend", action="append", default=[], metavar="[LABEL=]BACKEND", help="As -b. Default: ort.")
     add("--gscheck-option", action="append", default=[], metavar="[LABEL.]KEY=VALUE", help="As -O.")
     add("--gscheck-tolerance", choices=["fixture", "auto"], default="fixture", help="As --tolerance.")
+    add("--gscheck-precision", metavar="TYPE", help="As --precision.")
+    add("--gscheck-position-precision", metavar="TYPE", help="As --position-precision.")
     add("--gscheck-baseline", metavar="FILE|bundled", help="As --baseline. A known failure is an xfail.")
     add("--gscheck-strict", action="store_true", help="As --strict.")
 

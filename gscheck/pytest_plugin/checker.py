@@ -22,7 +22,12 @@ from gscheck.runner.options import RunOptions
 class Checker:
     def __init__(self, pytest_options: Namespace) -> None:
         self.specs = parse_backends(pytest_options.gscheck_backend, pytest_options.gscheck_option)
-        self.options = RunOptions(policy=Policy(ToleranceMode(pytest_options.gscheck_tolerance)))
+        policy = Policy(
+            ToleranceMode(pytest_options.gscheck_tolerance),
+            precision=pytest_options.gscheck_precision,
+            position_precision=pytest_options.gscheck_position_precision,
+        )
+        self.options = RunOptions(policy=policy)
         self._strict: bool = pytest_options.gscheck_strict
         self._baseline = load_baseline(pytest_options.gscheck_baseline) if pytest_options.gscheck_baseline else None
         self.all_jobs: list[Job] = []  # Collecting fills this.

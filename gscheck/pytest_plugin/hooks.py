@@ -10,6 +10,7 @@ from gscheck.model.result import Status
 from gscheck.pytest_plugin.checker import Checker
 from gscheck.pytest_plugin.items import (
     BACKEND_PROPERTY,
+    PRECISION_PROPERTY,
     STATUS_PROPERTY,
     VACUOUS_PROPERTY,
     WARNING_PROPERTY,
@@ -23,6 +24,7 @@ class Hooks:
         self._pytest_options = config.option
         self._judged_backends: set[object] = set()
         self._warnings: list[object] = []
+        self._precisions: set[object] = set()
         try:
             self._checker = Checker(config.option)
             self._suites = LoadedFixtures([], config.option.gscheck_suite).valid()
@@ -46,11 +48,15 @@ class Hooks:
         """Under pytest-xdist the items run in other processes, and only their reports reach this one."""
         self._warnings += [value for name, value in report.user_properties if name == WARNING_PROPERTY]
         properties = dict(report.user_properties)
+        if PRECISION_PROPERTY in properties:
+            self._precisions.add(properties[PRECISION_PROPERTY])
         if properties.get(STATUS_PROPERTY) in (Status.PASS, Status.FAIL) and VACUOUS_PROPERTY not in properties:
             self._judged_backends.add(properties[BACKEND_PROPERTY])
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         """These are not Python warnings, because `-W error` would turn those into failures."""
+        for note in sorted(map(str, self._precisions)):
+            terminalreporter.write_line(f"gscheck: {note}")
         for warning in dict.fromkeys(self._warnings):
             terminalreporter.write_line(f"gscheck: warning: {warning}", yellow=True)
 

@@ -13,11 +13,13 @@ from gscheck.model.case import Case
 from gscheck.model.result import Status
 from gscheck.pytest_plugin.checker import Checker
 from gscheck.report.formatting import explanation, warnings, where
+from gscheck.report.precision import judged_at
 from gscheck.runner.jobs import Job, make_jobs
 from gscheck.text import printable
 
 # The names of the properties that an item adds to its test report.
 BACKEND_PROPERTY = "gscheck backend"
+PRECISION_PROPERTY = "gscheck precision"
 STATUS_PROPERTY = "gscheck"
 VACUOUS_PROPERTY = "gscheck vacuous"
 WARNING_PROPERTY = "gscheck warning"
@@ -57,6 +59,9 @@ class CaseItem(pytest.Item):
         (result,) = run.results
         for warning in warnings(run):
             self.user_properties.append((WARNING_PROPERTY, printable(warning)))
+        if result.precision:
+            note = f"{self._spec.label}: {judged_at(result.precision)}"
+            self.user_properties.append((PRECISION_PROPERTY, printable(note)))
         if result.vacuous:
             self.user_properties.append((VACUOUS_PROPERTY, True))
         self.user_properties += [(BACKEND_PROPERTY, self._spec.label), (STATUS_PROPERTY, result.status.value)]

@@ -7,6 +7,7 @@ from gscheck.model.backend import Info
 from gscheck.model.node import Opset
 from gscheck.model.result import Result, Standing, Status
 from gscheck.model.run import Finding, Run
+from gscheck.report.precision import narrower_line, precision_notes
 from gscheck.text import all_of, either, plural
 
 _MAX_NAMES = 4
@@ -30,7 +31,9 @@ def opset_name(result: Result) -> str:
 def where(result: Result, run: Run, backend_name: str = "") -> str:
     """Such as "on ort 1.32.0, opset 20". `backend_name` takes the place of the backend's label."""
     place = f"on {backend_name or result.backend} {run.backend(result.backend).info.version}".rstrip()
-    return f"{place}, {opset_name(result)}" if result.opset else place
+    if result.opset:
+        place += f", {opset_name(result)}"
+    return f"{place}, with {result.precision}" if result.precision else place
 
 
 def status_phrase(result: Result) -> str:
@@ -40,7 +43,7 @@ def status_phrase(result: Result) -> str:
 
 def explanation(result: Result) -> list[str]:
     """The lines under a failure's heading."""
-    lines = [result.message, *result.details, *diagnosis_lines(result), result.note]
+    lines = [result.message, *result.details, *diagnosis_lines(result), narrower_line(result), result.note]
     if result.again:
         lines.append(f"again: {result.again}")
     return [line for line in lines if line]
@@ -123,6 +126,10 @@ def warnings(run: Run) -> list[str]:
     for warning, ids in ids_by_warning.items():
         lines.append(f"{warning}: {_some_of(list(ids))}")
     return [*lines, *run.notices]
+
+
+def precision_lines(run: Run) -> list[str]:
+    return [f"{record.label}: {note}" for record in run.backends for note in precision_notes(run, record.label)]
 
 
 def _some_of(names: list[str]) -> str:

@@ -11,6 +11,7 @@ from gscheck.judge.outputs import UNKNOWN_CAUSE
 from gscheck.judge.summary import summarise
 from gscheck.model.backend import BackendRecord, BackendSpec, Info
 from gscheck.model.picture import HeatMap, Picture, Scatter
+from gscheck.model.precision import FULL_PRECISION, Checked, KernelPrecision, NarrowerFit
 from gscheck.model.profile import Profile
 from gscheck.model.result import Bias, FailureKind, Repeatability, Result, Standing, Status, Suspect
 from gscheck.model.run import Run, RunLog, Scope
@@ -65,6 +66,7 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
         details=tuple(entry.get("details", ())),
         category=entry.get("category", ""),
         oracle=entry.get("oracle", ""),
+        precision=_precision(entry.get("precision")),
         seconds=entry.get("seconds", 0.0),
         traits=entry.get("traits", {}),
         shapes=entry.get("shapes", ""),
@@ -86,6 +88,7 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
         suspects=tuple(_suspect(suspect) for suspect in entry.get("suspects", ())),
         overlaps=tuple(entry.get("overlaps", ())),
         refutes=tuple(entry.get("refutes", ())),
+        narrower=_narrower(entry["narrower"]) if entry.get("narrower") else None,
         diagnosis=tuple(entry["diagnosis"]),
         repeatability=Repeatability(entry["repeatability"]) if entry.get("repeatability") else None,
         pattern=entry.get("pattern", ""),
@@ -106,6 +109,14 @@ def _with_recovered_cause(result: Result) -> Result:
         cause = re.sub(r"index [\d,]+", "index N", result.pattern) or UNKNOWN_CAUSE
         return replace(result, failure=FailureKind.WRONG_VALUES, cause=cause)
     return replace(result, cause=shorten(re.sub(r"\[[\d, ]*\]", "[...]", result.message), 100))
+
+
+def _precision(entry: JsonObject | None) -> KernelPrecision:
+    return KernelPrecision(entry["values"], entry["positions"]) if entry else FULL_PRECISION
+
+
+def _narrower(entry: JsonObject) -> NarrowerFit:
+    return NarrowerFit(_precision(entry["precision"]), Checked(entry["checked"]))
 
 
 def _suspect(entry: JsonObject) -> Suspect:

@@ -9,6 +9,7 @@ import gscheck
 from gscheck.fixture.layout import with_rows
 from gscheck.model.backend import BackendRecord
 from gscheck.model.picture import HeatMap, Picture, Scatter
+from gscheck.model.precision import KernelPrecision, NarrowerFit
 from gscheck.model.profile import Profile
 from gscheck.model.result import Result, Status, Suspect
 from gscheck.model.run import Finding, Run, Scope
@@ -22,7 +23,7 @@ def render(run: Run) -> str:
     head = {
         "schemaVersion": SCHEMA_VERSION,
         "gscheck": gscheck.__version__,
-        "backends": [_backend(record) for record in run.backends],
+        "backends": [_backend(record, run.precision_on(record.label)) for record in run.backends],
         "scope": _scope(run.scope),
         "summary": _summary(run),
         "notices": run.notices,
@@ -31,7 +32,7 @@ def render(run: Run) -> str:
     return with_rows(head, findings=map(_finding, run.findings), results=map(_result, run.results), pictures=pictures)
 
 
-def _backend(record: BackendRecord) -> JsonObject:
+def _backend(record: BackendRecord, precision: KernelPrecision) -> JsonObject:
     return {
         "label": record.label,
         "spec": record.spec.text,
@@ -41,7 +42,16 @@ def _backend(record: BackendRecord) -> JsonObject:
         "device": record.info.device,
         "gpu": record.info.gpu,
         "software": record.info.software,
+        "precision": _precision(precision),
     }
+
+
+def _precision(precision: KernelPrecision) -> JsonObject | None:
+    return {"values": precision.values, "positions": precision.positions} if precision else None
+
+
+def _narrower(fit: NarrowerFit) -> JsonObject:
+    return {"precision": _precision(fit.precision), "checked": fit.checked}
 
 
 def _scope(scope: Scope) -> JsonObject:
@@ -100,6 +110,7 @@ def _result(result: Result) -> JsonObject:
         "details": result.details,
         "category": result.category,
         "oracle": result.oracle,
+        "precision": _precision(result.precision),
         "elements": result.elements,
         "wrong": result.wrong,
         "open": result.open,
@@ -122,6 +133,7 @@ def _result(result: Result) -> JsonObject:
         "suspects": [_suspect(suspect) for suspect in result.suspects],
         "overlaps": result.overlaps,
         "refutes": result.refutes,
+        "narrower": _narrower(result.narrower) if result.narrower else None,
         "diagnosis": result.diagnosis,
         "resembles": result.resembles,
         "condition": result.condition,

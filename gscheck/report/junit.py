@@ -6,6 +6,7 @@ from collections.abc import Callable
 from xml.etree import ElementTree as Xml
 
 from gscheck.model.backend import Info
+from gscheck.model.precision import KernelPrecision
 from gscheck.model.result import Result, Status
 from gscheck.model.run import Run
 from gscheck.report.formatting import conclusion, describe_device, explanation, opset_name, where
@@ -59,7 +60,7 @@ def _document(run: Run, tag_of: _TagOf) -> Xml.Element:
     for (fixture, label), results in suites.items():
         seconds = sum(result.seconds for result in results)
         suite = Xml.SubElement(root, "testsuite", name=printable(f"{fixture} on {label}"), time=f"{seconds:.6f}")
-        suite.append(_properties(run.backend(label).info))
+        suite.append(_properties(run.backend(label).info, run.precision_on(label)))
         suite.extend([_testcase(result, tag_of(result), run, used_names) for result in results])
     return root
 
@@ -74,9 +75,12 @@ def _serialise(root: Xml.Element) -> bytes:
     return document + b"\n"
 
 
-def _properties(info: Info) -> Xml.Element:
+def _properties(info: Info, precision: KernelPrecision) -> Xml.Element:
     properties = Xml.Element("properties")
-    for name, value in [("backend", info.name), ("version", info.version), ("device", describe_device(info))]:
+    values = {"backend": info.name, "version": info.version, "device": describe_device(info)}
+    if precision:
+        values["precision"] = str(precision)
+    for name, value in values.items():
         Xml.SubElement(properties, "property", name=name, value=printable(value))
     return properties
 

@@ -13,6 +13,7 @@ from gscheck.report.formatting import (
     finding_lines,
     outdated_line,
     outdated_results,
+    precision_lines,
     warnings,
     where,
 )
@@ -32,6 +33,7 @@ _SPECIAL_CHARACTER = re.compile(
 
 def render(run: Run) -> str:
     blocks = [f"### gscheck: {_escape(conclusion(run))}", _summary_table(run)]
+    blocks += map(_escape, precision_lines(run))
     blocks += [f"**Warning:** {_escape(line)}" for line in warnings(run)]
     for finding in run.findings[:_MAX_FINDINGS]:
         blocks += _finding(finding, run)

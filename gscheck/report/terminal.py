@@ -12,6 +12,7 @@ from gscheck.model.result import Result, Status
 from gscheck.model.run import Finding, Run
 from gscheck.report import formatting
 from gscheck.report.console import make_table, print_paragraphs, styled
+from gscheck.report.precision import precision_notes
 from gscheck.text import plural, shorten
 
 _Item = TypeVar("_Item")
@@ -54,6 +55,7 @@ def print_run(run: Run, *, verbose: bool = False) -> None:
             report.backends(),
             report.known_failures(),
             report.not_judged(),
+            report.precisions(),
             report.warnings(),
             report.last_line(),
         ]
@@ -232,6 +234,10 @@ class _TerminalReport:
 
     def _shortened(self, text: str) -> str:
         return text if self._verbose else shorten(text, _MAX_REASON_LENGTH)
+
+    def precisions(self) -> _Paragraph:
+        names = self._names.items()
+        return [styled(f"{name}: {note}") for label, name in names for note in precision_notes(self._run, label)]
 
     def warnings(self) -> _Paragraph:
         return [styled(f"warning: {line}", "yellow") for line in formatting.warnings(self._run)]

@@ -135,7 +135,7 @@ class Separable(TapByTap):
 
 
 class FoldFirst(TapByTap):
-    """Pads linear's position before it takes the taps, multiplies a pixel by one weight at a time, and sums in pairs."""
+    """Pads linear's position before taking taps, multiplies a pixel by one weight at a time, and sums in pairs."""
 
     cubic_weights = staticmethod(power_weights)
 

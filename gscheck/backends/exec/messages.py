@@ -107,6 +107,8 @@ def info_from(reply: Mapping[str, Any]) -> Info:
         ranks=_inclusive_range(reply, "ranks"),
         runs_graphs=reply.get("graphs", False),
         checks_inputs=reply.get("checksInputs", True),
+        precision=reply.get("precision"),
+        position_precision=reply.get("positionPrecision"),
     )
 
 

@@ -1,15 +1,18 @@
-"""`openvino`: OpenVINO on the CPU."""
+"""`openvino[:DEVICE]`: OpenVINO, on the CPU unless another device is named."""
 
 import re
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 from typing import Any
 
 from gscheck.backends.onnx_runtimes.sessions import Sessions
 from gscheck.backends.protocol import Backend, NoKernelError, import_optional
+from gscheck.errors import BackendUnavailableError, GscheckError
 from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array, name_of
 from gscheck.model.node import Call
+from gscheck.text import all_of, either
 
 #: The CPU plugin accepts these types, and silently computes in a narrower one.
 _NARROWED_TYPES = {"float64", "int64", "uint64", "uint32"}
@@ -24,16 +27,48 @@ _BOILERPLATE = re.compile(
     r"|Exception from \S+|Check '.*?' failed at \S+|While validating .*|FrontEnd API failed.*"
 )
 _MAX_MESSAGE_LENGTH = 300
+_HINT = "INFERENCE_PRECISION_HINT"
+#: OpenVINO's names of the types that a device may compute in, and gscheck's.
+_PRECISIONS = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 
 
 class OpenVinoBackend:
-    def __init__(self) -> None:
+    def __init__(self, device: str = "CPU", hint: str = "f32") -> None:
         for module in _BLOCKED_MODULES:
             sys.modules[module] = None  # type: ignore[assignment]  # None makes an import of that name fail.
         openvino = import_optional("openvino")
         self.core = openvino.Core()
+        self._device = _find_device(device, self.core)
+        self._config = {_HINT: hint}
         self.sessions = Sessions(self._compile)
-        self.info = Info("OpenVINO", openvino.__version__.partition("-")[0], "CPU", runs_graphs=True)
+
+        in_use = self._precision_in_use(openvino)
+        # OpenVINO narrows every float tensor of a model, so that holds for the grid as it does for the image.
+        narrow_type = None if in_use == "f32" else _PRECISIONS[in_use]
+        self.info = Info(
+            "OpenVINO",
+            openvino.__version__.partition("-")[0],
+            self._device
+            if in_use == hint
+            else f"{self._device}, which ignores the hint {hint} and computes in {in_use}",
+            gpu=self._device.startswith("GPU"),
+            runs_graphs=True,
+            precision=narrow_type,
+            position_precision=narrow_type,
+        )
+
+    def _precision_in_use(self, openvino: ModuleType) -> str:
+        """A device that lacks the hinted type silently takes another. Only a compiled model says which."""
+        parameter = openvino.op.Parameter(openvino.Type.f32, openvino.Shape([1]))
+        model = openvino.Model([parameter + parameter], [parameter])
+        try:
+            in_use: str = self.core.compile_model(model, self._device, self._config).get_property(_HINT).get_type_name()
+        except RuntimeError as error:
+            cause = f"OpenVINO cannot use {self._device} with the precision {self._config[_HINT]}"
+            raise BackendUnavailableError(f"{cause}: {_plain_message(error)}") from error
+        if in_use not in _PRECISIONS:
+            raise BackendUnavailableError(f"{self._device} computes in {in_use}, for which there is no rounding bound")
+        return in_use
 
     def run(self, call: Call) -> Sequence[Array]:
         _require_supported_types(call)
@@ -50,11 +85,22 @@ class OpenVinoBackend:
 
     def _compile(self, model: bytes, call: Call) -> Any:
         try:
-            return self.core.compile_model(self.core.read_model(model), "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+            return self.core.compile_model(self.core.read_model(model), self._device, self._config)
         except Exception as error:
             if _LIMITATION.search(str(error)):
                 raise NoKernelError(_plain_message(error)) from error
             raise RuntimeError(_plain_message(error)) from error
+
+
+def _find_device(name: str, core: Any) -> str:
+    """Names such as AUTO are refused, because they do not say which device runs a case, or in what precision."""
+    if name == "CPU":
+        return name  # Listing the devices loads every plugin, which is slow.
+    available = list(core.available_devices)
+    # With several devices of one kind, OpenVINO lists GPU.0 and GPU.1, and takes GPU for the first.
+    if name not in available and f"{name}.0" not in available:
+        raise BackendUnavailableError(f'OpenVINO has no device "{name}" here', f"it has {all_of(available)}")
+    return name
 
 
 def _require_supported_types(call: Call) -> None:
@@ -79,4 +125,8 @@ def _plain_message(error: Exception) -> str:
 
 
 def start(argument: str, options: Options) -> Backend:
-    return OpenVinoBackend()
+    typed = options.get("precision", "f32")
+    hint = next((short for short, long in _PRECISIONS.items() if typed.lower() in (short, long)), None)
+    if hint is None:
+        raise GscheckError(f'openvino has no precision "{typed}"', f"use {either(_PRECISIONS)}")
+    return OpenVinoBackend(argument.upper() or "CPU", hint)

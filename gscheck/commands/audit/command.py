@@ -13,6 +13,8 @@ from gscheck.text import plural
 @options.suites
 @options.patterns
 @options.op
+@options.precision
+@options.position_precision
 @click.option("--min-score", metavar="PERCENT", type=click.FloatRange(0, 100), default=0, help="Exit 1 below this.")
 @click.option("--confined", is_flag=True, help="Apply --min-score and -o to faults confined to one path too.")
 @click.option("-o", "--out", metavar="FILE", type=options.FILE, help="Write a few cases that catch the survivors.")
@@ -22,6 +24,8 @@ def command(
     suites: tuple[str, ...],
     patterns: tuple[str, ...],
     op: str | None,
+    precision: str | None,
+    position_precision: str | None,
     min_score: float,
     confined: bool,
     out: Path | None,
@@ -36,12 +40,16 @@ def command(
     from gscheck.commands.audit.scoring import audit_cases
     from gscheck.commands.overwriting import require_distinct
     from gscheck.fixture.loading import load_or_default
+    from gscheck.model.policy import Policy
     from gscheck.runner.selection import select
 
+    policy = Policy(precision=precision, position_precision=position_precision)
+    if out and policy.kernel_precision:
+        raise click.UsageError("-o writes cases that catch faults at full precision, so it takes no other precision")
     loaded = load_or_default(paths, suites, op)
     require_distinct({"-o": out}, loaded.files())
     leave_stdout_to([out])
-    audits = audit_cases(select(loaded.cases(), patterns))
+    audits = audit_cases(select(loaded.cases(), patterns), policy)
     warn(loaded.problems)
     if not audits:
         say("NOTHING AUDITED: no valid case is for an operator that has a catalogue of faults")

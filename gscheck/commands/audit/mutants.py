@@ -11,6 +11,7 @@ from gscheck.judge.compare import Criterion, allowance, default_tolerance
 from gscheck.judge.expected import Expected, expect
 from gscheck.model.case import Case
 from gscheck.model.dtypes import Array, is_float
+from gscheck.model.policy import DEFAULT_POLICY, Policy
 from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault, Simulate, Variant
@@ -44,18 +45,19 @@ class Weakness(StrEnum):
 class AuditedCase:
     """It applies the criterion that `run` applies, but to a sample of the first output, as whole ones would be slow."""
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, policy: Policy = DEFAULT_POLICY) -> None:
         operator = find_operator(case.op)
         assert case.node is not None
         assert operator.catalogue is not None
         self._case = case
+        self._policy = policy
         self._catalogue = operator.catalogue
         self._elements = _sample(case.node.outputs[0].size)
         self.traits = operator.traits(case.node)
 
     @cached_property
     def _expected(self) -> Expected:
-        expected = expect(self._case)
+        expected = expect(self._case, self._policy)
         assert isinstance(expected, Expected), "an operator that has a catalogue has a reference"
         return expected
 
@@ -100,9 +102,9 @@ class AuditedCase:
         if self._stale.any():
             yield Weakness.STALE_PIN
         criterion = self._criterion
-        if self._elements.size and not criterion.pinned and criterion.expectation.unjudged_mask().all():
+        if self._elements.size and criterion.inconclusive_mask().all():
             yield Weakness.NOTHING_JUDGED
-        if criterion.output.tolerance and (weakness := self._weakness_of_tolerance()):
+        if not criterion.allows_rounding and (weakness := self._weakness_of_tolerance()):
             yield weakness
 
     def _weakness_of_tolerance(self) -> Weakness | None:

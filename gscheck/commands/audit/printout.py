@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from gscheck.commands.audit.scoring import Audit, Score
 from gscheck.model.traits import Traits
 from gscheck.ops.ladders import describe_row
+from gscheck.report.precision import judged_at
 from gscheck.text import format_columns, plural
 
 #: Without --verbose, a list is cut to this length.
@@ -13,7 +14,9 @@ _MAX_ITEMS = 5
 
 
 def describe(audit: Audit, *, verbose: bool) -> Iterator[str]:
-    yield f"{audit.operator_name}: {plural(audit.case_count, 'case')}"
+    heading = f"{audit.operator_name}: {plural(audit.case_count, 'case')}"
+    precision = audit.policy.kernel_precision
+    yield f"{heading}, {judged_at(precision)}" if precision else heading
     for section in (_coverage, _classes, _faults, _confined_faults):
         if lines := list(section(audit, verbose)):
             yield ""

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from gscheck.commands.audit.coverage import ClassCoverage
 from gscheck.commands.audit.mutants import AuditedCase, Mutant, Weakness
 from gscheck.model.case import Case
+from gscheck.model.policy import DEFAULT_POLICY, Policy
 from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault
@@ -30,9 +31,16 @@ class Score(NamedTuple):
 class Audit:
     """The audit of one operator. Every mutant starts alive, and each case that is added kills those that it catches."""
 
-    def __init__(self, operator_name: str, catalogue: FaultCatalogue, goals: CoverageGoals | None = None) -> None:
+    def __init__(
+        self,
+        operator_name: str,
+        catalogue: FaultCatalogue,
+        goals: CoverageGoals | None = None,
+        policy: Policy = DEFAULT_POLICY,
+    ) -> None:
         self.operator_name = operator_name
-        self.faults = catalogue.faults
+        self.policy = policy
+        self.faults = [fault for fault in catalogue.faults if not fault.is_allowed_at(policy.kernel_precision)]
         self.paths = catalogue.paths()
         self._whole_kernel_mutants = [
             Mutant(fault, variant, None) for fault in self.faults for variant in range(fault.variant_count)
@@ -52,7 +60,7 @@ class Audit:
     def add(self, case: Case) -> None:
         assert case.node is not None
         node = case.node.with_cached_inputs()  # The simulation and the measurement both need the inputs.
-        audited = AuditedCase(replace(case, node=node))
+        audited = AuditedCase(replace(case, node=node), self.policy)
         self.case_count += 1
         self.covered.add(audited.traits)
         if self.classes:
@@ -79,7 +87,7 @@ class Audit:
         return Score(total - len(self.surviving_confined_mutants()), total)
 
 
-def audit_cases(cases: Sequence[Case]) -> list[Audit]:
+def audit_cases(cases: Sequence[Case], policy: Policy = DEFAULT_POLICY) -> list[Audit]:
     """One audit for each operator among the cases that has a catalogue of faults."""
     audits: dict[str, Audit] = {}
     for case in cases:
@@ -87,6 +95,6 @@ def audit_cases(cases: Sequence[Case]) -> list[Audit]:
         if case.node is None or case.expect_error or operator.catalogue is None:
             continue
         if operator.name not in audits:
-            audits[operator.name] = Audit(operator.name, operator.catalogue, operator.coverage)
+            audits[operator.name] = Audit(operator.name, operator.catalogue, operator.coverage, policy)
         audits[operator.name].add(case)
     return list(audits.values())

@@ -16,6 +16,8 @@ from gscheck.errors import ExitCode
 @click.option("--index", metavar="I,J,...", help="The output element.  [default: the worst, or the first]")
 @options.op
 @options.tolerance
+@options.precision
+@options.position_precision
 @options.timeout
 def command(
     paths: tuple[Path, ...],
@@ -26,6 +28,8 @@ def command(
     index: str | None,
     op: str | None,
     tolerance: str,
+    precision: str | None,
+    position_precision: str | None,
     timeout: float,
 ) -> int:
     """Show how one output element is computed and, with -b, what a backend returned for it.
@@ -40,7 +44,8 @@ def command(
     from gscheck.runner.options import RunOptions
 
     case = find_case(name, paths, suites, op)
-    run_options = RunOptions(policy=Policy(ToleranceMode(tolerance)), run_skipped=frozenset({"all"}), timeout=timeout)
+    policy = Policy(ToleranceMode(tolerance), precision=precision, position_precision=position_precision)
+    run_options = RunOptions(policy=policy, run_skipped=frozenset({"all"}), timeout=timeout)
     specs = parse_backends(backends, backend_options) if backends or backend_options else []
     with Lane(specs, timeout) as lane:
         say(*explain(case, index, lane, run_options))

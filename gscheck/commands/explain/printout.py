@@ -16,12 +16,13 @@ from gscheck.model.case import Case
 from gscheck.model.json_values import show
 from gscheck.model.node import Node
 from gscheck.model.observation import Observation
-from gscheck.model.policy import Policy, ToleranceMode
+from gscheck.model.policy import Policy
 from gscheck.model.result import Element, Result
 from gscheck.model.run import RunLog
 from gscheck.ops import find_operator, operator_of
 from gscheck.ops.optional_parts import Derivation
 from gscheck.report.formatting import diagnosis_lines
+from gscheck.report.precision import narrower_line
 from gscheck.runner.check import check_case
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
@@ -100,7 +101,7 @@ def _expected_facts(criterion: Criterion, flat_index: int) -> Iterator[Fact]:
         yield "pin", show(criterion.expected[flat_index])
 
     shape = expectation.values.shape
-    settled = expectation.questions if criterion.pinned else ()
+    settled = [each for each in expectation.questions if criterion.pinned and not each.from_precision]
     questions = [
         each for each in (*settled, *criterion.questions) if np.broadcast_to(each.mask, shape).flat[flat_index]
     ]
@@ -118,7 +119,9 @@ def _source_of_tolerance(criterion: Criterion) -> str:
         return "stated"
     if not criterion.expectation.bounds_rounding:
         return "the default"
-    return "the rounding bound" if criterion.mode is ToleranceMode.AUTO else "the default or the bound"
+    if criterion.precision:
+        return f"the rounding bound for {criterion.precision}"
+    return "the rounding bound" if criterion.by_bound_alone else "the default or the bound"
 
 
 def _returned_value(
@@ -138,4 +141,5 @@ def _returned_value(
 
 def _verdict_facts(result: Result) -> list[Fact]:
     verdict = f"{result.status}: {result.message}" if result.message else str(result.status)
-    return [(f"{result.backend}, whole case", verdict), *(("", line) for line in diagnosis_lines(result))]
+    lines = filter(None, [*diagnosis_lines(result), narrower_line(result)])
+    return [(f"{result.backend}, whole case", verdict), *(("", line) for line in lines)]

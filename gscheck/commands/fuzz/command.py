@@ -24,6 +24,8 @@ _DEFAULT_COUNT = 1000
 @click.option("--count", metavar="N", type=click.IntRange(1), help="Cases to draw.  [default: 1000]")
 @click.option("--time", "seconds", metavar="SECONDS", type=float, callback=options.check_seconds, help="A time budget.")
 @click.option("-o", "--out", metavar="FILE", type=options.FILE, help="The fixture to write.  [default: fuzz-SEED.json]")
+@options.precision
+@options.position_precision
 @options.timeout
 def command(
     backends: tuple[str, ...],
@@ -33,6 +35,8 @@ def command(
     count: int | None,
     seconds: float | None,
     out: Path | None,
+    precision: str | None,
+    position_precision: str | None,
     timeout: float,
 ) -> int:
     """Judge one backend on seeded random cases by the rounding bound. With no -b, the backend is ort.
@@ -43,11 +47,13 @@ def command(
     from gscheck.commands.fuzz.discoveries import describe_discovery, write_discoveries
     from gscheck.commands.fuzz.search import Search
     from gscheck.commands.overwriting import files_of_backends, require_distinct
+    from gscheck.model.policy import Policy, ToleranceMode
     from gscheck.model.result import Status
     from gscheck.ops import BUILT_IN_OPERATORS
     from gscheck.report.formatting import describe_backend
+    from gscheck.report.precision import judged_at
     from gscheck.runner.lane import Lane
-    from gscheck.runner.rerun_command import run_command
+    from gscheck.runner.rerun_command import policy_words, run_command
 
     spec, *others = parse_backends(backends, backend_options)
     if others:
@@ -57,26 +63,33 @@ def command(
     if count is None and seconds is None:
         count = _DEFAULT_COUNT
     operator = next(operator for operator in BUILT_IN_OPERATORS if operator.fuzzer)
+    policy = Policy(ToleranceMode.AUTO, precision=precision, position_precision=position_precision)
     with Lane([spec], timeout) as lane:
         (backend,) = lane.wait_for_backends()
-        search = Search(operator, lane.workers[0], seed, patterns)
+        search = Search(operator, lane.workers[0], seed, patterns, policy)
         discoveries = search.run(count, seconds)
 
     out = out or _unused_path(seed)
     if discoveries:
         selection = "".join(f" -k {pattern}" for pattern in patterns)
+        if policy.kernel_precision:
+            selection += f" {policy.kernel_precision.options}"
         source = f"gscheck fuzz --seed {seed}{selection} on {backend.info.name} {backend.info.version}"
         write_discoveries(out, operator, discoveries, source)
     for number, discovery in enumerate(discoveries, 1):
         say(*describe_discovery(number, discovery), "")
     counts = ", ".join(f"{search.counts[status]:,} {status}" for status in Status if search.counts[status])
     say(f"{spec.label}: {describe_backend(backend.info)}")
+    if judged_precision := policy.precision_for(backend.info):
+        say(f"{spec.label}: {judged_at(judged_precision)}")
+    for note in search.advice:
+        say(f"{spec.label}: {note}")
     say(f"seed {seed}, {plural(search.counts.total(), 'case')}: {counts}")
     if search.has_given_up:
         say(f"gave up on {spec.label}, which did nothing but crash or hang")
 
     if discoveries:
-        again = run_command([str(out), "--tolerance", "auto"], spec)
+        again = run_command([str(out), *policy_words(policy)], spec)
         say(f"FAILED: {plural(len(discoveries), 'cause')}; again: {again}")
     if search.interrupted:
         return ExitCode.INTERRUPTED

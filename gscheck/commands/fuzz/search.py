@@ -22,10 +22,11 @@ from gscheck.model.policy import Policy, ToleranceMode
 from gscheck.model.result import Result, Status
 from gscheck.model.run import Finding, RunLog
 from gscheck.ops.operator import Operator
+from gscheck.report.precision import advice
 from gscheck.runner.check import check_case
 from gscheck.runner.options import RunOptions
 
-_BY_ROUNDING_BOUND = RunOptions(policy=Policy(ToleranceMode.AUTO))
+_BY_ROUNDING_BOUND = Policy(ToleranceMode.AUTO)
 #: Once something has failed, drawing stops at this share of the time budget, and leaves the rest for shrinking.
 _DRAWING_SHARE = 0.7
 #: A search that is limited only by time stops at this many failures, as more would say nothing new.
@@ -37,18 +38,27 @@ _MAX_SHRINK_ATTEMPTS = 1500
 class Search:
     """One search on one backend. Ctrl-C ends it early with the failures so far, shrunk or not."""
 
-    def __init__(self, operator: Operator, executor: Executor, seed: int, patterns: Sequence[str] = ()) -> None:
+    def __init__(
+        self,
+        operator: Operator,
+        executor: Executor,
+        seed: int,
+        patterns: Sequence[str] = (),
+        policy: Policy = _BY_ROUNDING_BOUND,
+    ) -> None:
         if operator.fuzzer is None:
             raise GscheckError(f"gscheck cannot draw cases of {operator.name}")
         self._operator = operator
         self._fuzzer = operator.fuzzer
         self._executor = executor
+        self._options = RunOptions(policy=policy)
         # Shrinking a crash makes many crashes in a row, so only the drawing may give the backend up.
         self._executor_for_drawing = GivingUpExecutor(executor, other_calls=lambda backend: ())
         self._draws = Draws(operator.fuzzer, seed, patterns)
         self.counts: Counter[Status] = Counter()
         self.interrupted = False
         self.compared_values = False
+        self.advice: list[str] = []  # A narrower precision that would accept the failures, if there is one.
 
     @property
     def has_given_up(self) -> bool:
@@ -60,10 +70,10 @@ class Search:
         budget = seconds or math.inf
         log = RunLog((self._executor.backend,), tuple(self._draw_cases(count, began, budget)))
         # Faults are named from the draws, those that passed too. A minimal case would fit too many by chance.
-        log = examine_failures(
-            log, lambda result: self._case(self._draws.node(result.order)), _BY_ROUNDING_BOUND.policy
-        )
-        findings = summarise(log).findings
+        log = examine_failures(log, lambda result: self._case(self._draws.node(result.order)), self._options.policy)
+        run = summarise(log)
+        findings = run.findings
+        self.advice = advice(run, self._executor.backend.label)
         faults = {name for finding in findings if (name := _fault_of(finding))}
         return [self._shrink(finding, faults, deadline=began + budget) for finding in findings]
 
@@ -73,7 +83,7 @@ class Search:
         )
 
     def _check(self, node: Node, executor: Executor) -> Result:
-        (checked,) = check_case(self._case(node), [executor], _BY_ROUNDING_BOUND)
+        (checked,) = check_case(self._case(node), [executor], self._options)
         return checked.result
 
     def _draw_cases(self, count: int | None, began: float, budget: float) -> list[Result]:
@@ -113,7 +123,7 @@ class Search:
                 if candidate is None or self.interrupted or self.has_given_up or time.monotonic() > deadline:
                     break
                 attempt = self._check(candidate, self._executor)
-                policy = _BY_ROUNDING_BOUND.policy.for_backend(self._executor.backend.info, self._case(candidate))
+                policy = self._options.policy.for_backend(self._executor.backend.info, self._case(candidate))
                 attempt = replace(attempt, suspects=suspects_among(faults, self._case(candidate), attempt, policy))
                 if _has_cause_of(attempt, finding):
                     node, result = candidate, attempt
@@ -141,5 +151,7 @@ def _has_cause_of(result: Result, finding: Finding) -> bool:
     if fault := _fault_of(finding):
         return any(suspect.name == fault for suspect in result.suspects)
     first = finding.results[0]
+    if first.narrower and not result.suspects:
+        return result.failure is first.failure  # Only the whole search could tell that the cause is the precision.
     # A failure with no name must not turn into one of another finding as it shrinks.
     return (result.failure, result.cause) == (first.failure, first.cause) and not result.suspects

@@ -64,6 +64,12 @@ def _require_same_settings(label: str, reports: Sequence[_Report]) -> None:
         raise GscheckError(f"{paths} ran {label} with different -O options", "give every shard the same ones")
     if paths := _two_that_differ({path: run.scope.baseline for path, run in reports}):
         raise GscheckError(f"{paths} judged {label} with different baselines", "give every shard the same one")
+    # The digest covers the options, but a backend may also declare its precision, and do so by the device it finds.
+    precisions = {
+        path: run.precision_on(label) for path, run in reports if any(each.elements for each in run.on(label))
+    }
+    if paths := _two_that_differ(precisions):
+        raise GscheckError(f"{paths} judged {label} at different precisions", "give every shard --precision")
 
 
 def _two_that_differ(values: Mapping[Path, object]) -> str:

@@ -61,6 +61,8 @@ class BackendEntry:
     suite_revisions: Mapping[str, int] = field(default_factory=dict)
     #: Version 1 has no entries for skips. Until a backend is recorded again, new skips cannot be told from old ones.
     records_skips: bool = True
+    #: The options that state the precision at which it was judged. They are empty for full precision.
+    precision: str = ""
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,12 @@ def _from_json(document: Mapping[str, Any]) -> Baseline:
             classes[key] = ClassEntry(row["reason"], frozenset(row.get("except", ())))
     can_have_skips = document["schemaVersion"] > 1
     backends = {
-        name: BackendEntry(backend["version"], backend.get("suiteRevisions", {}), backend.get("skips", can_have_skips))
+        name: BackendEntry(
+            version=backend["version"],
+            suite_revisions=backend.get("suiteRevisions", {}),
+            records_skips=backend.get("skips", can_have_skips),
+            precision=backend.get("judgedWith", ""),
+        )
         for name, backend in document["backends"].items()
     }
     return Baseline(cases, classes, backends)
@@ -153,9 +158,11 @@ def _edited(source: Source, baseline: Baseline) -> bytes:
 
 def _backend_json(backend: BackendEntry, old: Mapping[str, Any]) -> JsonObject:
     """Keys that the user has added are kept."""
-    row = {**old, "version": backend.version, "skips": backend.records_skips}
+    row = {**old, "version": backend.version, "skips": backend.records_skips, "judgedWith": backend.precision}
     if backend.records_skips:
         del row["skips"]
+    if not backend.precision:
+        del row["judgedWith"]
     if backend.suite_revisions:
         row["suiteRevisions"] = dict(backend.suite_revisions)
     return row

@@ -77,6 +77,19 @@ def with_known_bug_note(result: Result, backend: BackendRecord, known_bugs: Base
     return replace(result, note=note if is_a_fault else f"{note}: {entry.reason}")
 
 
+def precision_notice(backend: BackendRecord, baseline: Baseline, log: RunLog) -> str:
+    """A precision decides which values are wrong, so an entry from another one may cover too much or too little."""
+    recorded = baseline.backends.get(baseline.name_of(backend))
+    present = log.precision_on(backend.label).options
+    if recorded is None or recorded.precision == present or not any(each.elements for each in log.on(backend.label)):
+        return ""
+    then, now = (f"with {options}" if options else "at full precision" for options in (recorded.precision, present))
+    return (
+        f"the baseline has {backend.label} {then}, and this run judged it {now}; "
+        "keep a baseline for each precision, or update this one from a whole run"
+    )
+
+
 def version_notice(backend: BackendRecord, baseline: Baseline) -> str:
     """The bundled baseline lists the bugs of one version of each runtime. Say so if the user has another."""
     name = baseline.name_of(backend)

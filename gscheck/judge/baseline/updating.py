@@ -15,7 +15,8 @@ def updated(baseline: Baseline, log: RunLog, *, whole_fixtures: bool) -> Baselin
     for backend in log.backends:
         name = baseline.name_of(backend)
         results = [_with_reason_of_its_class(result, baseline, name) for result in log.on(backend.label)]
-        baseline = _with_backend(baseline, name, backend.info.version, results)
+        precision = _precision_to_record(baseline, name, results, log.precision_on(backend.label).options)
+        baseline = _with_backend(baseline, name, backend.info.version, precision, results)
         baseline = _with_passes_taken_out_of_classes(baseline, name, results, whole_fixtures)
         if whole_fixtures:
             baseline = _with_new_classes(baseline, name, results)
@@ -31,12 +32,27 @@ def _with_reason_of_its_class(result: Result, baseline: Baseline, name: str) -> 
     return replace(result, message=entry.reason) if entry and entry.status is result.status else result
 
 
-def _with_backend(baseline: Baseline, name: str, version: str, results: Sequence[Result]) -> Baseline:
+def _precision_to_record(baseline: Baseline, name: str, results: Sequence[Result], precision: str) -> str:
+    """The old precision stays for as long as wrong values that were recorded at it do, so that runs go on warning."""
+    if name not in baseline.backends:
+        return precision
+    rerun = {CaseKey(result.id, name, result.opset) for result in results}
+    keeps_old_values = any(
+        key.backend == name and key not in rerun and entry.wrong for key, entry in baseline.cases.items()
+    )
+    if keeps_old_values or not any(result.elements for result in results):
+        return baseline.backends[name].precision
+    return precision
+
+
+def _with_backend(baseline: Baseline, name: str, version: str, precision: str, results: Sequence[Result]) -> Baseline:
     revisions = dict(baseline.backends[name].suite_revisions) if name in baseline.backends else {}
     for result in results:
         if result.revision > revisions.get(result.fixture, 1):
             revisions[result.fixture] = result.revision
-    return replace(baseline, backends={**baseline.backends, name: BackendEntry(version, revisions)})
+    return replace(
+        baseline, backends={**baseline.backends, name: BackendEntry(version, revisions, precision=precision)}
+    )
 
 
 def _with_passes_taken_out_of_classes(

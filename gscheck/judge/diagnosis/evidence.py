@@ -80,7 +80,7 @@ class Evidence:
         """`noise` makes the test looser, for a fault that rounds at every step. See `Fault.noise`."""
         gap = distance(self.sample.actual, simulated.values)
         if noise:
-            limit = noise * _finite_magnitude(self.sample.reference).max()
+            limit = noise * finite_magnitude(self.sample.reference).max()
             return bool((gap <= limit).all() or (gap <= limit + self._rounding).all())
         if (self.sample.wrong & ~simulated.garbage & ~self._is_nearer_than_reference(gap)).any():
             return False
@@ -99,7 +99,7 @@ class Evidence:
         That is so if they are garbage. It is also so if the whole sample is 0 or not finite, as many bugs give that.
         """
         sample = self.sample
-        is_blank = not _finite_magnitude(sample.actual).any()
+        is_blank = not finite_magnitude(sample.actual).any()
         return bool(simulated.garbage[sample.wrong].all() or is_blank)
 
     def matches(self, simulated: SimulatedOutput) -> Array:
@@ -129,7 +129,7 @@ class Evidence:
         if precision is None:
             # An integer may be truncated or rounded. Allow for that only if the error is clearly larger.
             return np.where(self._error > _CLEAR_INTEGER_ERROR, 1.0, 0.0)
-        magnitude = _finite_magnitude(values)
+        magnitude = finite_magnitude(values)
         with np.errstate(all="ignore"):
             from_slope = min(_SLOPE_ROUNDINGS * precision.unit, _MAX_SLOPE_SHARE) * magnitude.max()
             from_cast = 2 * precision.unit * magnitude
@@ -165,7 +165,7 @@ class Evidence:
         return bool(slight[self.sample.wrong].all())
 
 
-def _finite_magnitude(values: Array) -> Array:
+def finite_magnitude(values: Array) -> Array:
     """The absolute values in float64, with 0 for NaN and the infinities."""
     with np.errstate(all="ignore"):
         sizes = abs(values.astype(np.float64))

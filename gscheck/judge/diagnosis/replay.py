@@ -9,6 +9,7 @@ import numpy as np
 from gscheck.judge.compare import Criterion, allowance, distance
 from gscheck.judge.diagnosis.budget import Budget, cost_of_building, cost_of_simulating
 from gscheck.judge.diagnosis.evidence import CLEAR_COUNT, Evidence, Fit
+from gscheck.judge.diagnosis.narrow_evidence import NarrowEvidence, rounding_noise
 from gscheck.judge.expected import Expected, expect
 from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
@@ -42,6 +43,7 @@ class Replay:
         self._node = replace(case.node.with_cached_inputs(), opset=Opset(result.opset, case.node.opset.domain))
         self._case = replace(case, node=self._node)
         self._policy = policy
+        self._precision = policy.working_precision(*(tensor.dtype for tensor in self._node.inputs if tensor))
         self._budget = budget
         self._terms = self.catalogue.terms_per_point(self._node)
         self.result = result
@@ -82,7 +84,10 @@ class Replay:
         return simulate_and_pay
 
     def prepare(self, sample: OutputSample) -> tuple[Evidence, Simulate]:
-        return Evidence(sample, lambda: self._criterion), self.simulation_at(sample.elements, sample.reference)
+        simulate = self.simulation_at(sample.elements, sample.reference)
+        if self._precision.has_narrow_values:
+            return NarrowEvidence(sample, lambda: self._criterion, self._precision), simulate
+        return Evidence(sample, lambda: self._criterion), simulate
 
     # A case that failed
 
@@ -128,6 +133,8 @@ class Replay:
         values, garbage, is_unwritten = simulate([variant])
         error = distance(values, reference) / _REFUTING_FACTOR
         suspect = error > allowance(reference, self._criterion.tolerance)
+        if self._precision.has_narrow_values:
+            suspect &= distance(values, reference) > rounding_noise(self._precision, values, reference)
         if not is_unwritten:
             suspect &= ~garbage
         if not suspect.any():

@@ -30,6 +30,7 @@ from gscheck.model.policy import Policy
 from gscheck.model.result import Result
 from gscheck.model.run import RunLog
 from gscheck.model.traits import Traits
+from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault, Variant
 
 _MAX_SEARCHES = 24
@@ -55,12 +56,14 @@ def with_evidence(log: RunLog, case_of: CaseOf, policy: Policy, is_known: Callab
     """The results with their `suspects`, `overlaps` and `refutes`, and without their samples."""
     results = list(log.results)
     for table in tables_with_failures(log.results):
-        if any(result.sample for result in table.results):
+        sampled = [row for row, result in enumerate(table.results) if result.sample]
+        if sampled and find_operator(table.results[0].op).catalogue is None:
+            for row in sampled:
+                results[table.positions[row]] = table.results[row].changed(sample=None)
+        elif sampled:
             info = log.backend(table.results[0].backend).info
             diagnosis = _Diagnosis(Cases(table, case_of, partial(policy.for_backend, info)))
-            diagnosis.run(
-                new={row for row, result in enumerate(table.results) if result.sample and not is_known(result)}
-            )
+            diagnosis.run(new={row for row in sampled if not is_known(table.results[row])})
             for row, result in diagnosis.changed_results():
                 results[table.positions[row]] = result
     return results

@@ -1,6 +1,7 @@
 """What GridSample's specification leaves open about positions, and which answers are then accepted."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -176,3 +177,21 @@ class GridSampleExpectation(SamplerExpectation):
 class GridSampleBound(RoundingBound):
     def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:
         return (GridSampleExpectation(sampler_for(call, policy), outputs[0]),)
+
+    def excerpt(self, call: Call, elements: Array) -> tuple[Call, Array]:
+        """Each image that the elements sample becomes a batch item, and its points become one row of the grid."""
+        sampler = sampler_for(call)
+        if sampler.x.size == 0:
+            return call, elements
+        points, images = sampler.split(elements)
+        kept_images, firsts, items = np.unique(images, return_index=True, return_inverse=True)
+        columns = np.arange(len(elements)) - firsts[items]
+        width, axes = int(columns.max()) + 1, len(sampler.axes)
+
+        x = sampler.x.reshape(-1, 1, *sampler.x.shape[2:])[kept_images]
+        grid = np.zeros((len(x), width, axes), sampler.grid.dtype)
+        grid[items, columns] = sampler.coordinates[points]
+        sizes = (*[1] * (axes - 1), width)
+        output = replace(call.outputs[0], shape=(len(x), 1, *sizes))
+        smaller = replace(call, inputs=(x, grid.reshape(len(x), *sizes, axes)), outputs=(output,))
+        return smaller, items * width + columns

@@ -20,6 +20,7 @@ def render(run: Run) -> str:
     script = _asset("script", "page.js")
     verdict = tag("span", formatting.conclusion(run), class_="pass" if run.exit_code == 0 else "fail")
     body = tag("body", tag("h1", "gscheck ", verdict), _summary(run))
+    body.extend([tag("p", line) for line in formatting.precision_lines(run)])
     body.extend([tag("p", tag("b", "Warning: "), line) for line in formatting.warnings(run)])
     if run.findings:
         body.append(tag("h2", "Findings"))

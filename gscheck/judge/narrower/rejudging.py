@@ -1,0 +1,89 @@
+"""Judge the wrong values of one failure again, at another precision."""
+
+from dataclasses import replace
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gscheck.judge.compare import Criterion
+from gscheck.judge.expected import built_in_reference
+from gscheck.model.case import Case
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Call
+from gscheck.model.policy import Policy
+from gscheck.model.precision import Checked, KernelPrecision
+from gscheck.model.result import Result
+from gscheck.model.tensor import Output
+from gscheck.ops import find_operator
+
+#: A sum of more terms than this may round by as much as its value in any 16-bit type, and its bound is very slow.
+_MAX_TERMS = 1024
+
+
+class Outcome(Enum):
+    REJECTED = auto()  # Some value is wrong at that precision too.
+    UNCHECKED = auto()  # That precision leaves all the values open.
+    EXPLAINED = auto()
+
+
+class _Excerpt(NamedTuple):
+    call: Call
+    output: Output
+    reference: Array
+    elements: Array  # Where the failure's values belong in `output`.
+
+
+class Rejudged:
+    """A failure that still has its sample. `policy` is the one by which it failed."""
+
+    def __init__(self, case: Case, result: Result, policy: Policy) -> None:
+        assert case.node is not None
+        self._node = case.node
+        self._operator = find_operator(case.op)
+        self._policy = policy
+        self._elements, self._values = _wrong_values(result)
+        self.checked = Checked.WHOLE if len(self._elements) == result.wrong else Checked.SAMPLE
+        self._outcomes: dict[KernelPrecision, Outcome] = {}
+
+    def at(self, precision: KernelPrecision) -> Outcome:
+        if precision not in self._outcomes:
+            self._outcomes[precision] = self._judge(self._policy.at(precision))
+        return self._outcomes[precision]
+
+    def _judge(self, policy: Policy) -> Outcome:
+        catalogue = self._operator.catalogue
+        if catalogue and catalogue.terms_per_point(self._node) > _MAX_TERMS:
+            return Outcome.REJECTED
+        call, output, reference, elements = self._excerpt
+        (expectation,) = self._operator.expectations(call, [reference], policy)
+        criterion = Criterion(output, expectation, policy.tolerance, policy.arithmetic, policy.kernel_precision)
+        if criterion.rejects(self._values, elements).any():
+            return Outcome.REJECTED
+        return Outcome.UNCHECKED if criterion.inconclusive_mask().flat[elements].all() else Outcome.EXPLAINED
+
+    @cached_property
+    def _excerpt(self) -> _Excerpt:
+        assert self._operator.bound is not None, "only an operator that has a bound keeps a sample"
+        call, elements = self._operator.bound.excerpt(self._operator.call(self._node), self._elements)
+        (reference,) = built_in_reference(call)
+        whole = self._node.outputs[0]
+        output = replace(whole, shape=reference.shape, build=None)
+        if whole.pinned:
+            pin = reference.copy()
+            pin.flat[elements] = whole.array().flat[self._elements]
+            output = replace(output, build=lambda: pin)
+        return _Excerpt(call, output, reference, elements)
+
+
+def _wrong_values(result: Result) -> tuple[Array, Array]:
+    """The wrong elements that were kept, in order, and what the backend gave for each."""
+    sample, plane = result.sample, result.plane
+    assert sample is not None
+    elements, values = sample.elements[sample.wrong], sample.actual[sample.wrong]
+    if plane:  # The sample may lack the worst element, which is the likeliest to show a real fault.
+        elements = np.append(elements, plane.start + plane.worst)
+        values = np.append(values, plane.actual.flat[[plane.worst]])
+    elements, firsts = np.unique(elements, return_index=True)
+    return elements, values[firsts]
