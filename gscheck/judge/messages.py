@@ -48,5 +48,7 @@ def _describe_allowed(criterion: Criterion, element: int) -> str:
         return f"open, but only to {describe_right_answers(criterion, element)}"
     limit = criterion.allowed_error(element)
     if not limit and criterion.expectation.narrow_precision:  # A copy may have been narrowed, so it need not be exact.
-        return f"allowed {describe_right_answers(criterion, element)}"
+        answers = describe_right_answers(criterion, element)
+        if answers != show(criterion.expected[element]):
+            return f"allowed {answers}"
     return f"allowed ±{two_digits(limit)}" if limit else "must be exact"

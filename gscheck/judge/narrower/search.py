@@ -30,15 +30,15 @@ _CANDIDATES = (
     KernelPrecision("bfloat16"),
     KernelPrecision("bfloat16", "bfloat16"),
 )
-# This many failures with the largest errors are judged again, since a real fault hides there, and this many others.
+# This many failures are judged again for having a suspect or the largest errors, and this many others at random.
 _LARGEST_COUNT = 400
 _OTHERS_COUNT = 100
 #: Each of them must build its inputs again, so that stops at this many elements in all.
 _MAX_ELEMENTS = 30_000_000
 #: A precision must explain this share of them. One that only leaves them open would hide a fault, and explain nothing.
 _MIN_SHARE_EXPLAINED = 0.25
-#: A fault that reproduces this share of the failures says more than the precision does, and keeps its name.
-_MIN_SHARE_TO_KEEP_NAME = 0.9
+#: A fault that accounts for this share of the failures says more than the precision does, and keeps its name.
+_MIN_SHARE_TO_KEEP_NAME = 0.8
 #: A fault of narrow positions is withdrawn if narrow values explain this many of its largest failures.
 _POSITION_CHECK_COUNT = 24
 
@@ -139,6 +139,7 @@ class _Search:
     def _choose(self, failures: Sequence[int]) -> list[int]:
         """The failures to judge again. The smallest come first, so that most precisions are ruled out cheaply."""
         by_error = self._by_error(failures)
+        by_error.sort(key=lambda position: not self._has_real_fault(position, _CANDIDATES[-1]))
         others = np.random.default_rng(0).permutation(by_error[_LARGEST_COUNT:])[:_OTHERS_COUNT].tolist()
         chosen = sorted([*by_error[:_LARGEST_COUNT], *others], key=lambda position: self._judged[position].size)
         elements = np.cumsum([self._judged[position].size for position in chosen])
@@ -172,13 +173,15 @@ class _Search:
     def _common_cause(self, failures: Sequence[int], precision: KernelPrecision) -> str:
         """A kernel that rounds at every step fits one narrow fault here and another there, but it has only one cause.
 
-        This is empty if one fault fits nearly all the failures. It is also empty if no narrow fault fits any, since a
-        slight error of any cause would lie inside the bound.
+        This is empty if one fault accounts for most of the failures. It is also empty if no narrow fault comes near
+        any of them, since a slight error of any cause would lie inside the bound.
         """
-        counts = Counter(fault for position in failures for fault in self._suspected_faults(position))
-        if not any(fault.is_allowed_at(precision) for fault in counts):
+        results = [self._results[position] for position in failures]
+        fitted = Counter(fault for position in failures for fault in self._suspected_faults(position))
+        overlapped = Counter(_faults_by_name(result.op)[name] for result in results for name in result.overlaps)
+        if not any(fault.narrows_to for fault in fitted + overlapped):
             return ""
-        if max(counts.values()) >= _MIN_SHARE_TO_KEEP_NAME * len(failures):
+        if any(count + overlapped[fault] >= _MIN_SHARE_TO_KEEP_NAME * len(failures) for fault, count in fitted.items()):
             return ""
         return f"arithmetic with {precision}"
 
