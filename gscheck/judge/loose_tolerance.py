@@ -1,4 +1,4 @@
-"""Notice a stated tolerance that is so loose that the case would pass a kernel that computes nothing."""
+"""Notice a stated tolerance or a working precision so loose that the case would pass a kernel that computes nothing."""
 
 import numpy as np
 
@@ -21,3 +21,15 @@ def zeros_would_pass(criterion: Criterion) -> bool:
             return False
         expects_nonzero = expects_nonzero or bool(expected.any())
     return expects_nonzero
+
+
+def precision_accepts_zeros(criterion: Criterion) -> bool:
+    """Whether a narrow precision accepts an output of zeros, although that is not the expected one."""
+    expected = criterion.expected
+    if criterion.expectation.narrow_precision is None or not expected.any():
+        return False
+    # The largest value nearly always settles it, and spares computing the bound of the others.
+    largest = np.array([distance(np.zeros_like(expected), expected).argmax()])
+    if criterion.rejects(np.zeros(1, expected.dtype), largest).any():
+        return False
+    return not criterion.rejects(np.zeros_like(expected)).any()

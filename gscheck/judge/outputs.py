@@ -11,7 +11,7 @@ from gscheck.judge.diagnosis.search import type_suspects
 from gscheck.judge.error_pattern import find_error_pattern
 from gscheck.judge.error_size import error_size
 from gscheck.judge.expected import Expected, NothingExpected
-from gscheck.judge.loose_tolerance import LOOSE_TOLERANCE, zeros_would_pass
+from gscheck.judge.loose_tolerance import LOOSE_TOLERANCE, precision_accepts_zeros, zeros_would_pass
 from gscheck.judge.messages import describe_difference
 from gscheck.judge.mismatch import Mismatch, find_mismatch
 from gscheck.judge.picture import keep_for_drawing
@@ -74,7 +74,12 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
     if any(zeros_would_pass(output.criterion) for output in compared):
         result = replace(result, warning=LOOSE_TOLERANCE)
     if not failed:
-        return _with_open_questions(result, compared) if result.open else result
+        if result.open:
+            result = _with_open_questions(result, compared)
+        if result.status is Status.PASS and all(precision_accepts_zeros(output.criterion) for output in compared):
+            message = f"even an output of zeros would pass with {result.precision}"
+            return replace(result, status=Status.UNVERIFIED, message=message)
+        return result
     sizes = [error_size(output.actual, output.criterion, output.comparison) for output in failed]
     result = result.changed(
         deviation=max(size.deviation for size in sizes),

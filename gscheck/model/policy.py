@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from gscheck.errors import GscheckError
 from gscheck.model.backend import Info
 from gscheck.model.case import Case
 from gscheck.model.precision import KernelPrecision
@@ -71,7 +72,10 @@ class Policy:
 
     def precision_for(self, info: Info) -> KernelPrecision:
         """Each of the two types is the one that this policy states, or else the one that the backend declares."""
-        return KernelPrecision(self.precision or info.precision, self.position_precision or info.position_precision)
+        try:
+            return KernelPrecision(self.precision or info.precision, self.position_precision or info.position_precision)
+        except GscheckError as error:
+            raise GscheckError(f"in what {info.name} declares, {error.cause}", error.hint) from None
 
     def for_backend(self, info: Info, case: Case) -> "Policy":
         """The policy by which one backend is judged on one case.

@@ -5,7 +5,6 @@ from collections import defaultdict
 from gscheck.model.precision import Checked, KernelPrecision, NarrowerFit
 from gscheck.model.result import Result
 from gscheck.model.run import Run
-from gscheck.text import plural
 
 
 def judged_at(precision: KernelPrecision) -> str:
@@ -39,7 +38,9 @@ def _advice(fits: list[NarrowerFit], failure_count: int) -> str:
     if all(fit.checked is Checked.WHOLE for fit in fits):
         return text
     checked_count = sum(fit.checked is not Checked.PRESUMED for fit in fits)
-    return f"{text}, judging by samples of {plural(checked_count, 'case')}"
+    if checked_count < len(fits):
+        return f"{text}, judging by samples of {checked_count:,} of them"
+    return f"{text}, judging by samples of the wrong values"
 
 
 def narrower_line(result: Result) -> str:

@@ -95,9 +95,12 @@ class GridSampleExpectation(SamplerExpectation):
 
     def _lost_questions(self, text: str, lost: Array, *, from_precision: bool) -> Iterator[OpenQuestion]:
         if lost.any():
-            stays_finite = self._images_that_stay_finite()
-            yield OpenQuestion(text, lost & stays_finite, from_precision=from_precision)
-            yield OpenQuestion(text, lost & ~stays_finite, any_value=True, from_precision=from_precision)
+            stays_in_range = self._images_that_stay_finite()
+            if self.interpolates and any(map(self.rounding.rounds_size, self.sampler.axes)):
+                # floor(p) + 1 is then rounded too, so a weight that is computed from it may be 0 or 2 in place of 1.
+                stays_in_range[...] = False
+            yield OpenQuestion(text, lost & stays_in_range, from_precision=from_precision)
+            yield OpenQuestion(text, lost & ~stays_in_range, any_value=True, from_precision=from_precision)
 
     def _images_that_stay_finite(self) -> Array:
         """A mask of the images that give a finite value at every position. It broadcasts to the output's shape."""

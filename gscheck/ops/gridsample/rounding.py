@@ -50,7 +50,7 @@ class GridRounding(RoundingModel):
             drift += abs(sampler.position(coordinate, axis) - p)
         matters = np.isfinite(g)
         # Under `border`, a kernel that rounds the size clamps to another pixel, however far outside the point is.
-        clamps_inexactly = sampler.padding_mode == "border" and self._rounds_size(axis)
+        clamps_inexactly = sampler.padding_mode == "border" and self.rounds_size(axis)
         if sampler.padding_mode != "reflection" and not clamps_inexactly:
             centre = (axis.size - 1) / 2
             matters &= abs(g) < _NO_TAP_INSIDE_BEYOND
@@ -62,13 +62,13 @@ class GridRounding(RoundingModel):
         total: Array = (abs(g + 1) + np.maximum(abs(g + 1), abs(g))) * (axis.size / 2) + abs(p) + 1
         if PRECISION[name_of(self.sampler.grid.dtype)].unit < self.position_precision.unit:
             total += abs(g) * (axis.size / 2)  # The kernel may narrow the grid first.
-        if self._rounds_size(axis):
+        if self.rounds_size(axis):
             total += (abs(g) + 1) * (axis.size / 2)
         if self.sampler.padding_mode == "reflection":
             total += 2 * (abs(p) + axis.size)
         return total
 
-    def _rounds_size(self, axis: Axis) -> bool:
+    def rounds_size(self, axis: Axis) -> bool:
         """Whether the axis is so long that a narrow type for positions cannot hold every pixel's index."""
         return self.sampler.precision.has_narrow_positions and axis.size * self.position_precision.unit > 1
 

@@ -124,7 +124,7 @@ class SamplerExpectation(Expectation):
         return interval_where((bound.flushing > 0) & ~bound.surely_nonfinite, low, high, otherwise=reference)
 
     def widest_error(self) -> float:
-        if self.narrow_precision or not (self.interpolates and is_float(self.values.dtype)):
+        if not (self.interpolates and is_float(self.values.dtype)):
             return np.inf
         if self.sampler.x.size == 0 or not self.sampler.table.finite:
             return np.inf

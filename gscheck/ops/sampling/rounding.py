@@ -280,10 +280,11 @@ class RoundingModel(ABC):
     # Limits that hold for many elements at once
 
     def max_bound(self, largest_pixel: float) -> float:
-        """A limit on the bound of every element, if no pixel's absolute value is above `largest_pixel`.
-
-        It holds only at the usual precision.
-        """
+        """A limit on the bound of every element, if no pixel's absolute value is above `largest_pixel`."""
+        if self.sampler.precision.is_narrow:
+            share, floor = self.narrow_ceiling()
+            may_overflow = self.spans_too_much(np.array(-largest_pixel), np.array(largest_pixel))
+            return math.inf if may_overflow or math.isinf(share) else share * largest_pixel + floor
         drift = self.largest_drift()
         if drift > _CEILING_DRIFT or largest_pixel > self.precision.largest / _CEILING_HEADROOM:
             return math.inf
@@ -295,7 +296,7 @@ class RoundingModel(ABC):
     def narrow_ceiling(self) -> tuple[float, float]:
         """A share and a floor: no bound is above that share of the largest pixel in reach, plus the floor.
 
-        It does not hold for elements that may overflow. Unlike `max_bound`, it does not need u to be small.
+        It does not hold for elements that may overflow. It holds however large u is.
         """
         drift = self.largest_drift()
         if drift >= _NARROW_CEILING_DRIFT:
