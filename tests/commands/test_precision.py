@@ -13,13 +13,17 @@ from gscheck.backends.protocol import BrokenBackendError
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 
-HALF = ("-b", f"k=py:{needs.ROOT}/tests/support/half_kernels.py:tap_by_tap")
+HALF = ("-b", f"k=py:{needs.EXAMPLES}/half_kernel.py:grid_sample")
 WORDS = "float16 values and float32 positions"
+
+
+def border_case(name, **more):
+    return row_case(name, attrs={"padding_mode": "border"}, **more)
 
 
 @pytest.fixture
 def cases(write):
-    return write([row_case("a", xs=(-0.1234, 0.3777)), row_case("b", xs=(0.2345, 0.4567))])
+    return write([border_case("a", xs=(-0.1234, 0.3777)), border_case("b", xs=(0.2345, 0.4567))])
 
 
 def test_every_report_says_which_precision_judged(cli, cases):
@@ -36,7 +40,7 @@ def test_every_report_says_which_precision_judged(cli, cases):
 
 @pytest.mark.slow
 def test_merged_advice_counts_only_the_failures_that_it_covers(cli, write):
-    path = write([row_case("a", xs=(-0.1234, 0.3777)), row_case("wrong_pin", xs=[0.5], pin=[1])])
+    path = write([border_case("a", xs=(-0.1234, 0.3777)), border_case("wrong_pin", xs=[0.5], pin=[1])])
     for shard in (1, 2):
         cli("run", path, *HALF, "--shard", f"{shard}/2", "--json", f"{shard}.json", code=1)
     assert "--precision float16 would accept 1 of the 2 failures" in cli("merge", "1.json", "2.json", code=1).stdout
@@ -44,9 +48,9 @@ def test_merged_advice_counts_only_the_failures_that_it_covers(cli, write):
 
 @pytest.mark.slow
 def test_a_case_of_which_nothing_can_be_checked_is_unverified(cli, write):
-    huge, tiny = row_case("huge"), row_case("tiny", xs=(0.1, 5))
+    huge, tiny = border_case("huge"), border_case("tiny", xs=(0.9, -1))
     huge["inputs"]["x"] = tensor([1, 1, 1, 4], [1e5, 2e5, 3e5, 4e5])
-    tiny["inputs"]["x"] = tensor([1, 1, 1, 4], [1e-9, 2e-9, 3e-9, 4e-9])
+    tiny["inputs"]["x"] = tensor([1, 1, 1, 4], [0, 0, 0, 4e-9])
     results = cli.results(write([huge, tiny]), *HALF, "--precision", "float16", code=5)
     assert {result["status"] for result in results.values()} == {"unverified"}
     assert results["huge"]["message"] == "every element is open: values that may overflow in float16"

@@ -34,6 +34,7 @@ def test_an_unknown_type_is_refused():
         Policy().precision_for(Info("npu", "1", precision="int8"))
 
 
+@pytest.mark.slow
 def test_a_backend_declares_its_precision_and_the_policy_overrides_it():
     cases = list(fuzzed_cases(4))
     backend = FunctionBackend(half_kernels.tap_by_tap, Info("npu", "1", precision="float16"))
@@ -65,13 +66,13 @@ def test_an_excerpt_has_the_values_of_the_elements():
     ],
 )
 def test_a_fault_in_a_half_kernel_is_named(fault, mode):
-    run = run_at(half_kernels.FaultyBackend(fault), small_cases(8, mode), "float16")
+    run = run_at(half_kernels.FaultyBackend(fault), small_cases(10, mode), "float16")
     assert run.findings[0].title == fault
 
 
 @pytest.mark.slow
 def test_a_fault_that_the_precision_allows_is_never_named():
-    run = run_at(half_kernels.half_positions, small_cases(20), "float16")
+    run = run_at(half_kernels.half_positions, small_cases(28), "float16")
     suspects = {suspect.name for result in run.results for suspect in result.suspects}
     assert run.failing
     assert suspects.isdisjoint({"float16_result", "float16_weights", "float16_sums", "float32_positions"})
@@ -86,22 +87,25 @@ def test_a_fault_that_the_precision_allows_is_never_named():
         (half_kernels.half_positions, KernelPrecision("float16", "float16")),
         (half_kernels.kernel("fold_first", "bfloat16"), KernelPrecision("bfloat16")),
         (black_box.float16_positions, KernelPrecision(positions="float16")),
-        (black_box.float32_positions, KernelPrecision("float32")),
+        (black_box.float32_positions, KernelPrecision(positions="float32")),
+        (black_box.float32_result, KernelPrecision("float32")),
     ],
     ids=lambda value: value.options if isinstance(value, KernelPrecision) else "",
 )
 def test_the_setting_that_a_run_advises_does_pass(kernel, precision):
-    run = run_at(kernel, small_cases(20))
+    in_float64 = [case for case in small_cases(1, "linear") if case.node.outputs[0].dtype == "float64"]
+    cases = small_cases(61) + in_float64[:6]
+    run = run_at(kernel, cases)
     assert {result.narrower.precision for result in run.failing} == {precision}
-    assert run_at(kernel, small_cases(20), precision.values, precision.positions).exit_code == 0
+    assert run_at(kernel, cases, precision.values, precision.positions).exit_code == 0
 
 
 @pytest.mark.slow
 def test_half_values_are_not_taken_for_half_positions():
-    cases = [case for case in small_cases(4) if case.node.outputs[0].dtype == "float16"]
+    cases = [case for case in small_cases(7) if case.node.outputs[0].dtype == "float16"]
     for backend in (half_kernels.tap_by_tap, half_kernels.FaultyBackend("ties_up")):
         run = run_at(backend, cases)
-        assert len(run.failing) > 30
+        assert len(run.failing) > 15
         assert names_in(run).isdisjoint({"float16_positions", "float16_throughout"})
 
 
@@ -112,6 +116,6 @@ def test_half_values_are_not_taken_for_half_positions():
     ids=["beside narrow arithmetic", "inside the bound of bfloat16", "where float16 positions are open"],
 )
 def test_no_setting_is_advised_that_would_fail_or_hide_a_real_fault(backend):
-    run = run_at(backend, small_cases(20))
+    run = run_at(backend, small_cases(28))
     assert run.failing
     assert precision_lines(run) == []

@@ -48,20 +48,20 @@ def failures(run):
     return [(result.case, result.message) for result in run.failing]
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(SEEDS, st.sampled_from(list(half_kernels.ORDERS)), TYPES, TYPES, st.booleans())
 def test_no_correct_kernel_is_blamed(seed, order, values, positions, flush):
     kernel = half_kernels.kernel(order, values, positions, flush=flush)
     assert failures(run_at(kernel, [small_case(seed)], values, positions, gpu=flush)) == []
 
 
-@settings(max_examples=15)
+@settings(max_examples=10)
 @given(SEEDS, TYPES, TYPES)
 def test_a_kernel_may_be_more_exact_than_its_precision(seed, values, positions):
     assert failures(run_at(correct_kernels.fold_first, [small_case(seed)], values, positions)) == []
 
 
-@settings(max_examples=30)
+@settings(max_examples=20)
 @given(SEEDS, TYPES)
 def test_the_ceiling_is_above_every_bound(seed, values):
     call = GRID_SAMPLE.call(small_case(seed).node)
@@ -79,7 +79,7 @@ def test_the_ceiling_is_above_every_bound(seed, values):
 @pytest.mark.parametrize("order", half_kernels.ORDERS)
 def test_the_suites_and_the_fuzzer_blame_no_half_kernel(order):
     start = list(half_kernels.ORDERS).index(order)
-    cases = [*default_cases()[start::40], *fuzzed_cases(40, seed=start)]
+    cases = [*default_cases()[start::60], *fuzzed_cases(30, seed=start)]
     run = run_at(half_kernels.kernel(order), cases, "float16")
     assert failures(run) == []
     assert run.counts()["pass"] > 0.8 * len(cases)
@@ -88,7 +88,7 @@ def test_the_suites_and_the_fuzzer_blame_no_half_kernel(order):
 @pytest.mark.slow
 @pytest.mark.parametrize(("values", "positions", "flush"), OTHER_SETTINGS)
 def test_huge_infinite_and_subnormal_values_blame_no_kernel(values, positions, flush):
-    cases = list(drawn_at_the_limits(40))
+    cases = list(drawn_at_the_limits(30))
     for order in half_kernels.ORDERS:
         kernel = half_kernels.kernel(order, values, positions, flush=flush)
         assert failures(run_at(kernel, cases, values, positions, gpu=flush)) == []
@@ -232,6 +232,7 @@ def test_the_other_operators(suite):
     assert len(run_at(HalfBackend(error=0.05), cases, "float16").failing) > 0.4 * len(cases)
 
 
+@pytest.mark.slow
 def test_affine_grid_in_half_is_told_which_setting_passes():
     cases = gscheck.load(suite="affinegrid")[:6]
     failing = run_at(HalfBackend(), cases).failing

@@ -23,6 +23,7 @@ from gscheck.ops.fault import Fault
 _HALF_VALUES = KernelPrecision("float16")
 #: The precisions that kernels have in practice. The one that allows the least comes first.
 _CANDIDATES = (
+    KernelPrecision(positions="float32"),
     KernelPrecision("float32"),
     _HALF_VALUES,
     KernelPrecision(positions="float16"),
