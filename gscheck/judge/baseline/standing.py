@@ -86,7 +86,7 @@ def precision_notice(backend: BackendRecord, baseline: Baseline, log: RunLog) ->
     then, now = (f"with {options}" if options else "at full precision" for options in (recorded.precision, present))
     return (
         f"the baseline has {backend.label} {then}, and this run judged it {now}; "
-        "keep a baseline for each precision, or update this one from a whole run"
+        "record a baseline for each precision, from a whole run"
     )
 
 
