@@ -50,6 +50,7 @@ def _allowing_for_hidden_rounding(
     lenient = judge(case, observation, expect(case, allowing))
     if lenient.broken:
         return None
+    lenient = replace(lenient, precision=policy.kernel_precision)  # The kernel itself is held to no other.
     reason = f"the runtime seems to round the node's inputs to {dtype} only where they are exposed"
     if lenient.status is Status.PASS and alone.status is Status.PASS:
         return replace(lenient, message=f"it passes alone, and in the model as far as {dtype} can show: {reason}")
