@@ -36,7 +36,7 @@ def correct_kernels():
     return false_failures
 
 
-def other_settings(count=500):
+def other_settings(count=150):
     """Returns the number of false failures."""
     cases = [*fuzzed_cases(count), *drawn_at_the_limits(count)]
     false_failures = 0

@@ -33,8 +33,7 @@ class NarrowEvidence(Evidence):
         self._precision = precision
 
     def is_reproduced_by(self, simulated: SimulatedOutput, noise: float = 0.0) -> bool:
-        if noise:
-            return super().is_reproduced_by(simulated, noise)
+        """`matches` allows for noise already. With a fault's own on top of it, any slight error would fit."""
         return bool(self.explained_by(simulated).all())
 
     def matches(self, simulated: SimulatedOutput) -> Array:
