@@ -44,6 +44,7 @@ bench: $(VENV)/.all
 	$(BIN)/python -m tests.benchmarks.large_model
 	$(BIN)/python -m tests.benchmarks.assert_conforms
 	$(BIN)/python -m tests.benchmarks.soundness
+	$(BIN)/python -m tests.benchmarks.half_precision
 	$(BIN)/python -m tests.benchmarks.strength
 	$(BIN)/python -m tests.benchmarks.diagnosis
 	$(BIN)/python -m tests.benchmarks.fuzzing
