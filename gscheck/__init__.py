@@ -10,8 +10,11 @@ __version__ = "0.1.0"
 
 __all__ = ["Call", "GscheckError", "Info", "Result", "Run", "assert_conforms", "grid_sample", "load", "run"]
 
+#: A kernel's own file uses these, and every new worker would wait for the rest of gscheck if they came from `api`.
+_LIGHT_MODULES = {"Call": "model.node", "GscheckError": "errors", "Info": "model.backend", "grid_sample": "ops"}
+
 
 def __getattr__(name: str) -> Any:
     if name in __all__:
-        return getattr(import_module("gscheck.api"), name)
+        return getattr(import_module(f"gscheck.{_LIGHT_MODULES.get(name, 'api')}"), name)
     raise AttributeError(f"module 'gscheck' has no attribute '{name}'")

@@ -27,7 +27,7 @@ def blocks(language):
     parameters = []
     for page in PAGES:
         for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)):
-            is_slow = re.search("gscheck (audit|fuzz|merge)", block) or runtimes_in(block)
+            is_slow = re.search("gscheck (audit|fuzz|merge|import|export)", block) or runtimes_in(block)
             marks = [pytest.mark.slow] if is_slow else []
             parameters.append(pytest.param(block, id=f"{page.stem}-{number}", marks=marks))
     return parameters

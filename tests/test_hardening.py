@@ -121,6 +121,7 @@ def check_the_reference_runs(case):
 
 @settings(max_examples=2500)
 @given(mutated(list(valid_fixtures())))
+@pytest.mark.slow
 def test_a_mutated_fixture(document):
     assert all(problem.cause for problem in problems_in(json.dumps(document).encode()))
 

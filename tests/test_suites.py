@@ -64,6 +64,7 @@ def test_released_cases_keep_their_names_and_inputs_and_new_ones_say_that_they_a
     assert all(case["provenance"]["revision"] > 1 for case in document["cases"][count:])
 
 
+@pytest.mark.slow
 def test_they_meet_every_goal_of_coverage():
     checklist = Checklist(target for goal in GRID_SAMPLE.coverage.goals() for target in goal.targets)
     for case in default_cases():

@@ -62,6 +62,7 @@ def test_a_program_may_delete_an_input_file_but_not_change_it(cli, write):
     assert results["overwrite"]["message"] == 'the kernel changed its input "grid"'
 
 
+@pytest.mark.slow
 def test_torch_checks_the_copies_on_its_device(monkeypatch):
     needs.backend("torch")
     backend = TorchBackend("cpu")

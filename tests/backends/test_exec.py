@@ -133,6 +133,7 @@ def test_the_c_example(cli):
     assert cli.report(*ONNX_CASES, "-b", "exec:./kernel")["summary"]["pass"] == 9
 
 
+@pytest.mark.slow
 def test_the_node_example(cli):
     if not (needs.EXAMPLES / "ort-web" / "node_modules").is_dir():
         needs.missing("node", "run `make test-all` to install onnxruntime-web")

@@ -4,6 +4,8 @@ They are read from the source of the `edge` suite. The bundled copies would be a
 has supplied their missing pins and recalculated their tolerances.
 """
 
+import pytest
+
 from tests.support import needs
 
 REPORTED = needs.ROOT / "scripts" / "suites" / "reported" / "gridsample.json"
@@ -14,6 +16,7 @@ def test_the_reference_passes_every_pin(cli):
     assert (summary["pass"], summary["unverified"]) == (34, 7)
 
 
+@pytest.mark.slow
 def test_the_built_in_shader_passes_every_case_in_a_type_that_wgsl_has(cli):
     results = cli.results(REPORTED, "-b", needs.backend("webgpu"))
     assert len(results) == 41

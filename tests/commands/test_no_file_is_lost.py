@@ -72,6 +72,7 @@ def test_a_report_replaces_a_report_or_an_empty_file_but_not_an_input_of_merge(c
     assert "would overwrite r.json" in cli("merge", "r.json", "--html", "r.json", code=2).stderr
 
 
+@pytest.mark.slow
 def test_two_updates_at_once_keep_each_others_entries(cli, write, script):
     """Each run waits in its kernel until the other has got that far too, so both have read the baseline by then."""
     meet = "Path(f'{mode}.here').touch()\nwhile len(list(Path().glob('*.here'))) < 2: time.sleep(0.01)\ny += 1"
@@ -180,6 +181,6 @@ def test_a_final_slash_means_a_folder(cli, write):
 @pytest.mark.parametrize(("name", "hint"), [("m.onnx", "--model"), ("x.npy", '"npy"')])
 @pytest.mark.usefixtures("project")
 def test_a_binary_file_is_called_binary(cli, name, hint):
-    said = cli("run", name, code=2).stderr
+    said = cli("gen", name, "--check", code=2).stderr
     assert "is a binary file, not JSON" in said
     assert hint in said

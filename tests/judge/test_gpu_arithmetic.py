@@ -60,12 +60,14 @@ def test_flushing_passes_on_a_gpu_and_fails_on_a_cpu_in_one_run(cli, write, tole
     assert (statuses(report, "cpu"), statuses(report, "gpu")) == ({"fail"}, {"pass"})
 
 
+@pytest.mark.slow
 def test_a_skipped_case_that_is_run_anyway_shows_flushing(cli, write):
     path = write(cases_with_subnormals(tolerance=0, skipGpu={"category": "permanent"}))
     report = cli.report(path, "-b", f"gpu={FLUSHING_KERNEL}", "-O", "gpu=true", "--run-skipped", "all", code=1)
     assert statuses(report, "gpu") == {"fail"}
 
 
+@pytest.mark.slow
 def test_explain_judges_each_backend_as_run_does(cli, write):
     write(cases_with_subnormals(tolerance=0))
     backends = ["-b", f"cpu={FLUSHING_KERNEL}", "-b", f"gpu={FLUSHING_KERNEL}", "-O", "gpu.gpu=true"]

@@ -81,6 +81,7 @@ def test_the_page_stays_small_and_shows_one_wrong_element_among_millions(cli, wr
     assert base64.b64decode(page.all("img")[0]["src"].partition(",")[2]).startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_the_page_works_in_a_browser(cli, write):
     chromium = shutil.which("chromium") or needs.missing("chromium", "it is not on the PATH")
     write([row_case("good"), row_case("bad", pin=[0, 0]), row_case(HOSTILE, pin=[0, 0])])

@@ -17,6 +17,7 @@ def f(x, grid, **attrs):
 """
 
 
+@pytest.mark.slow
 def test_a_crash_or_a_hang_among_queued_calls_costs_only_its_own_case(cli, write):
     write(KERNEL, "k.py")
     write([row_case(str(number), xs=[number / 128]) for number in range(100)])

@@ -24,6 +24,7 @@ def comparable(report):
     return results, report["findings"], report["summary"]["byBackend"], report["scope"]
 
 
+@pytest.mark.slow
 def test_shards_and_jobs_give_the_same_results_as_one_run(cli):
     whole = cli.report(*SELECTION, "-j", 1, code=1)
     assert comparable(cli.report(*SELECTION, "-j", 2, code=1)) == comparable(whole)
