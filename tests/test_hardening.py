@@ -119,9 +119,9 @@ def check_the_reference_runs(case):
         assert expectation.values.shape == case.node.outputs[0].shape
 
 
+@pytest.mark.slow
 @settings(max_examples=2500)
 @given(mutated(list(valid_fixtures())))
-@pytest.mark.slow
 def test_a_mutated_fixture(document):
     assert all(problem.cause for problem in problems_in(json.dumps(document).encode()))
 

@@ -4,12 +4,12 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from gscheck.model.dtypes import Array
-from gscheck.model.profile import Factor, FactorValue
+from gscheck.model.profile import Factor, FactorValue, Profile
 from gscheck.model.result import Result, Status
 from gscheck.ops import find_operator
 
@@ -51,12 +51,7 @@ class CaseTable:
             _column_of_names(Factor(name, name), ColumnKind.TRAIT, [result.traits.get(name) for result in self.results])
             for name in names
         ]
-        if not any(result.profile for result in self.results):
-            return columns
-        factors = find_operator(self.results[0].op).factors
-        rows = [factors.values(result.profile) if factors and result.profile else {} for result in self.results]
-        every_factor = max(rows, key=len)
-        return columns + [_column(factor, [row.get(factor) for row in rows]) for factor in every_factor]
+        return columns + _factor_columns(self.results[0].op, tuple(result.profile for result in self.results))
 
     def distances_from(self, row: int) -> Array:
         """How unlike this case each row's is: roughly, the number of columns in which they differ."""
@@ -91,6 +86,16 @@ def tables_with_failures(results: Sequence[Result]) -> Iterator[CaseTable]:
     for group in positions.values():
         if any(results[position].broken for position in group):
             yield CaseTable(results, group)
+
+
+@lru_cache(4)  # Repeating, diagnosing and summarising each make a table of the same cases.
+def _factor_columns(op: str, profiles: tuple[Profile | None, ...]) -> list[Column]:
+    if not any(profiles):
+        return []
+    factors = find_operator(op).factors
+    rows = [factors.values(profile) if factors and profile else {} for profile in profiles]
+    every_factor = max(rows, key=len)
+    return [_column(factor, [row.get(factor) for row in rows]) for factor in every_factor]
 
 
 def _column(factor: Factor, values: Sequence[FactorValue | None]) -> Column:

@@ -1,7 +1,7 @@
 """A summary of a case's inputs that is small enough to keep in every result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gscheck.model.tensor import Shape
@@ -15,7 +15,8 @@ class Profile:
     """An operator's `Factors` make it, and read the value of each factor from it."""
 
     shapes: tuple[Shape, ...]  # Those of the inputs.
-    data: Mapping[str, FactorValue]  # What the inputs' values are like, by the name of a factor.
+    #: What the inputs' values are like, by the name of a factor.
+    data: Mapping[str, FactorValue] = field(hash=False)
 
 
 class Factor(NamedTuple):

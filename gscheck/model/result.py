@@ -194,6 +194,12 @@ class Result:
         """The suspects that `diagnosis` names, best first."""
         return [self.suspect(name) for name in self.diagnosis]
 
+    @property
+    def named_suspect(self) -> Suspect | None:
+        """The fault that the backend has or acts like, if the run supports one."""
+        names = [self.resembles] if self.resembles else self.diagnosis
+        return self.suspect(names[0]) if names else None
+
     def suspect(self, name: str) -> Suspect:
         return next(suspect for suspect in self.suspects if suspect.name == name)
 

@@ -56,7 +56,7 @@ def diagnosis_lines(result: Result) -> list[str]:
         lines.append(f"acts like: {fault.name}, {result.condition}. {fault.wrong}")
     elif result.diagnosis:
         lines.append(f"looks like: {result.diagnosis[0]}. {result.diagnosed[0].wrong}")
-    if lines and result.suspect(result.resembles or result.diagnosis[0]).presumed:
+    if result.named_suspect and result.named_suspect.presumed:
         lines.append("that is presumed from like failures on this path; run this case again to confirm it")
     others = result.diagnosed[1:]
     if others and others[0].together:

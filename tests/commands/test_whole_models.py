@@ -229,3 +229,22 @@ def test_a_bug_of_the_kernel_shows_in_the_model_and_alone(cli, save):
     }"""
     save(graph, point=np.float32([[[[1, 0]]]]), scale=np.float32(1e7))
     assert cli.results("m.onnx", code=1)["warp"]["details"][-1].startswith("it fails alone too")
+
+
+@pytest.mark.parametrize(
+    ("location", "message"),
+    [
+        ("absent.bin", "cannot read absent.bin: No such file"),
+        ("short.bin", 'short.bin ends before the data of "grid" does'),
+        ("../weights.bin", "which is not in or below the model's folder"),
+    ],
+)
+def test_external_data_that_is_not_there_is_explained(cli, write, location, message):
+    proto = model("(float[1, 3, 12, 16] x) => (float[1, 3, 12, 16] y) { y = GridSample(x, grid) }", grid=GRID)
+    (tensor,) = proto.graph.initializer
+    onnx.external_data_helper.set_external_data(tensor, "weights.bin", offset=0, length=GRID.nbytes)
+    tensor.external_data[0].value = location
+    tensor.ClearField("raw_data")
+    write(proto.SerializeToString(), "m.onnx")
+    write(b"1234", "short.bin")
+    assert message in cli("run", "m.onnx", code=2).stderr

@@ -1,6 +1,6 @@
 """Reads the user's ONNX model, and the tensors, attributes, types and shapes that it holds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,34 +16,55 @@ def read_model(path: Path) -> Any:
     """Return the file's `ModelProto`, with any weights that are kept in other files loaded into it."""
     try:
         model = messages().ModelProto.FromString(path.read_bytes())
-        if any(tensor.external_data for tensor in _stored_tensors(model.graph)):
-            import onnx  # This import is slow, and only external weights need it.
-
-            model = onnx.load(path, format="protobuf")
+        for tensor in _stored_tensors(model):
+            if tensor.data_location == tensor.EXTERNAL:
+                _load_external_data(tensor, path.parent)
     except OSError as error:
-        raise GscheckError(f"cannot read {path}: {error.strerror}") from error
-    except Exception as error:  # protobuf and onnx raise many kinds of exception.
+        raise GscheckError(f"cannot read {error.filename or path}: {error.strerror}") from error
+    except Exception as error:  # protobuf raises errors of its own for a damaged file.
         raise GscheckError(f"{path} is not a usable ONNX model: {error}") from error
     if not model.graph.output:
         raise GscheckError(f"{path} is not a usable ONNX model: it has no graph with outputs")
     return model
 
 
-def _stored_tensors(graph: Any) -> Iterator[Any]:
-    yield from graph.initializer
-    for node in graph.node:
+def _load_external_data(tensor: Any, folder: Path) -> None:
+    """The onnx package can do this too, but it takes longer to import than a large model takes to run."""
+    entries = {entry.key: entry.value for entry in tensor.external_data}
+    location = Path(entries.get("location", ""))
+    if location.is_absolute() or ".." in location.parts:
+        raise ValueError(f'the data of "{tensor.name}" is in {location}, which is not in or below the model\'s folder')
+    length = int(entries.get("length", -1))  # With no length, the data runs to the end of the file.
+    with (folder / location).open("rb") as stream:
+        stream.seek(int(entries.get("offset", 0)))
+        data = stream.read(length)
+    if len(data) < length:
+        raise ValueError(f'{location} ends before the data of "{tensor.name}" does')
+    tensor.raw_data = data
+    tensor.ClearField("data_location")
+    tensor.ClearField("external_data")
+
+
+def _stored_tensors(model: Any) -> Iterator[Any]:
+    yield from model.graph.initializer
+    for body in (model.graph, *model.functions):
+        yield from _tensors_in_nodes(body.node)
+
+
+def _tensors_in_nodes(nodes: Iterable[Any]) -> Iterator[Any]:
+    for node in nodes:
         for attribute in node.attribute:
             yield attribute.t
-            if attribute.HasField("g"):
-                yield from _stored_tensors(attribute.g)
+            yield from attribute.g.initializer
+            yield from _tensors_in_nodes(attribute.g.node)
 
 
 def model_files(path: Path) -> Iterator[Path]:
     """The file of a model that `read_model` has accepted, and those that hold its weights."""
     yield path
     # Loading the weights removes the names of their files from a model, so it is read again.
-    graph = messages().ModelProto.FromString(path.read_bytes()).graph
-    entries = (entry for tensor in _stored_tensors(graph) for entry in tensor.external_data)
+    model = messages().ModelProto.FromString(path.read_bytes())
+    entries = (entry for tensor in _stored_tensors(model) for entry in tensor.external_data)
     yield from dict.fromkeys(path.parent / entry.value for entry in entries if entry.key == "location")
 
 

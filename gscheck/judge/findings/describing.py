@@ -3,7 +3,6 @@
 import statistics
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 
 from gscheck.judge.case_table import tables_with_failures
 from gscheck.judge.findings.grouping import Group, group_failures
@@ -48,7 +47,7 @@ def _place_in_model(result: Result) -> int:
 
 def _with_diagnosis(group: Group, row: int, naming: Naming) -> Result:
     """A failure is given a name only if its whole group has that name."""
-    result = replace(group.table.results[row], diagnosis=(), resembles="", condition="")
+    result = group.table.results[row].changed(diagnosis=(), resembles="", condition="")
     names = naming.names_for(row)
     if group.name not in names:
         return result
@@ -57,10 +56,10 @@ def _with_diagnosis(group: Group, row: int, naming: Naming) -> Result:
         others = [name for name in names if name != group.name and name.support <= group.name.support]
         if result.suspects[0].together:
             others = [name for name in names if name != group.name]
-        result = replace(result, diagnosis=tuple(name.suspect.name for name in (group.name, *others)))
+        result = result.changed(diagnosis=tuple(name.suspect.name for name in (group.name, *others)))
     if group.name.support is not Support.OUTRIGHT:
         condition = str(group.condition) or f"only in some {'nodes' if result.node else 'cases'}"
-        result = replace(result, resembles=group.name.suspect.name, condition=condition)
+        result = result.changed(resembles=group.name.suspect.name, condition=condition)
     return result
 
 
@@ -103,8 +102,7 @@ def _title(group: Group) -> str:
 
 def _bears_out(result: Result, title: str) -> bool:
     """Whether the failure shows what its finding's title says, which makes it a good example."""
-    if result.diagnosis or result.resembles:
-        suspect = result.suspect(result.resembles or result.diagnosis[0])
+    if suspect := result.named_suspect:
         return not suspect.together and not suspect.presumed
     return result.repeatability == title
 

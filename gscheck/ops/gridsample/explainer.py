@@ -17,7 +17,7 @@ _SIDES = (("left of", "right of"), ("above", "below"), ("in front of", "behind")
 _FAR_IN_IMAGE_SIZES = 1e4
 #: About this many points are enough to estimate what share of the output a region covers.
 _SAMPLED_POINTS = 1 << 12
-#: Most regions can be ruled out on about this many wrong points.
+#: In a larger output, most regions can be ruled out on about this many wrong points.
 _SCREENED_POINTS = 64
 
 
@@ -91,16 +91,16 @@ def _position_regions(sampler: GridSampler, wrong: Array) -> Iterator[Region]:
     """`wrong` is a mask of (batch items, channels, points)."""
     point_is_wrong = np.reshape(wrong.any(axis=1), -1)
     wrong_points = np.flatnonzero(point_is_wrong)
-    screened = wrong_points[:: max(len(wrong_points) // _SCREENED_POINTS, 1)]
-    possible = [description for description, mask in _region_masks(sampler, screened).items() if mask.all()]
-    if not possible:
-        return
     # An odd step does not keep to the same columns of a grid whose width is a power of two.
     step = max(len(point_is_wrong) // _SAMPLED_POINTS, 1) | 1
     sampled = np.arange(0, len(point_is_wrong), step)
+    if step > 1:
+        screened = wrong_points[:: max(len(wrong_points) // _SCREENED_POINTS, 1)]
+        if not any(mask.all() for mask in _region_masks(sampler, screened).values()):
+            return
     masks = _region_masks(sampler, np.concatenate([sampled, wrong_points]))
-    for description in possible:
-        of_sampled, of_wrong = np.split(masks[description], [len(sampled)])
+    for description, mask in masks.items():
+        of_sampled, of_wrong = mask[: len(sampled)], mask[len(sampled) :]
         if of_wrong.all():
             yield Region(description, float(of_sampled.mean()), len(wrong_points))
 

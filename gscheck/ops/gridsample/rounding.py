@@ -21,6 +21,8 @@ _ACROSS_A_TIE = 0.25
 #: No drift is above this many times u(|g| + 1)S. The intermediates sum to at most 7(|g| + 1)S, and the reference's own
 #: rounding at most doubles that.
 _DRIFT_CEILING_FACTOR = 16
+#: Where the rough limit on the drift is below this, a closer one would gain less time than it takes to compute.
+_SLIGHT_DRIFT = 1e-3
 #: No position is rounded more often than this: converting g and S, the formula's three steps, and folding's three.
 _POSITION_ROUNDINGS = 8
 
@@ -86,6 +88,9 @@ class GridRounding(RoundingModel):
         coordinates = self.sampler.coordinates
 
         def largest_in(block: slice) -> float:
+            rough = self._drift_ceiling(coordinates[block]) * len(self.sampler.axes)
+            if rough < _SLIGHT_DRIFT:
+                return rough
             return float(sum(self.drift(coordinates[block, axis.number], axis).max() for axis in self.sampler.axes))
 
         return max(map_blocks(largest_in, slices(len(coordinates))))
