@@ -28,7 +28,7 @@ from gscheck.runner.whole_model.exposing import ExposedModel
 from gscheck.runner.whole_model.feeds import Feeds, describe_drawn, feeds_for
 from gscheck.runner.whole_model.model import Model
 from gscheck.runner.whole_model.node_cases import with_values
-from gscheck.runner.whole_model.node_verdict import judge_node
+from gscheck.runner.whole_model.node_verdict import allowing_for_rounding, judge_node
 from gscheck.runner.whole_model.nodes import ModelNode
 from gscheck.text import plural
 
@@ -40,6 +40,12 @@ class ObservedNode:
     name: str
     case: Case  # Its inputs are the ones that this backend gave the node.
     observation: Observation
+
+
+@dataclass(frozen=True)
+class _JudgedNode(Checked):
+    case: Case
+    hidden_type: str | None  # As in its NodeVerdict.
 
 
 class ModelRun:
@@ -136,25 +142,22 @@ class ModelRun:
         began = time.perf_counter()
         jobs = [Job(case) for case in self._selected]
         log = RunLog((), (), scope=scope_of(jobs, self._options), notices=(*self.notices(), self._extent()))
-        cases: dict[tuple[str, int], Case] = {}
+        judged: list[_JudgedNode] = []
         try:
             log = replace(log, backends=lane.wait_for_backends())
             for order, row in enumerate(self.observe(lane)):
-                checked = [
-                    self._judged(observed, order, worker) for observed, worker in zip(row, lane.workers, strict=True)
-                ]
-                cases |= {(each.observation.backend.label, order): each.case for each in row}
-                log = replace(log, results=(*log.results, *(each.result for each in checked)))
+                latest = [self._judged(each, order, worker) for each, worker in zip(row, lane.workers, strict=True)]
+                judged += latest
+                log = replace(log, results=tuple(each.result for each in judged))
                 if progress:
-                    progress([each.result for each in checked], order + 1, len(jobs))
+                    progress([each.result for each in latest], order + 1, len(jobs))
                 if failure_limit:
-                    failure_limit.count(checked)
+                    failure_limit.count(latest)
                     if failure_limit.is_reached:
                         notice = f"stopped after {plural(failure_limit.failures, 'failure')}"
                         log = replace(log, notices=(*log.notices, notice))
                         break
-            is_known = covered_by(baseline or Baseline(), log)
-            log = examine_failures(log, lambda each: cases[each.backend, each.order], self._options.policy, is_known)
+            log = self._examined(log, judged, baseline or Baseline())
         except KeyboardInterrupt:
             lane.close(grace=0)
             log = replace(log, interrupted=True)
@@ -162,12 +165,20 @@ class ModelRun:
             log = replace(log, scope=replace(log.scope, jobs=0))  # Otherwise it would pass as an empty shard does.
         return replace(log, seconds=time.perf_counter() - began)
 
-    def _judged(self, observed: ObservedNode, order: int, executor: Executor) -> Checked:
+    def _judged(self, observed: ObservedNode, order: int, executor: Executor) -> _JudgedNode:
         case, observation = observed.case, observed.observation
         policy = self._options.policy.for_backend(observation.backend.info, case)
-        result = judge_node(case, observation, policy, executor)
+        result, hidden_type = judge_node(case, observation, policy, executor)
         again = self._rerun_command(case, observation.backend.spec) if result.broken else ""
-        return Checked(observation, replace(result, order=order, node=observed.name, again=again))
+        result = replace(result, order=order, node=observed.name, again=again)
+        return _JudgedNode(observation, result, case, hidden_type)
+
+    def _examined(self, log: RunLog, judged: Sequence[_JudgedNode], baseline: Baseline) -> RunLog:
+        cases = {(each.result.backend, each.result.order): each.case for each in judged}
+        policy = self._options.policy
+        if hidden_type := next((each.hidden_type for each in judged if each.hidden_type), None):
+            policy = allowing_for_rounding(policy, hidden_type)
+        return examine_failures(log, lambda each: cases[each.backend, each.order], policy, covered_by(baseline, log))
 
     def _rerun_command(self, case: Case, spec: BackendSpec) -> str:
         words = [path_word(self.model.label)]
