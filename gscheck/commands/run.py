@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from gscheck.commands.only_failed import EarlierFailures
     from gscheck.runner.whole_model.model_run import ModelRun
 
+_ONLY_FOR_MODELS = ("--feeds", "--against")
 _ONLY_FOR_FIXTURES = ("--suite", "--op", "--opset", "--model", "--repeat", "--dynamic-axes", "--shard")
 
 
@@ -39,8 +40,8 @@ def _require_suitable_options(*, is_model: bool) -> None:
         option = parameter.opts[0]
         if is_model and option in _ONLY_FOR_FIXTURES:
             raise click.UsageError(f"{option} is for fixtures; `gscheck import` writes a model's nodes as fixtures")
-        if not is_model and option == "--feeds":
-            raise click.UsageError("--feeds needs a model as the PATH")
+        if not is_model and option in _ONLY_FOR_MODELS:
+            raise click.UsageError(f"{option} needs a model as the PATH")
 
 
 def _baseline_file(baseline: str | None, *, update: bool, max_failures: int | None) -> Path | None:
@@ -56,7 +57,7 @@ def _baseline_file(baseline: str | None, *, update: bool, max_failures: int | No
 
 
 def _named_model(paths: Sequence[Path], suites: Sequence[str], ids: Sequence[str]) -> Path | None:
-    """The model whose nodes are to be judged, if any. With no PATH and no suite, the first id may name it."""
+    """The model that is to be judged, if any. With no PATH and no suite, the first id may name it."""
     from gscheck.model.case import fixture_of
     from gscheck.runner.whole_model.model import find_model
 
@@ -117,6 +118,7 @@ def _read_earlier_failures(
     options.tolerance,
     options.precision,
     options.position_precision,
+    cloup.option("--against", metavar="BACKEND", help="For a model, the backend whose outputs are the expected ones."),
     cloup.option("--strict", is_flag=True, help="Fail on unsupported and unverified cases, and an outdated baseline."),
     cloup.option("--baseline", metavar="FILE|bundled", help="Results that are known not to pass."),
     cloup.option("--update-baseline", is_flag=True, help="Record this run in the baseline."),
@@ -159,6 +161,7 @@ def command(
     tolerance: str,
     precision: str | None,
     position_precision: str | None,
+    against: str | None,
     strict: bool,
     baseline: str | None,
     update_baseline: bool,
@@ -173,14 +176,14 @@ def command(
     """Run cases on backends and judge the results.
 
     A PATH is a fixture or a folder of them. With no PATH and no --suite, the default suites run.
-    A PATH may also be one ONNX model, or a folder of test data with one, whose nodes are then judged in place.
+    A PATH may also be one ONNX model, or a folder of test data with one, whose outputs and nodes are then judged.
     With no -b, the backend is ort.
 
     \b
     Exit codes: 0 all well; 1 failures; 2 bad usage or a bad fixture;
     3 a backend cannot start; 5 a backend had nothing judged; 130 interrupted.
     """
-    from gscheck.backends.registry import FILES_KIND, interpreter_of, parse_backends
+    from gscheck.backends.registry import FILES_KIND, interpreter_of, parse_backend, parse_backends
     from gscheck.execute.posix import WorkerProcess
 
     # Importing NumPy is much of a short run's time. The workers are launched first, so that they do it meanwhile.
@@ -227,11 +230,14 @@ def command(
         shard=shard,
         lanes=lanes,
         repeat=repeat,
+        against=parse_backend(against) if against else None,
         selection=selection_words(paths, suites, patterns, ids, lasting_report),
     )
 
     whole_model = _named_model(paths, suites, ids)
     _require_suitable_options(is_model=whole_model is not None)
+    if whole_model:
+        specs = [replace(spec, for_model=True) for spec in specs]
 
     notices: list[str] = []
     with Lane(specs, timeout, processes) as lane:
@@ -253,7 +259,8 @@ def command(
         if earlier and earlier.ids:
             work.select(earlier.select([case.id for case in work.cases], ids))
         known = load_baseline(baseline, may_be_new=update_baseline) if baseline else Baseline()
-        inputs = chain(work.files(), files_of_backends(specs), filter(None, [baseline_file, lasting_report]))
+        all_specs = filter(None, [*specs, run_options.against])
+        inputs = chain(work.files(), files_of_backends(all_specs), filter(None, [baseline_file, lasting_report]))
         prepare_reports(report_files, inputs, junit_gate=junit_gate)
         if earlier and not earlier.ids:
             if earlier.is_replaced:

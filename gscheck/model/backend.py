@@ -29,6 +29,8 @@ class BackendSpec:
     text: str  # As it was typed, without "LABEL=".
     id: BackendId
     options: Options = field(default_factory=dict)
+    #: It is started to run a whole model, and not single cases.
+    for_model: bool = field(default=False, kw_only=True)
 
 
 @dataclass(frozen=True)

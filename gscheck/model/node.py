@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from gscheck.model.dtypes import Array, name_of
@@ -77,9 +78,11 @@ class Call:
     inputs: tuple[Array | None, ...]
     outputs: tuple[Tensor, ...]  # These have names, types and shapes, but no values.
     dynamic_axes: bool = False
-    graph: bytes | None = None  # A serialised model to run in place of the single node.
+    #: A model to run in place of the single node. One that is given as a file may have its weights in other files.
+    graph: bytes | Path | None = None
     initializers: frozenset[str] = frozenset()  # The names of the inputs that the node's model holds as constants.
     omitted_outputs: frozenset[int] = frozenset()  # As in its Node.
+    graph_bytes: int = 0  # If `graph` is a file, its size together with the weights that lie in other files.
 
     @staticmethod
     def of(op: str, opset: Opset, *inputs: Array, **attrs: Any) -> "Call":

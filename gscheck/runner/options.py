@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from gscheck.errors import GscheckError
 from gscheck.execute.worker import DEFAULT_TIMEOUT
+from gscheck.model.backend import BackendSpec
 from gscheck.model.node import Opset
 from gscheck.model.policy import DEFAULT_POLICY, Policy
 from gscheck.runner.graph import Graph
@@ -24,6 +25,7 @@ class RunOptions:
     shard: tuple[int, int] = (1, 1)
     lanes: int | None = None  # -j
     repeat: int = 1
+    against: BackendSpec | None = None
     selection: tuple[str, ...] | None = None  # The paths, --suite, -k, --case and --only-failed, as typed.
 
 

@@ -70,6 +70,8 @@ def option_words(options: RunOptions) -> list[str]:
         words += ["--opset", ",".join(opset.word for opset in options.opsets)]
     if options.graph:
         words += ["--model", str(options.graph.path)]
+    if options.against:
+        words += ["--against", _as_typed(options.against)]
     words += policy_words(options.policy)
     if options.run_skipped:
         words += ["--run-skipped", "all"]
@@ -85,12 +87,15 @@ def policy_words(policy: Policy) -> list[str]:
     return words + policy.kernel_precision.options.split()
 
 
+def _as_typed(spec: BackendSpec) -> str:
+    return spec.text if spec.label == spec.text else f"{spec.label}={spec.text}"
+
+
 def run_command(arguments: list[str], spec: BackendSpec, command: str = "run") -> str:
     """A `gscheck` command for one backend, quoted for a shell. Empty if no `-b` can name the backend."""
     if isinstance(spec, FunctionSpec):
         return ""
-    backend = spec.text if spec.label == spec.text else f"{spec.label}={spec.text}"
-    words = ["gscheck", command, *arguments, "-b", backend]
+    words = ["gscheck", command, *arguments, "-b", _as_typed(spec)]
     for key, value in spec.options.items():
         words += ["-O", f"{key}={value}"]
     return " ".join(map(shell_word, words))

@@ -1,11 +1,13 @@
 """Builds the one-node ONNX model of a call."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from gscheck.backends.onnx_runtimes.protobuf_classes import messages
+from gscheck.backends.onnx_runtimes.user_model import read_model
 from gscheck.model.dtypes import ONNX_CODES, Array, name_of
 from gscheck.model.node import ONNX_DOMAIN, Call
 
@@ -15,6 +17,7 @@ _IR_VERSIONS = {1: 3, 9: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 2
 _FIRST_IR_WITH_CONSTANTS = 4
 #: A model must import ONNX's own domain even if its node is from another. Every runtime in use has this opset.
 BASE_OPSET = 16
+_MAX_MESSAGE_BYTES = 2**31 - 1
 #: The fixture reader gives each attribute the Python type of its kind, so a float attribute never holds an int.
 _SCALAR_KINDS = {int: "int", float: "float", str: "string"}
 
@@ -26,15 +29,29 @@ class _CallWithModel(Call):
 
 def with_model(call: Call) -> Call:
     """The same call with its model already built, so that `serialise` works on it without the onnx package."""
-    if call.graph:
+    if isinstance(call.graph, bytes) or is_too_large(call):
         return call
     return _CallWithModel(**vars(call), model=serialise(call))
+
+
+def file_or_bytes(call: Call) -> str | bytes:
+    """For a runtime that takes either. A file spares a copy of the weights, and may be of any size."""
+    return str(call.graph) if isinstance(call.graph, Path) else serialise(call)
+
+
+def is_too_large(call: Call) -> bool:
+    """Whether the model and its weights do not fit one protobuf message."""
+    return call.graph_bytes > _MAX_MESSAGE_BYTES
 
 
 def serialise(call: Call) -> bytes:
     """The model to run: the user's graph if there is one, or else the call's node alone."""
     if isinstance(call, _CallWithModel):
         return call.model
+    if is_too_large(call):
+        raise NotImplementedError("takes a model as one protobuf message, which cannot hold 2 GB")
+    if isinstance(call.graph, Path):
+        return bytes(read_model(call.graph).SerializeToString())
     return call.graph or bytes(build_model(call).SerializeToString())
 
 
