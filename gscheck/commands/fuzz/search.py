@@ -4,15 +4,13 @@ import itertools
 import math
 import time
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from gscheck.commands.fuzz.complexity import complexity
 from gscheck.commands.fuzz.discoveries import Discovery
 from gscheck.commands.fuzz.draws import Draws
 from gscheck.execute.executor import Executor
 from gscheck.execute.giving_up import GivingUpExecutor
-from gscheck.judge.diagnosis.search import suspects_among
 from gscheck.judge.examining import examine_failures
 from gscheck.judge.summary import summarise
 from gscheck.model.case import Case
@@ -24,6 +22,7 @@ from gscheck.ops.operator import Operator
 from gscheck.report.precision import advice
 from gscheck.runner.check import check_case
 from gscheck.runner.options import RunOptions
+from gscheck.runner.shrinker import Shrinker, fault_of, with_diagnosis_of
 
 _BY_ROUNDING_BOUND = Policy(ToleranceMode.AUTO)
 #: Once something has failed, drawing stops at this share of the time budget, and leaves the rest for shrinking.
@@ -31,7 +30,6 @@ _DRAWING_SHARE = 0.7
 #: A search that is limited only by time stops at this many failures, as more would say nothing new.
 _MAX_FAILURES = 300
 _MAX_KEPT_PASSES = 3000
-_MAX_SHRINK_ATTEMPTS = 1500
 
 
 class Search:
@@ -72,7 +70,7 @@ class Search:
         run = summarise(log)
         findings = run.findings
         self.advice = advice(run, self._executor.backend.label)
-        faults = {name for finding in findings if (name := _fault_of(finding))}
+        faults = {name for finding in findings if (name := fault_of(finding))}
         return [self._shrink(finding, faults, deadline=began + budget) for finding in findings]
 
     def _case(self, node: Node) -> Case:
@@ -108,48 +106,18 @@ class Search:
         return failures + passes
 
     def _shrink(self, finding: Finding, faults: Collection[str], deadline: float) -> Discovery:
-        """Take the first simpler case that fails for the same cause, and repeat from there until none does.
-
-        `faults` are those of all the findings.
-        """
-        result = first = finding.results[0]
-        node = self._draws.node(first.order)
-        candidates = self._simpler(node, result)
-        try:
-            for _ in range(_MAX_SHRINK_ATTEMPTS):
-                candidate = next(candidates, None)
-                if candidate is None or self.interrupted or self.has_given_up or time.monotonic() > deadline:
-                    break
-                attempt = self._check(candidate, self._executor)
-                policy = self._options.policy.for_backend(self._executor.backend.info, self._case(candidate))
-                attempt = replace(attempt, suspects=suspects_among(faults, self._case(candidate), attempt, policy))
-                if _has_cause_of(attempt, finding):
-                    node, result = candidate, attempt
-                    candidates = self._simpler(node, result)
-        except KeyboardInterrupt:
-            self.interrupted = True
-        result = replace(result, diagnosis=first.diagnosis[:1], resembles=first.resembles, condition=first.condition)
-        return Discovery(finding.title, len(finding.results), first.order, node, result)
-
-    def _simpler(self, node: Node, result: Result) -> Iterator[Node]:
-        wrong_element = result.worst.flat_index if result.worst else None
-        limit = complexity(node)
-        for candidate in self._fuzzer.simpler(node, wrong_element):
-            # A backend may be wrong by design outside what `-k` selects, so shrinking must not stray there.
-            if complexity(candidate) < limit and self._operator.traits(candidate) in self._draws.paths:
-                yield candidate
-
-
-def _fault_of(finding: Finding) -> str | None:
-    fault = finding.fault or finding.resembles
-    return fault.name if fault else None
-
-
-def _has_cause_of(result: Result, finding: Finding) -> bool:
-    if fault := _fault_of(finding):
-        return any(suspect.name == fault for suspect in result.suspects)
-    first = finding.results[0]
-    if first.narrower and not result.suspects:
-        return result.failure is first.failure  # Only the whole search could tell that the cause is the precision.
-    # A failure with no name must not turn into one of another finding as it shrinks.
-    return (result.failure, result.cause) == (first.failure, first.cause) and not result.suspects
+        """`faults` are those of all the findings."""
+        first = finding.results[0]
+        smallest = self._case(self._draws.node(first.order)), first
+        if not self.interrupted and not self.has_given_up:
+            shrinker = Shrinker(finding, self._executor, self._options, faults, self._draws.paths)
+            try:
+                for step in shrinker.steps(*smallest, deadline):
+                    smallest = step
+            except KeyboardInterrupt:
+                self.interrupted = True
+        case, result = smallest
+        assert case.node is not None
+        return Discovery(
+            finding.title, len(finding.results), first.order, case.node, with_diagnosis_of(finding, result)
+        )
