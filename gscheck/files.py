@@ -1,12 +1,13 @@
 """Find, name and write files. A write is atomic: a reader sees the old file or the new one, never a part."""
 
 import fcntl
+import itertools
 import os
 import re
 import shutil
 import tempfile
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -95,13 +96,65 @@ def _replace_file(target: Path, data: bytes) -> None:
     # A file from `tempfile` could be read by its owner alone. An ordinary file in a temporary folder obeys the umask.
     with tempfile.TemporaryDirectory(prefix=".gscheck-", dir=target.parent) as folder:
         draft = Path(folder, "draft")
-        with draft.open("wb") as stream:
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
+        _write_to_disk(draft, data)
         if target.exists():
             shutil.copymode(target, draft)
         draft.replace(target)
+
+
+def _write_to_disk(path: Path, data: bytes) -> None:
+    with path.open("wb") as stream:
+        stream.write(data)
+        stream.flush()
+        os.fsync(stream.fileno())
+
+
+def require_writable_folder(folder: Path) -> None:
+    """Raise GscheckError unless the folder takes new files, or could be created. This leaves nothing behind."""
+    try:
+        nearest = next(path for path in (folder, *folder.parents) if _is_taken(path))
+        Path(tempfile.mkdtemp(prefix=".gscheck-", dir=nearest)).rmdir()
+    except OSError as error:
+        raise GscheckError(f"cannot write to the folder {folder}: {error.strerror or error}") from error
+
+
+def write_new_folder(folder: Path, files: Mapping[str, bytes]) -> Path:
+    """Write all the files or none, and replace nothing. Returns the folder that has them.
+
+    If the name is taken, NAME-2, NAME-3 and so on are tried. A folder that has these very files already will do.
+    """
+    numbered = (folder.with_name(f"{folder.name}-{number}") for number in itertools.count(2))
+    try:
+        with locked(folder.parent.resolve() / folder.name):
+            target = next(path for path in itertools.chain([folder], numbered) if _is_free_or_holds(path, files))
+            if not _is_taken(target):
+                with tempfile.TemporaryDirectory(prefix=".gscheck-", dir=folder.parent) as temporary:
+                    draft = Path(temporary, "draft")
+                    draft.mkdir()
+                    for name, data in files.items():
+                        _write_to_disk(draft / name, data)
+                    draft.rename(target)
+    except OSError as error:
+        raise GscheckError(f"cannot write {folder}: {error.strerror or error}") from error
+    return target
+
+
+def _is_taken(path: Path) -> bool:
+    """A broken link takes its name too. Unlike `os.path.lexists`, this raises OSError for a path that cannot be."""
+    try:
+        path.lstat()
+    except FileNotFoundError:
+        return False
+    return True
+
+
+def _is_free_or_holds(folder: Path, files: Mapping[str, bytes]) -> bool:
+    if not _is_taken(folder):
+        return True
+    try:
+        return all((folder / name).is_file() and (folder / name).read_bytes() == data for name, data in files.items())
+    except OSError:
+        return False
 
 
 @contextmanager

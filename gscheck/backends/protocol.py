@@ -3,6 +3,7 @@
 A backend's module has a function `start(argument, options) -> Backend`, which runs in a worker process.
 If the backend has a method `close()`, that is called before the worker ends.
 stopwatch.py describes another optional method, which `gscheck bench` uses.
+A built-in backend may have `setup`, which goes into its `BackendRecord` for the script of a reproducer.
 """
 
 import hashlib

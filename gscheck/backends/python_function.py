@@ -21,6 +21,10 @@ class FunctionBackend:
     function: Callable[..., Any]
     info: Info
 
+    @property
+    def setup(self) -> dict[str, object]:
+        return {"requires_out": self._requires_out}
+
     def run(self, call: Call) -> Sequence[Array]:
         if self._requires_out:
             return run_guarded(partial(self._write_into, call), call.outputs)

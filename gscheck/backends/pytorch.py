@@ -10,7 +10,12 @@ from typing import Any
 from gscheck.backends.changed_inputs import require_no_changes
 from gscheck.backends.device_faults import is_device_fault
 from gscheck.backends.layouts import Layout, place
-from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS, FUNCTIONS, functions_calling
+from gscheck.backends.per_operator.torch_functions import (
+    COORDINATE_INPUTS,
+    FUNCTIONS,
+    functions_calling,
+    takes_options_by_position,
+)
 from gscheck.backends.protocol import Backend, BrokenBackendError, first_line, import_optional
 from gscheck.backends.stopwatch import Stopwatch, host_stopwatch
 from gscheck.backends.torch_tensors import DeviceInput, name_in_errors, read_output
@@ -68,7 +73,9 @@ class TorchBackend:
             self.info = self._completed(Info("PyTorch", str(torch.__version__)))
         else:
             users_function, info = load_function(function)
-            self._functions = functions_calling(torch, users_function, function.rpartition(":")[2])
+            name = function.rpartition(":")[2]
+            self._functions = functions_calling(torch, users_function, name)
+            self.setup = {"options_by_position": takes_options_by_position(torch, users_function, name)}
             self.info = self._completed(info)
 
     def prepare(self, call: Call) -> PreparedKernel:

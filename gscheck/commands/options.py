@@ -106,6 +106,12 @@ tolerance = cloup.option(
     default="fixture",
     help="Judge by the fixture's tolerances, or by the rounding bound alone.  [default: fixture]",
 )
+reproducer = cloup.option(
+    "--reproducer",
+    metavar="FOLDER",
+    type=FILE_OR_FOLDER,
+    help="For each finding, write a bug report here that needs no gscheck.",
+)
 #: The same as WORKING_TYPES in model/precision.py, which cannot be imported without NumPy.
 _FLOAT_TYPES = click.Choice(["float16", "bfloat16", "float32"])
 precision = cloup.option(

@@ -15,6 +15,7 @@ from click.core import ParameterSource
 from gscheck.commands import options
 from gscheck.commands.output import warn
 from gscheck.commands.reports import prepare_reports, report_options, write_reports
+from gscheck.files import require_writable_folder
 from gscheck.model.backend import BackendSpec
 
 if TYPE_CHECKING:
@@ -142,6 +143,7 @@ def _read_earlier_failures(
     ),
 )
 @report_options
+@cloup.option_group("Bug reports", options.reproducer)
 def command(
     paths: tuple[Path, ...],
     suites: tuple[str, ...],
@@ -171,6 +173,7 @@ def command(
     shard: tuple[int, int],
     junit_gate: bool,
     verbose: bool,
+    reproducer: Path | None,
     **report_files: Path | None,
 ) -> int:
     """Run cases on backends and judge the results.
@@ -190,7 +193,7 @@ def command(
     specs = parse_backends(backends, backend_options)
     processes = [click.get_current_context().with_resource(WorkerProcess(interpreter_of(spec))) for spec in specs]
 
-    from gscheck.commands.overwriting import files_of_backends
+    from gscheck.commands.overwriting import files_of_backends, require_distinct
     from gscheck.fixture.excerpt import CaseFilter
     from gscheck.fixture.loading import load_or_default
     from gscheck.fixture.manifest import untested_package_notices
@@ -212,6 +215,9 @@ def command(
     baseline_file = _baseline_file(baseline, update=update_baseline, max_failures=max_failures)
     if model and opset:
         raise click.UsageError("a model has its own opset, so --model takes no --opset")
+    if reproducer:
+        require_writable_folder(reproducer)
+        require_distinct({"--reproducer": reproducer}, filter(None, [*report_files.values(), baseline_file]))
     earlier = None
     if only_failed:
         earlier = _read_earlier_failures(only_failed, report_files["json"], shard[1], () if backends else specs)
@@ -282,4 +288,9 @@ def command(
         known = change_baseline(baseline_file, partial(updated, log=log, whole_fixtures=work.is_whole(log)))
     known_bugs = bundled_baseline() if any(result.broken for result in log.results) else None
     run = summarise(log, strict=strict, baseline=known, known_bugs=known_bugs)
-    return write_reports(run, report_files, junit_gate=junit_gate, verbose=verbose)
+    exit_code = write_reports(run, report_files, junit_gate=junit_gate, verbose=verbose)
+    if reproducer and not run.interrupted:
+        from gscheck.commands.reproducers import write_reproducers  # Other runs are spared this import.
+
+        write_reproducers(reproducer, run.findings, work.failing_call, specs, timeout)  # type: ignore[union-attr]
+    return exit_code

@@ -1,6 +1,7 @@
 """Run a backend in this process. A worker process uses the same code to answer its calls."""
 
 import site
+import sys
 import sysconfig
 import time
 import traceback
@@ -53,9 +54,13 @@ def record_of(spec: BackendSpec, backend: Backend) -> BackendRecord:
     info = backend.info
     if GPU_OPTION in spec.options:
         info = replace(info, gpu=spec.options[GPU_OPTION] == "true")
-    record = BackendRecord(spec, info, getattr(backend, "missing_kernels", frozenset()))
-    # A plugin may use any name for an attribute of its own, so only a built-in backend is asked for this one.
-    if spec.id.kind in BUILT_IN_KINDS and (planner := getattr(backend, "planner", None)):
+    interpreter = f"Python {sys.version.split()[0]}, NumPy {np.__version__}"
+    record = BackendRecord(spec, info, getattr(backend, "missing_kernels", frozenset()), interpreter=interpreter)
+    # A plugin may use any name for an attribute of its own, so only a built-in backend is asked for the others.
+    if spec.id.kind not in BUILT_IN_KINDS:
+        return record
+    record = replace(record, setup=getattr(backend, "setup", {}))
+    if planner := getattr(backend, "planner", None):
         record = replace(record, variants=planner.variant_ids, choose_variants=planner.choose_variants)
     return record
 

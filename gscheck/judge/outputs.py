@@ -44,7 +44,7 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
         return replace(result, status=Status.UNVERIFIED, message=expected.reason)
 
     call = expected.call
-    criteria = _settle_open_shapes(outputs, expected.criteria)
+    criteria = settle_open_shapes(outputs, expected.criteria)
     if mismatch := find_mismatch(outputs, [criterion.output for criterion in criteria]):
         return _mismatched(result, mismatch, outputs, criteria, node, call)
     shapes = tuple(actual.shape for actual in outputs)
@@ -110,7 +110,7 @@ def _differences_from_oracle(outputs: Sequence[Array], criteria: Sequence[Criter
     return tuple(lines) or ("the backend agrees with the oracle, so it may ignore the same thing",)
 
 
-def _settle_open_shapes(outputs: Sequence[Array], criteria: Sequence[Criterion]) -> list[Criterion]:
+def settle_open_shapes(outputs: Sequence[Array], criteria: Sequence[Criterion]) -> list[Criterion]:
     """Where the specification leaves even the shape open, judge an output by the right answer that has its shape."""
     settled = list(criteria)
     for number, (actual, criterion) in enumerate(zip(outputs, criteria, strict=False)):

@@ -73,6 +73,10 @@ class BackendRecord:
     # Only a kernel package has these: the ids of its variants, and a pure function that says which a call should run.
     variants: tuple[str, ...] = ()
     choose_variants: "Callable[[VariantCall], Sequence[str]] | None" = field(default=None, compare=False, repr=False)
+    # A reproducer needs these two, and only the backend's own process knows them.
+    interpreter: str = field(default="", compare=False)  # Such as "Python 3.12.1, NumPy 2.1.0".
+    #: What a built-in backend found out as it started, such as how a function is called. Its template reads the keys.
+    setup: Mapping[str, object] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def label(self) -> str:

@@ -34,22 +34,22 @@ _SPECIAL_CHARACTER = re.compile(
 
 
 def render(run: Run) -> str:
-    blocks = [f"### gscheck: {_escape(conclusion(run))}", _summary_table(run)]
+    blocks = [f"### gscheck: {escape(conclusion(run))}", _summary_table(run)]
     if rows := timing_rows(run):
         blocks.append(_timing_table(rows))
-    blocks += map(_escape, backend_note_lines(run))
-    blocks += [f"**Warning:** {_escape(line)}" for line in warnings(run)]
+    blocks += map(escape, backend_note_lines(run))
+    blocks += [f"**Warning:** {escape(line)}" for line in warnings(run)]
     for finding in run.findings[:_MAX_FINDINGS]:
         blocks += _finding(finding, run)
     if len(run.findings) > _MAX_FINDINGS:
         blocks.append(f"... and {plural(len(run.findings) - _MAX_FINDINGS, 'more finding')}.")
     if unjudged := _unjudged_lines(run):
-        blocks += ["#### Not judged, which --strict does not allow", _code_block(unjudged)]
+        blocks += ["#### Not judged, which --strict does not allow", code_block(unjudged)]
     if outdated := outdated_results(run):
         lines = [outdated_line(result, run) for result in outdated[:_MAX_OUTDATED]]
         if len(outdated) > _MAX_OUTDATED:
             lines.append(f"... and {len(outdated) - _MAX_OUTDATED:,} more")
-        blocks += ["#### The baseline is out of date", _code_block(lines)]
+        blocks += ["#### The baseline is out of date", code_block(lines)]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -63,13 +63,13 @@ def _unjudged_lines(run: Run) -> list[str]:
     return [f"{len(ids):,} {reason} (such as {ids[0]})" for reason, ids in commonest]
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     """Use character references. Unlike backslashes, they also stop GitHub from making links and mentions."""
     return _SPECIAL_CHARACTER.sub(lambda match: f"&#{ord(match[0])};", printable(text))
 
 
 def _row(cells: Iterable[object]) -> str:
-    return f"| {' | '.join(_escape(str(cell)) for cell in cells)} |"
+    return f"| {' | '.join(escape(str(cell)) for cell in cells)} |"
 
 
 def _summary_table(run: Run) -> str:
@@ -87,15 +87,15 @@ def _timing_table(rows: Sequence[TimingRow]) -> str:
 
 
 def _finding(finding: Finding, run: Run) -> list[str]:
-    blocks = [f"#### {_escape(finding_heading(finding))}"]
+    blocks = [f"#### {escape(finding_heading(finding))}"]
     if lines := finding_lines(finding):
-        blocks.append("\n".join(f"- {_escape(line)}" for line in lines))
+        blocks.append("\n".join(f"- {escape(line)}" for line in lines))
     smallest = finding.results[0]
-    blocks.append(_code_block([f"{smallest.id} {where(smallest, run)}", *explanation(smallest)]))
+    blocks.append(code_block([f"{smallest.id} {where(smallest, run)}", *explanation(smallest)]))
     return blocks
 
 
-def _code_block(lines: Sequence[str]) -> str:
+def code_block(lines: Sequence[str]) -> str:
     """The fence is longer than any run of backticks in the text, so the text cannot end the block."""
     text = "\n".join(map(printable, lines))
     longest_run = max(map(len, re.findall("`+", text)), default=0)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from gscheck.fixture.loading import LoadedFixtures
 from gscheck.judge.baseline.entries import Baseline
-from gscheck.model.run import RunLog
+from gscheck.judge.failing_call import FailingCall
+from gscheck.model.run import Finding, RunLog
 from gscheck.runner.failure_limit import FailureLimit
 from gscheck.runner.jobs import make_jobs
 from gscheck.runner.lane import Lane
@@ -46,3 +47,17 @@ class FixtureRun:
         self, lane: Lane, progress: Progress | None, failure_limit: FailureLimit | None, baseline: Baseline | None
     ) -> RunLog:
         return run_jobs(self._jobs, lane, self._options, progress, failure_limit, baseline)
+
+    def failing_call(self, finding: Finding, lane: Lane) -> FailingCall | None:
+        """`lane` is a fresh one with just the finding's backend. None means that the case did not fail again."""
+        from gscheck.runner.smallest_failure import smallest_failing_call  # Most runs are spared this import.
+
+        job = self._jobs[finding.results[0].order]
+        return smallest_failing_call(
+            job.case_at_opset,
+            finding,
+            lane.workers[0],
+            self._options,
+            lane.oracle.answer,
+            export_names=job.export_names,
+        )

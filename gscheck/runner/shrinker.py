@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from gscheck.execute.executor import Executor
 from gscheck.judge.diagnosis.search import suspects_among
 from gscheck.model.case import Case
+from gscheck.model.node import Node
 from gscheck.model.result import Result
 from gscheck.model.run import Finding
 from gscheck.model.traits import Traits
@@ -57,9 +58,21 @@ class Shrinker:
         assert case.node is not None
         wrong_element = result.worst.flat_index if result.worst else None
         limit = complexity(case.node)
-        for node in operator.fuzzer.simpler(case.node, wrong_element):
-            if complexity(node) < limit and operator.traits(node) in self.paths:
+        for simpler in operator.fuzzer.simpler(case.node, wrong_element):
+            node = _in_place_of(case, simpler)
+            if node and complexity(node) < limit and operator.traits(node) in self.paths:
                 yield replace(case, node=node, input_names=tuple(each.name for each in node.inputs if each))
+
+
+def _in_place_of(case: Case, node: Node) -> Node | None:
+    """A fuzzer knows neither which inputs the case holds as constants nor which opset it asks for."""
+    assert case.node is not None
+    if case.opset_stated or case.node.opset.domain != node.opset.domain:
+        if find_operator(case.op).versions.violation_if_moved(node, case.node.opset):
+            return None
+        node = replace(node, opset=case.node.opset)
+    pairs = zip(case.node.inputs, node.inputs, strict=False)
+    return node.with_initializers([new.name for old, new in pairs if old and new and old.initializer])
 
 
 def fault_of(finding: Finding) -> str | None:
@@ -71,10 +84,16 @@ def fault_of(finding: Finding) -> str | None:
 def with_diagnosis_of(finding: Finding, result: Result) -> Result:
     """Faults are named from a whole run. A minimal case would fit too many by chance."""
     first = finding.results[0]
-    return replace(result, diagnosis=first.diagnosis[:1], resembles=first.resembles, condition=first.condition)
+    own = {suspect.name for suspect in result.suspects}
+    suspects = (*result.suspects, *(suspect for suspect in first.suspects if suspect.name not in own))
+    return replace(
+        result, suspects=suspects, diagnosis=first.diagnosis[:1], resembles=first.resembles, condition=first.condition
+    )
 
 
 def _has_cause_of(result: Result, finding: Finding) -> bool:
+    if finding.variants and result.variant not in finding.variants:
+        return False
     if fault := fault_of(finding):
         return any(suspect.name == fault for suspect in result.suspects)
     first = finding.results[0]

@@ -18,7 +18,7 @@ def fuzz(backend, seed, seconds):
     print(f"{backend}, seed {seed}, {seconds} s: {judged:,} cases judged, {len(discoveries)} causes", flush=True)
     for discovery in discoveries:
         node = discovery.node
-        print(f"  {discovery.cause}: {node.outputs[0].size} output elements, {node.inputs[0].size} pixels")
+        print(f"  {discovery.finding.title}: {node.outputs[0].size} output elements, {node.inputs[0].size} pixels")
 
 
 if __name__ == "__main__":

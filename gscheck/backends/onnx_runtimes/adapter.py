@@ -30,6 +30,10 @@ class AdapterBackend:
     runtime: "StandardInterface | _Function"  # It returns the outputs in any form that `_in_graph_order` takes.
     info: Info
 
+    @property
+    def setup(self) -> dict[str, object]:
+        return {"has_standard_interface": isinstance(self.runtime, StandardInterface)}
+
     def run(self, call: Call) -> Sequence[Array]:
         try:
             returned = self.runtime.run(call)

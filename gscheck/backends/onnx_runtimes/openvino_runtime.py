@@ -87,6 +87,10 @@ class OpenVinoBackend:
             raise RuntimeError(_plain_message(error)) from error
         return list(results.to_tuple())
 
+    @property
+    def setup(self) -> dict[str, object]:
+        return {"device": self._device, "config": self._config}
+
     @contextmanager
     def stopwatch(self, call: Call) -> Iterator[Stopwatch]:
         compiled = self.sessions.get(call)

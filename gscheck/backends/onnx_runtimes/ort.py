@@ -57,6 +57,10 @@ class OrtBackend:
         except Exception as error:
             raise translate_error(error, self.provider.name, call.opset) from error
 
+    @property
+    def setup(self) -> dict[str, object]:
+        return self.provider.setup(self.ort)
+
     @contextmanager
     def stopwatch(self, call: Call) -> Iterator[Stopwatch]:
         """The session has the runtime's default threads and memory arena, as one in an application would."""

@@ -20,6 +20,7 @@ _CPU_PROVIDER = "CPUExecutionProvider"
 _GPU_PROVIDERS = re.compile(r"(CUDA|Tensorrt|NvTensorRTRTX|ROCM|MIGraphX|Dml|WebGpu)ExecutionProvider")
 _CUDA_PROVIDERS = ("cuda", "tensorrt", "nvtensorrtrtx")
 _SWIFTSHADER_DRIVER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
+_SOFTWARE_ADAPTER_VARIABLES = ("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "VK_ADD_DRIVER_FILES")
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,9 @@ class Provider:
     name: str  # The full name, such as "CUDAExecutionProvider".
     options: dict[str, str]
     plugin_device: Any = None  # The `OrtEpDevice` that a plugin runs on. A built-in provider has none.
+    # A plugin comes from one of these: the file that `-O library=` names, or an installed package.
+    plugin_library: str = ""
+    plugin_package: str = ""
 
     @property
     def is_cpu(self) -> bool:
@@ -65,6 +69,19 @@ class Provider:
             return None
         return str(self.plugin_device.device.type.name)
 
+    def setup(self, ort: ModuleType) -> dict[str, object]:
+        """What a reproducer needs in order to open a session on this provider."""
+        variables = _SOFTWARE_ADAPTER_VARIABLES if short_provider_name(self.name) == "webgpu" else ()
+        return {
+            "provider": self.name,
+            "provider_options": self.options,
+            "is_plugin": self.plugin_device is not None,
+            "plugin_library": self.plugin_library and str(Path(self.plugin_library).absolute()),
+            "plugin_package": self.plugin_package,
+            "needs_cuda_libraries": _needs_cuda_libraries(ort, self.name),
+            "environment": {name: os.environ[name] for name in variables if name in os.environ},
+        }
+
     def open_session(self, ort: ModuleType, model: bytes, settings: Any) -> Any:
         """Raises RuntimeError if the runtime chooses another provider."""
         if self.plugin_device is None:
@@ -82,8 +99,7 @@ class Provider:
 
 def find_provider(ort: ModuleType, asked: str, options: Options) -> Provider:
     """`asked` is a short or a full name, in any letter case."""
-    # Without this call, the CUDA libraries of pip's nvidia packages are not found. Older releases lack it.
-    if short_provider_name(asked) in _CUDA_PROVIDERS and hasattr(ort, "preload_dlls"):
+    if _needs_cuda_libraries(ort, asked):
         ort.preload_dlls()
 
     built_in = ort.get_available_providers()
@@ -99,16 +115,25 @@ def find_provider(ort: ModuleType, asked: str, options: Options) -> Provider:
     raise BackendUnavailableError(f'this ONNX Runtime has no provider "{asked}"', hint)
 
 
+def _needs_cuda_libraries(ort: ModuleType, provider: str) -> bool:
+    """Without `preload_dlls`, the CUDA libraries of pip's nvidia packages are not found. Older releases lack it."""
+    return short_provider_name(provider) in _CUDA_PROVIDERS and hasattr(ort, "preload_dlls")
+
+
 def _find_plugin(ort: ModuleType, asked: str, options: Options) -> Provider | None:
     provider_options = dict(options)
-    library = provider_options.pop("library", None) or _installed_plugin_library(asked)
+    named_library = provider_options.pop("library", "")
+    package = None if named_library else _installed_plugin(asked)
+    library = str(package.get_library_path()) if package else named_library
     if short_provider_name(asked) == "webgpu" and not _has_hardware_gpu(ort):
         _allow_software_adapter()
     if library:
         ort.register_execution_provider_library(asked, library)
     for device in ort.get_ep_devices():
         if short_provider_name(device.ep_name) == short_provider_name(asked):
-            return Provider(device.ep_name, provider_options, device)
+            return Provider(
+                device.ep_name, provider_options, device, named_library, package.__name__ if package else ""
+            )
 
     if library:
         raise BackendUnavailableError(f'the provider "{asked}" finds no device', "install the device's driver")
@@ -122,13 +147,13 @@ def _full_name(asked: str, providers: Sequence[str]) -> str | None:
     return None
 
 
-def _installed_plugin_library(asked: str) -> str | None:
-    """The shared library of the first installed `onnxruntime-ep-*` package that offers this provider."""
+def _installed_plugin(asked: str) -> ModuleType | None:
+    """The first installed `onnxruntime-ep-*` package that offers this provider."""
     for module in pkgutil.iter_modules():
         if module.name.startswith("onnxruntime_ep_"):
             package = importlib.import_module(module.name)
             if _full_name(asked, package.get_ep_names()):
-                return str(package.get_library_path())
+                return package
     return None
 
 

@@ -1,3 +1,4 @@
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -6,12 +7,18 @@ import click
 from gscheck.commands import options
 from gscheck.commands.output import leave_stdout_to, say
 from gscheck.errors import ExitCode, GscheckError
-from gscheck.model.backend import BackendRecord
+from gscheck.files import require_writable_folder
+from gscheck.model.backend import BackendRecord, BackendSpec
 from gscheck.text import either, plural
 
 if TYPE_CHECKING:
+    from gscheck.commands.fuzz.discoveries import Discovery
     from gscheck.commands.fuzz.search import Search
+    from gscheck.judge.failing_call import FailingCall
     from gscheck.model.policy import Policy
+    from gscheck.model.run import Finding
+    from gscheck.runner.lane import Lane
+    from gscheck.runner.options import RunOptions
 
 _DEFAULT_COUNT = 1000
 
@@ -31,6 +38,7 @@ _DEFAULT_COUNT = 1000
 @click.option("--count", metavar="N", type=click.IntRange(1), help="Cases to draw.  [default: 1000]")
 @click.option("--time", "seconds", metavar="SECONDS", type=float, callback=options.check_seconds, help="A time budget.")
 @click.option("-o", "--out", metavar="FILE", type=options.FILE, help="The fixture to write.  [default: fuzz-SEED.json]")
+@options.reproducer
 @options.precision
 @options.position_precision
 @options.timeout
@@ -43,6 +51,7 @@ def command(
     count: int | None,
     seconds: float | None,
     out: Path | None,
+    reproducer: Path | None,
     precision: str | None,
     position_precision: str | None,
     timeout: float,
@@ -65,7 +74,9 @@ def command(
     spec, *others = parse_backends(backends, backend_options)
     if others:
         raise click.UsageError("fuzz takes one backend")
-    require_distinct({"-o": out}, files_of_backends([spec]))
+    if reproducer:
+        require_writable_folder(reproducer)
+    require_distinct({"-o": out, "--reproducer": reproducer}, files_of_backends([spec]))
     leave_stdout_to([out])
     if count is None and seconds is None:
         count = _DEFAULT_COUNT
@@ -92,8 +103,11 @@ def command(
     _print_summary(search, backend, policy, seed)
 
     if discoveries:
-        again = run_command([str(out), *option_words(RunOptions(policy=policy, timeout=timeout))], spec)
+        run_options = RunOptions(policy=policy, timeout=timeout)
+        again = run_command([str(out), *option_words(run_options)], spec)
         say(f"FAILED: {plural(len(discoveries), 'cause')}; again: {again}")
+        if reproducer and not search.interrupted:
+            _write_reproducers(reproducer, discoveries, spec, run_options)
     if search.interrupted:
         return ExitCode.INTERRUPTED
     if discoveries:
@@ -103,6 +117,21 @@ def command(
         return ExitCode.NOTHING_JUDGED
     say("OK: nothing found")
     return ExitCode.OK
+
+
+def _write_reproducers(
+    folder: Path, discoveries: Sequence["Discovery"], spec: BackendSpec, run_options: "RunOptions"
+) -> None:
+    from gscheck.commands.reproducers import write_reproducers
+    from gscheck.runner.jobs import Job
+    from gscheck.runner.smallest_failure import failing_call_of
+
+    def failing_call(finding: "Finding", lane: "Lane") -> "FailingCall | None":
+        """The search has shrunk the case already, within its own limits of time and of `-k`."""
+        case = next(discovery.case for discovery in discoveries if discovery.finding is finding)
+        return failing_call_of(Job(case), finding, lane.workers[0], run_options)
+
+    write_reproducers(folder, [each.finding for each in discoveries], failing_call, [spec], run_options.timeout)
 
 
 def _print_summary(search: "Search", backend: BackendRecord, policy: "Policy", seed: int) -> None:

@@ -8,10 +8,12 @@ from typing import Any
 from gscheck.fixture.writing import DataStore, file_name, write_fixture
 from gscheck.judge.expected import built_in_reference
 from gscheck.judge.fair_tolerance import fair_tolerance
+from gscheck.model.case import Case
 from gscheck.model.json_values import to_json_values
 from gscheck.model.node import Node
 from gscheck.model.policy import DEFAULT_POLICY
 from gscheck.model.result import Result
+from gscheck.model.run import Finding
 from gscheck.ops.operator import Operator
 from gscheck.report.formatting import explanation
 from gscheck.text import plural, shorten
@@ -23,19 +25,28 @@ _MAX_VALUES_LENGTH = 100
 
 @dataclass(frozen=True)
 class Discovery:
-    cause: str
-    hits: int  # How many draws failed for this cause.
-    draw: int  # The number of the draw that `node` was shrunk from.
-    node: Node
+    finding: Finding
+    case: Case  # The finding's first draw, shrunk.
     result: Result
+
+    @property
+    def node(self) -> Node:
+        assert self.case.node is not None
+        return self.case.node
+
+    @property
+    def draw(self) -> int:
+        """The number of the draw that the case was shrunk from."""
+        return self.finding.results[0].order
 
 
 def _case_name(number: int, discovery: Discovery) -> str:
-    return f"{number}_{file_name(discovery.cause)[:_MAX_NAME_LENGTH].strip('_.')}"
+    return f"{number}_{file_name(discovery.finding.title)[:_MAX_NAME_LENGTH].strip('_.')}"
 
 
 def describe_discovery(number: int, discovery: Discovery) -> list[str]:
-    title = f"{discovery.result.status.upper()}  {_case_name(number, discovery)}  ({plural(discovery.hits, 'draw')})"
+    draws = plural(len(discovery.finding.results), "draw")
+    title = f"{discovery.result.status.upper()}  {_case_name(number, discovery)}  ({draws})"
     lines = [", ".join([title, *(f"{name} {value}" for name, value in discovery.node.attrs.items())])]
     for tensor in filter(None, discovery.node.inputs):
         values = f"[{', '.join(map(str, to_json_values(tensor.array().reshape(-1)[:_MAX_VALUES_SHOWN])))}]"

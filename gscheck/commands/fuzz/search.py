@@ -117,7 +117,4 @@ class Search:
             except KeyboardInterrupt:
                 self.interrupted = True
         case, result = smallest
-        assert case.node is not None
-        return Discovery(
-            finding.title, len(finding.results), first.order, case.node, with_diagnosis_of(finding, result)
-        )
+        return Discovery(finding, case, with_diagnosis_of(finding, result))

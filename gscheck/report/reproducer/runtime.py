@@ -1,0 +1,158 @@
+"""How a script drives each kind of backend: which template it takes, and what it gives the runtime."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from gscheck.backends.exec import messages
+from gscheck.backends.guarded_outputs import GUARD_BYTES
+from gscheck.backends.layouts import Layout, place
+from gscheck.backends.onnx_runtimes.models import is_too_large, serialise
+from gscheck.backends.onnx_runtimes.protobuf_classes import messages as protobuf
+from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS
+from gscheck.backends.per_operator.torch_source import TorchInput, torch_call
+from gscheck.backends.registry import BUILT_IN_KINDS, GPU_OPTION
+from gscheck.judge.failing_call import FailingCall
+from gscheck.model.backend import BackendSpec
+from gscheck.model.dtypes import ONNX_CODES, Array, name_of
+from gscheck.model.node import Call
+from gscheck.report.reproducer.literals import Code, literal
+
+#: The values that one runtime's template needs.
+Values = dict[str, Any]
+#: The template for a backend that only gscheck can drive.
+SAVED_OUTPUTS = "saved_outputs"
+
+
+def template_name(spec: BackendSpec) -> str:
+    """A runtime's template is named after its kind of backend."""
+    return spec.id.kind if spec.id.kind in _VALUES else SAVED_OUTPUTS
+
+
+def template_values(failing: FailingCall) -> Values:
+    backend = failing.observation.backend
+    values_of = _VALUES.get(backend.spec.id.kind)
+    return {**backend.setup, **(values_of(failing.call, backend.spec) if values_of else {})}
+
+
+def fed_inputs(failing: FailingCall) -> dict[str, Array]:
+    """The inputs that the script loads. A runtime that takes a model finds the constant ones in it."""
+    return failing.call.model_feeds if _runs_models(failing) else failing.call.feeds
+
+
+def model_of(failing: FailingCall) -> bytes | Path:
+    """The model that takes the `fed_inputs`. One that is too large to copy stays in the user's file."""
+    call = failing.call
+    if isinstance(call.graph, Path) and is_too_large(call):
+        return call.graph.absolute()
+    return serialise(call if _runs_models(failing) else replace(call, initializers=frozenset()))
+
+
+def _runs_models(failing: FailingCall) -> bool:
+    kind = BUILT_IN_KINDS.get(failing.observation.backend.spec.id.kind)
+    return kind is not None and kind.runs_models
+
+
+def _nothing(call: Call, spec: BackendSpec) -> Values:
+    return {}
+
+
+def _ort(call: Call, spec: BackendSpec) -> Values:
+    types = {"bfloat16", *(name_of(array.dtype) for array in call.present_inputs), *(y.dtype for y in call.outputs)}
+    return {"numpy_types": {ONNX_CODES[name]: name.replace("bfloat16", "V2") for name in sorted(types)}}
+
+
+def _adapter(call: Call, spec: BackendSpec) -> Values:
+    argument = spec.id.argument
+    is_whole_module = argument.endswith(".py") or ":" not in argument
+    graph = protobuf().ModelProto.FromString(serialise(call)).graph
+    return _users_code(f"{argument}:" if is_whole_module else argument) | {
+        "graph_inputs": [value.name for value in graph.input if value.name in call.model_feeds],
+        "output_names": [output.name for output in call.outputs],
+    }
+
+
+def _function(call: Call, spec: BackendSpec) -> Values:
+    arguments = [_element("inputs", name) if name else None for name in call.input_names]
+    return _users_code(spec.id.argument) | {
+        "arguments": _argument_list(arguments, {}),
+        "keywords": dict(call.keywords),
+        "buffers": [(list(output.shape), output.dtype, output.nbytes) for output in call.outputs],
+        "guard_bytes": GUARD_BYTES,
+    }
+
+
+def _torch(call: Call, spec: BackendSpec) -> Values:
+    function = spec.options.get("function")
+    values = _users_code(function) if function else {}
+    values |= {"device": spec.id.argument or "cpu", "placements": _placements(call, spec)}
+    if call.graph is not None:
+        tensors = [_element("tensors", name) for name in call.input_names]
+        return values | {"is_whole_graph": True, "arguments": _argument_list(tensors, {})}
+
+    recorded = torch_call(call)
+    arguments = [_with_tensors(argument) for argument in recorded.arguments]
+    return values | {
+        "is_whole_graph": False,
+        "function": Code(f"torch.{recorded.function}"),
+        "arguments": _argument_list(arguments, dict(recorded.keywords)),
+        "positional_arguments": _argument_list([*arguments, *recorded.keywords.values()], {}),
+    }
+
+
+def _with_tensors(argument: object) -> object:
+    if isinstance(argument, tuple):
+        return tuple(map(_with_tensors, argument))
+    return _element("tensors", argument.name) if isinstance(argument, TorchInput) else argument
+
+
+def _placements(call: Call, spec: BackendSpec) -> dict[str, tuple[object, ...]]:
+    """For `-O layout=`: the size of each input's memory, what its gaps hold, and the strides and offset of its view."""
+    layout = Layout(spec.options.get("layout", Layout.CONTIGUOUS))
+    placements: dict[str, tuple[object, ...]] = {}
+    for position, (name, array) in enumerate(zip(call.input_names, call.inputs, strict=True)):
+        if array is not None and layout is not Layout.CONTIGUOUS:
+            placed = place(array, layout, holds_coordinates=(call.op, position) in COORDINATE_INPUTS)
+            gap = placed.memory[0].item() if placed.offset else 0
+            placements[name] = (placed.memory.size, gap, placed.strides, placed.offset)
+    return placements
+
+
+def _program(call: Call, spec: BackendSpec) -> Values:
+    inputs = [Path(f"input_{number}.bin") for number in range(len(call.inputs))]
+    outputs = [Path(f"output_{number}.bin") for number in range(len(call.outputs))]
+    request = messages.request(1, call, messages.CaseFiles(Path(), inputs, outputs))
+    return {
+        "command": spec.id.argument,
+        "working_folder": str(Path.cwd()),
+        "hello": messages.hello({key: value for key, value in spec.options.items() if key != GPU_OPTION}),
+        "request": request | {"model": Code("str(MODEL)")},
+    }
+
+
+def _users_code(reference: str) -> Values:
+    """`reference` is FILE.py:NAME or MODULE:NAME. With no NAME, it is the module itself."""
+    file_or_module, _, name = reference.rpartition(":")
+    if file_or_module.endswith(".py"):
+        return {"file": str(Path(file_or_module).absolute()), "name": name}
+    return {"module": file_or_module, "working_folder": str(Path.cwd()), "name": name}
+
+
+def _element(dictionary: str, key: str) -> Code:
+    return Code(f"{dictionary}[{literal(key)}]")
+
+
+def _argument_list(arguments: list[Any], keywords: dict[str, Any]) -> Code:
+    """The names of the keywords are PyTorch's own, so they can be written as code."""
+    return Code(", ".join([*map(literal, arguments), *(f"{key}={literal(value)}" for key, value in keywords.items())]))
+
+
+_VALUES = {
+    "ort": _ort,
+    "openvino": _nothing,
+    "onnx-reference": _nothing,
+    "onnx": _adapter,
+    "py": _function,
+    "torch": _torch,
+    "exec": _program,
+}
