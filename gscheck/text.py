@@ -7,6 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 
 #: Comparing words takes quadratic time, so only the start of a very long one is compared.
 _COMPARED_CHARACTERS = 100
+_MAX_LISTED = 4
 
 
 def printable(text: str) -> str:
@@ -62,6 +63,14 @@ def either(words: Iterable[object]) -> str:
 def all_of(words: Iterable[object]) -> str:
     """Join words as in "a, b and c"."""
     return _join(words, "and")
+
+
+def some_of(words: Sequence[object]) -> str:
+    """Join words as in "a, b, c and 5 others"."""
+    if len(words) > _MAX_LISTED:
+        shown = _MAX_LISTED - 1
+        words = [*words[:shown], plural(len(words) - shown, "other")]
+    return all_of(words)
 
 
 def _join(words: Iterable[object], conjunction: str) -> str:

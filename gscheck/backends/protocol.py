@@ -29,6 +29,14 @@ class Backend(Protocol):
         """Return the outputs. To decline an unsupported case, raise NotImplementedError with the reason."""
 
 
+class PartlyOnCpu(list[Array]):
+    """A model's outputs, from a device that left some of the nodes to the CPU."""
+
+    def __init__(self, outputs: Sequence[Array], on_cpu: frozenset[str]) -> None:
+        super().__init__(outputs)
+        self.on_cpu = on_cpu
+
+
 class NoKernelError(NotImplementedError):
     """The backend has no kernel at this opset, so the case may be offered again at an older one."""
 

@@ -13,6 +13,7 @@ from gscheck.backends.layouts import Layout, place
 from gscheck.backends.per_operator.torch_functions import (
     COORDINATE_INPUTS,
     FUNCTIONS,
+    callable_of,
     functions_calling,
     takes_options_by_position,
 )
@@ -73,10 +74,12 @@ class TorchBackend:
             self.info = self._completed(Info("PyTorch", str(torch.__version__)))
         else:
             users_function, info = load_function(function)
-            name = function.rpartition(":")[2]
-            self._functions = functions_calling(torch, users_function, name)
-            self.setup = {"options_by_position": takes_options_by_position(torch, users_function, name)}
+            self._adopt(users_function, function.rpartition(":")[2])
             self.info = self._completed(info)
+
+    def _adopt(self, function: Callable[..., Any], name: str) -> None:
+        self._functions = functions_calling(self.torch, function, name)
+        self.setup = {"options_by_position": takes_options_by_position(self.torch, function, name)}
 
     def prepare(self, call: Call) -> PreparedKernel:
         """Put the call's inputs on the device, in the chosen layout."""
@@ -89,7 +92,7 @@ class TorchBackend:
     def run(self, call: Call) -> Sequence[Array]:
         try:
             kernel = self.prepare(call)
-            outputs = [read_output(self.torch, self.device, kernel())]
+            outputs = [read_output(self.torch, self.device, tensor) for tensor in self._as_outputs(kernel())]
             require_no_changes([name for name, given in kernel.inputs.items() if given.was_changed()], outputs)
             return outputs
         except _TORCH_ERRORS as error:
@@ -100,6 +103,9 @@ class TorchBackend:
             if isinstance(error, NotImplementedError):  # The worker would take this class for a decline.
                 raise RuntimeError(str(error)).with_traceback(error.__traceback__) from None
             raise
+
+    def _as_outputs(self, returned: object) -> Sequence[object]:
+        return [returned]
 
     @contextmanager
     def stopwatch(self, call: Call) -> Iterator[Stopwatch]:
@@ -173,7 +179,31 @@ class TorchBackend:
         return str(self.device.type.upper())
 
 
+class _FusedKernelBackend(TorchBackend):
+    """The user's function stands for a whole graph. It takes the graph's inputs in order, and may return a tuple."""
+
+    def _adopt(self, function: Callable[..., Any], name: str) -> None:
+        self._kernel = callable_of(self.torch, function)
+
+    def prepare(self, call: Call) -> PreparedKernel:
+        return self._prepare_for(lambda torch, *tensors: self._kernel(*tensors), call)
+
+    def _as_outputs(self, returned: object) -> Sequence[object]:
+        return returned if isinstance(returned, list | tuple) else [returned]
+
+    def _own_refusal(self, call: Call) -> None:
+        """PyTorch has no function for the graph."""
+
+
+def start_for_model(argument: str, options: Options) -> Backend:
+    return _start(_FusedKernelBackend if "function" in options else TorchBackend, argument, options)
+
+
 def start(argument: str, options: Options) -> Backend:
+    return _start(TorchBackend, argument, options)
+
+
+def _start(backend_class: type[TorchBackend], argument: str, options: Options) -> Backend:
     layout = options.get("layout", Layout.CONTIGUOUS)
     if layout not in tuple(Layout):
         raise BackendUnavailableError(f'unknown layout "{layout}"', f"use {either(Layout)}")
@@ -183,4 +213,4 @@ def start(argument: str, options: Options) -> Backend:
         if not file_or_module or not name:
             hint = "write function=FILE.py:NAME or function=MODULE:NAME"
             raise BackendUnavailableError(f'"{function}" does not name a function', hint)
-    return TorchBackend(argument or "cpu", Layout(layout), function)
+    return backend_class(argument or "cpu", Layout(layout), function)

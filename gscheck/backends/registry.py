@@ -36,6 +36,7 @@ class BackendKind:
     """A family of backends: the word before the colon in `-b KIND:ARGUMENT`."""
 
     start: str  # The function that starts it, as MODULE:FUNCTION.
+    start_for_model: str = field(default="", kw_only=True)  # The one for a whole model, if that is another.
     argument: str = ""  # What may follow the colon, as help texts show it. Empty if nothing may.
     argument_required: bool = False
     argument_parts: int = 1  # The number of parts, separated by colons, that a required argument has.
@@ -75,6 +76,7 @@ BUILT_IN_KINDS = {
     "ort": BackendKind(
         "gscheck.backends.onnx_runtimes.ort:start",
         "PROVIDER",
+        start_for_model="gscheck.backends.onnx_runtimes.ort_for_models:start",
         options="any",
         options_need_argument=True,
         runs_models=True,
@@ -96,6 +98,7 @@ BUILT_IN_KINDS = {
     "torch": BackendKind(
         "gscheck.backends.pytorch:start",
         "DEVICE",
+        start_for_model="gscheck.backends.pytorch:start_for_model",
         options=("function", "layout"),
         examples=("torch:cuda",),
         normalise=_normalise_torch_device,
@@ -104,6 +107,7 @@ BUILT_IN_KINDS = {
     "openvino": BackendKind(
         "gscheck.backends.onnx_runtimes.openvino_runtime:start",
         "DEVICE",
+        start_for_model="gscheck.backends.onnx_runtimes.openvino_runtime:start_for_model",
         options=("precision",),
         runs_models=True,
         normalise=_normalise_openvino_device,
@@ -174,10 +178,21 @@ def needs_built_models(spec: BackendSpec) -> bool:
     return interpreter_of(spec) is not None and _find_kind(spec.id.kind).runs_models
 
 
+def can_stand_for_a_graph(spec: BackendSpec) -> bool:
+    """Whether it is the user's own kernel, which may do in one step what a whole graph does."""
+    return spec.id.kind in ("py", "exec") or (spec.id.kind == "torch" and "function" in spec.options)
+
+
+def at_full_precision(spec: BackendSpec) -> BackendSpec:
+    """For the backend of `--against`. What it gives for a model is expected of others, so it must not narrow that."""
+    options = {"openvino": {"precision": "f32"}, "ort:cuda": {"use_tf32": "0"}}
+    return replace(spec, for_model=True, options=options.get(str(spec.id)) or options.get(spec.id.kind, {}))
+
+
 def start_backend(spec: BackendSpec) -> "Backend":
     """Start a backend in this process."""
     kind = _find_kind(spec.id.kind)
-    start = pkgutil.resolve_name(kind.start)
+    start = pkgutil.resolve_name((spec.for_model and kind.start_for_model) or kind.start)
     options = {key: value for key, value in spec.options.items() if key != GPU_OPTION}
     if kind.chooses_python:
         options.pop(PYTHON_OPTION, None)

@@ -60,7 +60,7 @@ def _baseline_file(baseline: str | None, *, update: bool, max_failures: int | No
 def _named_model(paths: Sequence[Path], suites: Sequence[str], ids: Sequence[str]) -> Path | None:
     """The model that is to be judged, if any. With no PATH and no suite, the first id may name it."""
     from gscheck.model.case import fixture_of
-    from gscheck.runner.whole_model.model import find_model
+    from gscheck.runner.selection import find_model
 
     if ids and not paths and not suites:
         paths = [Path(fixture_of(ids[0]))]
@@ -249,9 +249,11 @@ def command(
     with Lane(specs, timeout, processes) as lane:
         work: FixtureRun | ModelRun
         if whole_model:
-            from gscheck.runner.whole_model import model_run  # A run of fixtures is spared this import.
+            from gscheck.graphs.model import Model  # A run of fixtures is spared these imports.
+            from gscheck.runner.whole_model import model_run
 
-            work = model_run.ModelRun(whole_model, feeds, run_options, patterns, ids)
+            opened = click.get_current_context().with_resource(Model(whole_model))
+            work = model_run.ModelRun(opened, feeds, run_options, patterns, ids)
         else:
             # An update of the baseline must know whether the run covers whole fixtures, so it loads every case.
             # So does the files backend, because the name of a case's folder depends on the other cases.
@@ -292,5 +294,5 @@ def command(
     if reproducer and not run.interrupted:
         from gscheck.commands.reproducers import write_reproducers  # Other runs are spared this import.
 
-        write_reproducers(reproducer, run.findings, work.failing_call, specs, timeout)  # type: ignore[union-attr]
+        write_reproducers(reproducer, run.findings, work.failing_call, specs, timeout)
     return exit_code

@@ -12,7 +12,7 @@ import numpy as np
 
 from gscheck.backends.changed_inputs import checksum, require_no_changes
 from gscheck.backends.device_faults import is_device_fault
-from gscheck.backends.protocol import Backend, BrokenBackendError, MisbehavedError, NoKernelError
+from gscheck.backends.protocol import Backend, BrokenBackendError, MisbehavedError, NoKernelError, PartlyOnCpu
 from gscheck.backends.registry import BUILT_IN_KINDS, GPU_OPTION
 from gscheck.errors import GscheckError
 from gscheck.execute.executor import Executor, Reply
@@ -69,7 +69,7 @@ def answer(backend: Backend, call: Call) -> Reply:
     began = time.perf_counter()
     outcome: Outcome
     try:
-        outcome = Returned(_checked_outputs(backend, call))
+        outcome = _returned(backend, call)
     except Exception as error:
         outcome = outcome_of_error(error)
     return Reply(outcome, time.perf_counter() - began)
@@ -90,12 +90,13 @@ def outcome_of_error(error: Exception) -> Outcome:
     return Crashed(raised.message, raised.details) if is_device_fault(error) else raised
 
 
-def _checked_outputs(backend: Backend, call: Call) -> tuple[Array, ...]:
+def _returned(backend: Backend, call: Call) -> Returned:
     """Run the call. Raises MisbehavedError if the kernel returns something other than arrays, or changes an input."""
     before = {name: checksum(array) for name, array in call.feeds.items()}
-    outputs = tuple(_as_plain_array(output) for output in backend.run(call))
+    returned = backend.run(call)
+    outputs = tuple(_as_plain_array(output) for output in returned)
     require_no_changes([name for name, array in call.feeds.items() if checksum(array) != before[name]], outputs)
-    return outputs
+    return Returned(outputs, returned.on_cpu) if isinstance(returned, PartlyOnCpu) else Returned(outputs)
 
 
 def _as_plain_array(output: object) -> Array:

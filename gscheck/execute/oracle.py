@@ -44,12 +44,13 @@ class Oracle:
         if not isinstance(outcome, Returned):
             raise NoOracleError(f"{operator.oracle} gives no answer: {outcome.message}")
 
-        inquiry = Inquiry(operator, call, attempt, outcome.outputs, lambda name: partial(self._outputs, name))
+        inquiry = Inquiry(operator, call, attempt, outcome.outputs, lambda name: partial(self.outputs, name))
         if mismatch := find_mismatch(inquiry.outputs, call.outputs):
             raise NoOracleError(f"{operator.oracle} does not agree with the fixture: its {mismatch.message}")
         return Answer(inquiry.outputs, inquiry)
 
-    def _outputs(self, backend: str, call: Call) -> Sequence[Array] | None:
+    def outputs(self, backend: str, call: Call) -> Sequence[Array] | None:
+        """What the onnx package or a runtime answers to a call. None if it has no answer, whatever the reason."""
         outcome = self._outcome(backend, call)
         return outcome.outputs if isinstance(outcome, Returned) else None
 

@@ -1,7 +1,7 @@
 """The cases of one operator that one backend ran, as a table with a row for each and a column for each property."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cached_property, lru_cache
@@ -86,11 +86,11 @@ class CaseTable:
         return np.array(places).reshape(len(places), len(self.results))
 
 
-def tables_with_failures(results: Sequence[Result]) -> Iterator[CaseTable]:
-    """One table for each backend and operator that has a failure."""
+def tables_with_failures(results: Sequence[Result], leaving_out: Container[int] = ()) -> Iterator[CaseTable]:
+    """One table for each backend and operator that has a failure. `leaving_out` holds positions in `results`."""
     positions = defaultdict(list)
     for position, result in enumerate(results):
-        if result.broken or result.judged:
+        if (result.broken or result.judged) and position not in leaving_out:
             positions[result.backend, result.op].append(position)
     for group in positions.values():
         if any(results[position].broken for position in group):

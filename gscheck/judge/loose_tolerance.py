@@ -24,12 +24,16 @@ def zeros_would_pass(criterion: Criterion) -> bool:
 
 
 def precision_accepts_zeros(criterion: Criterion) -> bool:
-    """Whether a narrow precision accepts an output of zeros, although that is not the expected one."""
+    return criterion.expectation.narrow_precision is not None and accepts_zeros(criterion)
+
+
+def accepts_zeros(criterion: Criterion) -> bool:
+    """Whether the room for rounding takes in an output of zeros, although that is not the expected one."""
     expected = criterion.expected
-    if criterion.expectation.narrow_precision is None or not expected.any():
+    if not expected.any():
         return False
     # The largest value nearly always settles it, and spares computing the bound of the others.
-    largest = np.array([distance(np.zeros_like(expected), expected).argmax()])
+    largest = np.array([abs(expected).argmax()])
     if criterion.rejects(np.zeros(1, expected.dtype), largest).any():
         return False
     return not criterion.rejects(np.zeros_like(expected)).any()

@@ -27,8 +27,13 @@ _MAX_KEPT_ELEMENTS = 1 << 14
 _MAX_OTHER_PICTURES = 20
 
 
-def keep_for_drawing(result: Result, call: Call, actual: Array, criterion: Criterion, comparison: Comparison) -> Result:
-    """Add the plane that holds the worst element. `with_pictures` later draws a few of those."""
+def keep_for_drawing(
+    result: Result, call: Call | None, actual: Array, criterion: Criterion, comparison: Comparison
+) -> Result:
+    """Add the plane that holds the worst element. `with_pictures` later draws a few of those.
+
+    A tensor of a model has no call to look up later, so it is drawn at once.
+    """
     height, width = (1, 1, *actual.shape)[-2:]  # A scalar or a vector is a plane of one row.
     worst = comparison.worst % (height * width)
     start = comparison.worst - worst
@@ -38,7 +43,7 @@ def keep_for_drawing(result: Result, call: Call, actual: Array, criterion: Crite
     )
     name = _plane_name(criterion.output.name, actual.shape, comparison.worst)
     result = result.changed(plane=Plane(name, start, worst, expected, got, wrong))
-    return _drawn(result, call) if got.size > _MAX_KEPT_ELEMENTS else result
+    return _drawn(result, call) if call is None or got.size > _MAX_KEPT_ELEMENTS else result
 
 
 def with_pictures(
@@ -78,7 +83,7 @@ def _clarity(plane: Plane) -> float:
     return round(float(extent * (1 + coherence) / 2), 3)
 
 
-def _drawn(result: Result, call: Call) -> Result:
+def _drawn(result: Result, call: Call | None) -> Result:
     plane = result.plane
     assert plane is not None
     assert result.worst is not None
@@ -93,13 +98,13 @@ def _drawn(result: Result, call: Call) -> Result:
         caption += f", {height} by {width}; each cell shows the worst element of its block"
 
     points = np.concatenate([spaced_indices(~wrong, _MAX_POINTS), spaced_indices(wrong, _MAX_POINTS), [plane.worst]])
-    explainer = operator_of(call).explainer if result.worst.output == 0 else None
+    explainer = operator_of(call).explainer if call and result.worst.output == 0 else None
     picture = Picture(
         caption=caption,
         expected=_heat_map(expected[cells], low, high),
         actual=_heat_map(got[cells], low, high),
         error=_heat_map(error[cells], 0.0, largest_error),
-        scatter=_scatter(call, explainer, plane.start + points, wrong[points]),
+        scatter=_scatter(call, explainer, plane.start + points, wrong[points]) if call and explainer else None,
         clarity=_clarity(plane),
     )
     return replace(result, plane=None, picture=picture)
@@ -142,8 +147,8 @@ def _heat_map(values: Array, low: float, high: float) -> HeatMap:
         return HeatMap(values.shape[1], levels.astype(np.uint8).tobytes().hex(), low, high)
 
 
-def _scatter(call: Call, explainer: Explainer | None, elements: Array, wrong: Array) -> Scatter | None:
-    sampled = explainer.sample_points(call, elements) if explainer else None
+def _scatter(call: Call, explainer: Explainer, elements: Array, wrong: Array) -> Scatter | None:
+    sampled = explainer.sample_points(call, elements)
     if sampled is None:
         return None
     height, width = sampled.image.shape

@@ -38,44 +38,49 @@ _FAILURE_KINDS = {
 def judge(case: Case, observation: Observation, expected: Expected | NothingExpected | None) -> Result:
     """`expected` comes from `expect(case)`. It may be None if the observation has no outputs."""
     result = _unjudged_result(case, observation)
-    outcome = observation.outcome
-    if isinstance(outcome, NotRun):
-        return replace(
-            result, status=outcome.status, message=outcome.reason, category=outcome.category, oracle=outcome.oracle
-        )
+    outcome, node = observation.outcome, case.node
+    if isinstance(outcome, Declined | Raised) and case.expect_error:
+        return _judge_refusal(result, outcome, observation)
+    if not isinstance(outcome, Returned | Misbehaved):
+        return without_outputs(result, outcome, node)
 
-    node = case.node
-    match outcome:
-        case Crashed() | TimedOut() | OutOfMemory() | GivenUp():
-            return _error(result, node, outcome)
-        case Declined() | Raised() if case.expect_error:
-            return _judge_refusal(result, outcome, observation)
-        case Declined():
-            return result.changed(status=Status.UNSUPPORTED, message=outcome.message)
-        case Raised():
-            return _error(result, node, outcome)
-
-    assert node is not None, "only a node of a model that did not run has an observation and no tensors"
+    assert node is not None, "a case that cannot be built is not run"
     if case.expect_error:
         result = _accepted_invalid_inputs(result, case, node)
     else:
         assert expected is not None, "outputs cannot be judged without expected outputs"
         result = judge_outputs(result, node, observation, expected)
         if isinstance(outcome, Misbehaved):
-            # The backend's own account says more than the values do.
-            result = replace(
-                result,
-                status=Status.FAIL,
-                vacuous=False,
-                failure=FailureKind.MISBEHAVIOUR,
-                cause=outcome.problem,
-                message=outcome.message,
-                sample=result.sample if outcome.problem == UNWRITTEN else None,
-            )
+            result = with_misbehaviour(result, outcome)
     if result.status is Status.FAIL and not result.elements:
         # No value could be compared, as with a wrong shape. For a baseline, that makes every element wrong.
         result = replace(result, wrong=sum(output.size for output in node.outputs))
     return result
+
+
+def without_outputs(result: Result, outcome: NotRun | Declined | Breakdown, node: Node | None = None) -> Result:
+    """Fill in the verdict of `result` if the backend returned nothing."""
+    match outcome:
+        case NotRun():
+            return replace(
+                result, status=outcome.status, message=outcome.reason, category=outcome.category, oracle=outcome.oracle
+            )
+        case Declined():
+            return result.changed(status=Status.UNSUPPORTED, message=outcome.message)
+    return _error(result, node, outcome)
+
+
+def with_misbehaviour(result: Result, outcome: Misbehaved) -> Result:
+    """The backend's own account says more than the values do."""
+    return replace(
+        result,
+        status=Status.FAIL,
+        vacuous=False,
+        failure=FailureKind.MISBEHAVIOUR,
+        cause=outcome.problem,
+        message=outcome.message,
+        sample=result.sample if outcome.problem == UNWRITTEN else None,
+    )
 
 
 def _unjudged_result(case: Case, observation: Observation) -> Result:

@@ -83,6 +83,17 @@ class Suspect:
     presumed: bool = False
 
 
+@dataclass(frozen=True)
+class Loss:
+    """What the narrow types of one node, or of a range of nodes, cost a model's outputs."""
+
+    first: str  # The first node's name.
+    op: str  # Its operator.
+    last: str
+    nodes: int  # Those of the range that round to a narrow type.
+    error: float  # The root mean square of the change, as a share of that of the output.
+
+
 class Element(NamedTuple):
     """One element of one of a case's outputs."""
 
@@ -115,6 +126,7 @@ class Result:
     asked_opset: int | None = None  # From `--opset`. Without that option, `opset` depends on what the backend has.
     revision: int = 1  # As in its Origin.
     node: str = ""  # If the case is one node of a model that ran whole, that node's name.
+    output: str = ""  # If the case is one output of a model, that output's name.
     variants: tuple[str, ...] = ()  # The variants of a kernel package that ran it.
     failed_variants: tuple[str, ...] = ()  # Those of them that failed. The rest of the result describes the first.
 
@@ -125,10 +137,13 @@ class Result:
     other_shapes: tuple[Shape, ...] = ()  # The outputs' shapes, if they are right but are not those of the case.
     vacuous: bool = False  # It passed, but its outputs are empty, so no value was compared.
     warning: str = ""  # Why the case proves less than it seems to.
+    remarks: tuple[str, ...] = ()  # For a model's output, what every report says of it whatever its status.
+    losses: tuple[Loss, ...] = ()  # For the output of a model that loses most to narrow types. The largest come first.
 
     # For a `fail` or an `error`.
     failure: FailureKind | None = None
     cause: str = ""  # Failures that no fault explains form one finding if they have the same kind and cause.
+    follows: str = ""  # In a model, the case whose failure explains this one. They form one finding.
     deviation: float = 0.0  # The largest finite error of a wrong element.
     nonfinite: int = 0  # The wrong elements whose error is not finite, because of a NaN or an infinity.
     relative: float = 0.0  # `deviation` as a fraction of the largest finite expected value.
@@ -164,6 +179,9 @@ class Result:
         vars(result).update(vars(self), **fields)
         assert len(vars(result)) == len(vars(self)), "no such field"
         return result
+
+    def with_detail(self, detail: str) -> "Result":
+        return self.changed(details=(*self.details, detail))
 
     def as_answered(self, case: Case) -> Case:
         """Its case with the output shapes that the backend chose. The result's flat indices count in those shapes."""

@@ -1,12 +1,19 @@
 """A whole run. Reports read a `Run` and nothing else."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from gscheck.errors import ExitCode
 from gscheck.model.backend import BackendRecord
 from gscheck.model.precision import FULL_PRECISION, KernelPrecision
 from gscheck.model.result import Result, Status, Suspect
+
+
+class Progress(Protocol):
+    def __call__(self, results: Sequence[Result], done: int, total: int, stage: str = "running") -> None:
+        """This is called after each step with its results, the number of steps done, and the number in all."""
 
 
 @dataclass(frozen=True)

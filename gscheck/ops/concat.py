@@ -31,9 +31,7 @@ def _other_sizes(shape: Shape, axis: int) -> list[int]:
 
 class Concat(BuiltInOperator):
     name = "Concat"
-    versions = Versions(
-        name, {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)}, former_names={}
-    )
+    versions = Versions(name, {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)})
     bound = ExactCopy()
 
     def check(self, node: Node) -> Iterator[Violation]:

@@ -99,7 +99,6 @@ class Pad(BuiltInOperator):
             Opset(18): _signature(dtypes.ALL, input_count=4, mode_count=3),
             Opset(19): _signature(dtypes.ALL, input_count=4, mode_count=4),
         },
-        former_names={"paddings": "pads", "value": "constant_value"},
     )
     bound = ExactCopy("whether a negative pad crops before or after wrapping", _other_answers)
 

@@ -1,7 +1,6 @@
 """Operators that gscheck knows only by their schemas. The onnx package's reference is their oracle."""
 
 import os
-import re
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -15,6 +14,7 @@ from gscheck.model.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
 from gscheck.model.policy import Policy
 from gscheck.model.tensor import Shape
 from gscheck.ops.expectation import Expectation
+from gscheck.ops.families import ORDERING, is_random
 from gscheck.ops.operator import Operator
 from gscheck.ops.schema import roialign
 from gscheck.ops.schema.retyping import with_floats_as
@@ -23,12 +23,8 @@ from gscheck.ops.schema.signatures import signature_of
 from gscheck.ops.schema.versions import SchemaVersions
 from gscheck.ops.unbounded import UnboundedExpectation
 
-#: Operators whose outputs are random.
-_RANDOM = re.compile(r"Random.*|Bernoulli|Multinomial")
-#: Operators that compare values, and so have no defined result for NaN.
-_ORDERING = re.compile(r"(Arg|Reduce)?(Max|Min)|(Global)?MaxPool|TopK|Hardmax|Unique")
 #: The onnx package's evaluator ignores operator versions that were replaced before this opset, and runs the newer one.
-_ORACLE_OPSET = 15
+ORACLE_OPSET = 15
 _NARROW_FLOATS = dtypes.FLOATS - {"float64"}
 
 
@@ -95,7 +91,7 @@ class SchemaOperator(Operator):
         """
         self._require_defined_result(call)
         signature = self.versions.at_or_newest(call.opset)
-        oracle_opset = Opset(max(call.opset.version, _ORACLE_OPSET), self.domain)
+        oracle_opset = Opset(max(call.opset.version, ORACLE_OPSET), self.domain)
         oracle_signature = self.versions.at(oracle_opset) or signature
         if self.domain == ONNX_DOMAIN and not signature.differs_only_in_types(oracle_signature):
             raise NoOracleError(f"{self.oracle} may give {self.name} a later meaning than it has at {call.opset}")
@@ -105,15 +101,11 @@ class SchemaOperator(Operator):
         if self.is_random(call):
             raise NoOracleError(f"{self.name} is random")
         floats = [array for array in call.present_inputs if is_float(array.dtype)]
-        if _ORDERING.fullmatch(self.name) and any(np.isnan(array).any() for array in floats):
+        if self.name in ORDERING and any(np.isnan(array).any() for array in floats):
             raise NoOracleError(f"the specification does not say how {self.name} orders NaN")
 
     def is_random(self, call: Call) -> bool:
-        if self.name == "Dropout":
-            _, ratio, training_mode = (*call.inputs, None, None)[:3]
-            drops_nothing = ratio is not None and not ratio.any()
-            return training_mode is not None and bool(training_mode.any()) and not drops_nothing
-        return bool(_RANDOM.fullmatch(self.name))
+        return is_random(self.name, call.inputs)
 
     def runtime_calls(self, call: Call) -> list[Call]:
         """The calls to try for a second opinion: in float32 or wider, and then in float32 if that is another call."""

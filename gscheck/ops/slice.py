@@ -102,9 +102,7 @@ def _other_answers(call: Call, output: Array) -> list[Array]:
 
 class Slice(BuiltInOperator):
     name = "Slice"
-    versions = Versions(
-        name, {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)}, former_names={}
-    )
+    versions = Versions(name, {Opset(11): _signature(dtypes.ALL - {"bfloat16"}), Opset(13): _signature(dtypes.ALL)})
     bound = ExactCopy(QUESTION, _other_answers)
 
     def check(self, node: Node) -> Iterator[Violation]:

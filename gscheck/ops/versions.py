@@ -19,9 +19,6 @@ class Versions:
     signatures: Mapping[Opset, Signature]
     #: True where a node that two versions can both express may still give different outputs in each.
     meaning_may_change: bool = False
-    #: Set if the versions before the first signature mean the same as it, but may have some inputs as attributes.
-    #: For each such attribute that had another name, it gives the input's.
-    former_names: Mapping[str, str] | None = None
     #: The opset at which the inputs changed their order or meaning, if they did. No node can be moved across it.
     redefined_at: Opset | None = None
     #: An old opset that has something which later ones dropped. A case that names no opset gets it if it needs that.

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich import box
@@ -11,6 +11,7 @@ from rich.table import Table
 from rich.text import Text
 
 from gscheck.model.result import Result
+from gscheck.model.run import Progress
 from gscheck.text import printable
 
 #: In a pipe no line should wrap, so the console is told that it is this wide.
@@ -64,7 +65,7 @@ def _print_table(console: Console, table: Table) -> None:
 
 
 @contextmanager
-def progress_bar(*, animated: bool = True) -> Iterator[Callable[[Sequence[Result], int, int], None] | None]:
+def progress_bar(*, animated: bool = True) -> Iterator[Progress | None]:
     """Yields the function to call after each job, or None if the output is not a terminal.
 
     Unless it is `animated`, the bar is drawn only in that function, and takes no processor time in between.
@@ -79,10 +80,10 @@ def progress_bar(*, animated: bool = True) -> Iterator[Callable[[Sequence[Result
         task = bar.add_task("starting", total=None)
         broken = 0
 
-        def advance(results: Sequence[Result], done: int, total: int) -> None:
+        def advance(results: Sequence[Result], done: int, total: int, stage: str = "running") -> None:
             nonlocal broken
             broken += sum(result.broken for result in results)
-            description = f"{broken} failing" if broken else "running"
+            description = f"{broken} failing" if broken else stage
             bar.update(task, completed=done, total=total, description=description, refresh=not animated)
 
         yield advance

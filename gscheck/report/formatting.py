@@ -6,12 +6,12 @@ from itertools import groupby
 
 from gscheck.model.backend import Info
 from gscheck.model.node import Opset
-from gscheck.model.result import Result, Standing, Status
+from gscheck.model.result import Loss, Result, Standing, Status
 from gscheck.model.run import Finding, Run
 from gscheck.report.precision import narrower_line, precision_notes
-from gscheck.text import all_of, either, plural
+from gscheck.text import all_of, either, plural, some_of
 
-_MAX_NAMES = 4
+_MAX_OUTPUTS_SHOWN = 3
 
 
 def describe_device(info: Info) -> str:
@@ -52,6 +52,19 @@ def explanation(result: Result) -> list[str]:
     return [line for line in lines if line]
 
 
+def _remarks(result: Result) -> list[str]:
+    if not result.losses:
+        return list(result.remarks)
+    return [*result.remarks, "narrow types cost the outputs most at these nodes:", *map(_loss_line, result.losses)]
+
+
+def _loss_line(loss: Loss) -> str:
+    nodes = f'"{loss.first}" ({loss.op})'
+    if loss.nodes > 1:
+        nodes = f'{loss.nodes:,} nodes from {nodes} to "{loss.last}"'
+    return f"  {float(f'{100 * loss.error:.2g}'):g}% at {nodes}"
+
+
 def diagnosis_lines(result: Result) -> list[str]:
     lines = []
     if result.resembles:
@@ -65,7 +78,7 @@ def diagnosis_lines(result: Result) -> list[str]:
     if others and others[0].together:
         lines += [f"together with: {other.name}. {other.wrong}" for other in others]
     elif others:
-        lines.append(f"this case alone also fits {_some_of([other.name for other in others])}")
+        lines.append(f"this case alone also fits {some_of([other.name for other in others])}")
     return lines
 
 
@@ -91,7 +104,14 @@ def finding_heading(finding: Finding, backend_name: str = "") -> str:
         extent += ", known"
     elif known_count:
         extent += f", {known_count:,} of them known"
-    return f"{finding.title} ({extent})"
+    return f"{_subject(finding.results[0])}{finding.title} ({extent})"
+
+
+def _subject(result: Result) -> str:
+    """The node or the output of a model that a finding leads with."""
+    if result.node:
+        return f'"{result.node}" ({result.op_name}): '
+    return f'output "{result.output}": ' if result.output and result.status is Status.FAIL else ""
 
 
 def finding_lines(finding: Finding) -> list[str]:
@@ -101,8 +121,12 @@ def finding_lines(finding: Finding) -> list[str]:
         lines.append(f"cases: {finding.shared}")
     if finding.errors:
         lines.append(f"errors: {finding.errors}")
-    unexplained = sum(not fault_phrase(result) for result in finding.results)
-    if 0 < unexplained < len(finding.results):
+    outputs = [result for result in finding.results[1:] if result.output]
+    for result in outputs[:_MAX_OUTPUTS_SHOWN]:
+        lines += [f'output "{result.output}": {result.message}', *result.details]
+    causes = [result for result in finding.results if not result.follows]
+    unexplained = sum(not fault_phrase(result) for result in causes)
+    if 0 < unexplained < len(causes):
         lines.append(f"in {unexplained:,} of these cases the fault does not give the backend's values")
     if finding.rivals:
         lines.append(f"fits as well: {either(finding.rivals)}")
@@ -134,14 +158,21 @@ def warnings(run: Run) -> list[str]:
             ids_by_warning[result.warning][result.id] = None
     lines = []
     for warning, ids in ids_by_warning.items():
-        lines.append(f"{warning}: {_some_of(list(ids))}")
+        lines.append(f"{warning}: {some_of(list(ids))}")
     return [*lines, *run.notices]
 
 
 def backend_notes(run: Run, label: str) -> list[str]:
     """What a backend's counts do not say: which variants ran, at what precision it was judged, and what was timed."""
     methods = dict.fromkeys(f"timed {timing.method}" for result in run.on(label) for timing in result.timings)
-    return [*_variant_notes(run, label), *_layout_notes(run, label), *precision_notes(run, label), *methods]
+    of_outputs = (line for result in run.on(label) if result.output for line in _remarks(result))
+    return [
+        *_variant_notes(run, label),
+        *_layout_notes(run, label),
+        *precision_notes(run, label),
+        *methods,
+        *of_outputs,
+    ]
 
 
 def backend_note_lines(run: Run) -> list[str]:
@@ -171,16 +202,15 @@ def _layout_notes(run: Run, label: str) -> list[str]:
     return [f"if the failures pass without -O layout={layout}, the kernel ignores a stride of one of its inputs"]
 
 
-def _some_of(names: list[str]) -> str:
-    if len(names) > _MAX_NAMES:
-        shown = _MAX_NAMES - 1
-        names = [*names[:shown], plural(len(names) - shown, "other")]
-    return all_of(names)
-
-
 def rows_by_case(run: Run) -> list[list[Result]]:
-    """One row for each case and opset, with one result for each backend."""
+    """One row for each case and opset, with the result of each backend that has one."""
     return [list(row) for _, row in groupby(run.results, key=lambda result: result.order)]
+
+
+def by_backend(row: Sequence[Result], run: Run) -> list[Result | None]:
+    """A cell for each backend. One that does not run a model, or shows none of its nodes, has no result for those."""
+    results = {result.backend: result for result in row}
+    return [results.get(record.label) for record in run.backends]
 
 
 def conclusion(run: Run) -> str:
@@ -197,6 +227,10 @@ def conclusion(run: Run) -> str:
         if any(result.vacuous and result.backend in run.unjudged_backends for result in run.results):
             verdict += ", where only cases with empty outputs passed"
         return f"{verdict}: {_count_the_rest(run)}"
+    if unchecked := dict.fromkeys(
+        f'"{each.output}"' for each in run.results if each.output and not each.judged and not each.broken
+    ):
+        return f"OK IN PART, with no verdict on the output {some_of(list(unchecked))}: {_count_the_rest(run)}"
     if run.scope.shards > 1:
         return f"OK: {_count_the_rest(run)} in shard {run.scope.shard}/{run.scope.shards}"
     return f"OK: {_count_the_rest(run)}"

@@ -13,7 +13,7 @@ from gscheck.model.backend import BackendRecord, BackendSpec, Info
 from gscheck.model.picture import HeatMap, Picture, Scatter
 from gscheck.model.precision import FULL_PRECISION, Checked, KernelPrecision, NarrowerFit
 from gscheck.model.profile import Profile
-from gscheck.model.result import Bias, FailureKind, Repeatability, Result, Standing, Status, Suspect
+from gscheck.model.result import Bias, FailureKind, Loss, Repeatability, Result, Standing, Status, Suspect
 from gscheck.model.run import Run, RunLog, Scope
 from gscheck.model.timing import Timing
 from gscheck.ops import BUILT_IN_OPERATORS
@@ -82,6 +82,10 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
         profile=_profile(entry["profile"]) if entry.get("profile") else None,
         order=entry["order"],
         node=entry.get("node", ""),
+        output=entry.get("output", ""),
+        follows=entry.get("follows", ""),
+        remarks=tuple(entry.get("remarks", ())),
+        losses=tuple(map(_loss, entry.get("losses", ()))),
         variants=tuple(entry.get("variants", ())),
         failed_variants=tuple(entry.get("failedVariants", ())),
         elements=entry.get("elements", 0),
@@ -119,6 +123,10 @@ def _with_recovered_cause(result: Result) -> Result:
         cause = re.sub(r"index [\d,]+", "index N", result.pattern) or UNKNOWN_CAUSE
         return replace(result, failure=FailureKind.WRONG_VALUES, cause=cause)
     return replace(result, cause=shorten(re.sub(r"\[[\d, ]*\]", "[...]", result.message), 100))
+
+
+def _loss(entry: JsonObject) -> Loss:
+    return Loss(entry["first"], entry["op"], entry["last"], entry["nodes"], entry["error"])
 
 
 def _timing(entry: JsonObject) -> Timing:

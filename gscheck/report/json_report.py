@@ -11,7 +11,7 @@ from gscheck.model.backend import BackendRecord
 from gscheck.model.picture import HeatMap, Picture, Scatter
 from gscheck.model.precision import KernelPrecision, NarrowerFit
 from gscheck.model.profile import Profile
-from gscheck.model.result import Result, Status, Suspect
+from gscheck.model.result import Loss, Result, Status, Suspect
 from gscheck.model.run import Finding, Run, Scope
 from gscheck.model.timing import Timing
 
@@ -133,6 +133,10 @@ def _result(result: Result) -> JsonObject:
         "again": result.again,
         "order": result.order,
         "node": result.node,
+        "output": result.output,
+        "follows": result.follows,
+        "remarks": result.remarks,
+        "losses": [_loss(loss) for loss in result.losses],
         "variants": result.variants,
         "failedVariants": result.failed_variants,
         "failure": result.failure,
@@ -151,6 +155,10 @@ def _result(result: Result) -> JsonObject:
         "note": result.note,
         "known": result.known,
     }
+
+
+def _loss(loss: Loss) -> JsonObject:
+    return {"first": loss.first, "op": loss.op, "last": loss.last, "nodes": loss.nodes, "error": loss.error}
 
 
 def _timing(timing: Timing) -> JsonObject:

@@ -141,10 +141,14 @@ class _TerminalReport:
             name = row[0].case if one_fixture else row[0].id
             if several_opsets:
                 name += f" ({formatting.opset_name(row[0])})"
-            table.add_row(styled(shorten(name, _MAX_CASE_NAME_LENGTH)), *map(self._cell, row))
+            table.add_row(
+                styled(shorten(name, _MAX_CASE_NAME_LENGTH)), *map(self._cell, formatting.by_backend(row, self._run))
+            )
         return [table, *rest]
 
-    def _cell(self, result: Result) -> Text:
+    def _cell(self, result: Result | None) -> Text:
+        if result is None:
+            return Text()
         text = formatting.status_phrase(result)
         if fault := formatting.fault_phrase(result):
             text += f": {fault}"

@@ -1,11 +1,12 @@
 """`--max-failures`: count the results that fail the run, while it is still running."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.baseline.standing import with_standing
-from gscheck.runner.check import Checked
+from gscheck.model.backend import BackendRecord
+from gscheck.model.result import Result
 
 
 @dataclass
@@ -15,9 +16,9 @@ class FailureLimit:
     strict: bool
     failures: int = 0
 
-    def count(self, checked: Sequence[Checked]) -> None:
-        for each in checked:
-            if with_standing(each.result, each.observation.backend, self.baseline).fails_run(strict=self.strict):
+    def count(self, results: Iterable[tuple[Result, BackendRecord]]) -> None:
+        for result, backend in results:
+            if with_standing(result, backend, self.baseline).fails_run(strict=self.strict):
                 self.failures += 1
 
     @property

@@ -6,13 +6,12 @@ from pathlib import Path
 from gscheck.fixture.loading import LoadedFixtures
 from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.failing_call import FailingCall
-from gscheck.model.run import Finding, RunLog
+from gscheck.model.run import Finding, Progress, RunLog
 from gscheck.runner.failure_limit import FailureLimit
 from gscheck.runner.jobs import make_jobs
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
 from gscheck.runner.run import run_jobs
-from gscheck.runner.schedule import Progress
 
 
 class FixtureRun:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gscheck.backends.onnx_runtimes.user_model import declared, model_files, onnx_opset, read_model
+from gscheck.backends.onnx_runtimes.user_model import GraphValue, declared, model_files, onnx_opset, read_model
 from gscheck.model.case import Case
 from gscheck.model.node import Call, Node, Opset
 from gscheck.model.tensor import Tensor
@@ -13,16 +13,6 @@ from gscheck.text import all_of, plural
 
 class GraphMismatchError(Exception):
     """A case's tensors do not fit the graph's inputs and outputs."""
-
-
-@dataclass(frozen=True)
-class GraphValue:
-    """An input or an output of the graph."""
-
-    name: str
-    dtype: str
-    #: A dynamic size is its name, or "?" if it has none. The shape is None if even the rank is unknown.
-    shape: tuple[int | str, ...] | None
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from gscheck.judge.baseline.standing import covered_by
 from gscheck.model.backend import BackendRecord
 from gscheck.model.dtypes import numpy_dtype
 from gscheck.model.result import FailureKind, Result
-from gscheck.model.run import RunLog
+from gscheck.model.run import Progress, RunLog
 from gscheck.runner.eligibility import find_missing_kernel
 from gscheck.runner.failure_limit import FailureLimit
 from gscheck.runner.jobs import Job, scope_of, shard
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
-from gscheck.runner.schedule import Progress, Scheduler
+from gscheck.runner.schedule import Scheduler
 from gscheck.runner.size_dependence import explain_size_dependence
 from gscheck.text import plural
 

@@ -2,20 +2,18 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import groupby
 
 from gscheck.blocks import make_allocator_keep_memory
 from gscheck.errors import BackendUnavailableError
 from gscheck.model.result import Result
+from gscheck.model.run import Progress
 from gscheck.runner.check import Checked
 from gscheck.runner.failure_limit import FailureLimit
 from gscheck.runner.jobs import Job, group_jobs
 from gscheck.runner.lane import Lane
-
-#: Called after each job with its results, the number of jobs done, and the number of jobs in all.
-Progress = Callable[[Sequence[Result], int, int], None]
 
 #: For each lane, the large jobs that run together may take this much memory.
 _BUDGET_BYTES_PER_LANE = 128 << 20
@@ -125,7 +123,7 @@ class Scheduler:
             if self._progress:
                 self._progress(results, len(self._done), self._total)
             if self._failure_limit:
-                self._failure_limit.count(checked)
+                self._failure_limit.count((each.result, each.observation.backend) for each in checked)
             if len(self._done) == self._total or (self._failure_limit and self._failure_limit.is_reached):
                 self._finished.set()
 

@@ -1,12 +1,30 @@
-"""Select cases with `-k` and `--case`."""
+"""Select cases with `-k` and `--case`, and tell a model from fixtures."""
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 
+from gscheck.backends.export_layout import MODEL_FILE
 from gscheck.errors import GscheckError
+from gscheck.fixture.loading import may_be_fixture
 from gscheck.model.case import Case
 from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.text import closest, did_you_mean
+
+
+def find_model(paths: Sequence[Path]) -> Path | None:
+    """The one path that names a model or a folder of test data. None if the paths are fixtures."""
+    models = [path for path in paths if path.suffix.lower() == ".onnx" or _is_test_data(path)]
+    if models and len(paths) > 1:
+        raise GscheckError(f"{models[0]} is a model, and a run of a model takes no other PATH", "see also --model")
+    return models[0] if models else None
+
+
+def _is_test_data(path: Path) -> bool:
+    """A folder of fixtures may hold a graph for `--model` too, and is still a folder of fixtures."""
+    has_model = os.path.isfile(path / MODEL_FILE)  # noqa: PTH113 - Path.is_file raises on some bad paths.
+    return has_model and not any(map(may_be_fixture, path.rglob("*")))
 
 
 def select(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:

@@ -50,7 +50,7 @@ def request(request_id: int, call: Call, files: CaseFiles) -> Message:
         "opset": call.opset.version,
         "attrs": {name: attribute_to_json(value) for name, value in call.keywords.items()},
         "model": str(files.model),
-        "reuseSession": call.dynamic_axes or call.graph is not None,
+        "reuseSession": call.dynamic_axes or isinstance(call.graph, bytes),
         "inputs": [_tensor_entry(tensor, path) for tensor, path in zip(call.input_tensors, files.inputs, strict=True)],
         "outputs": [_tensor_entry(tensor, path) for tensor, path in zip(call.outputs, files.outputs, strict=True)],
     }

@@ -12,7 +12,7 @@ from pathlib import Path
 from gscheck.backends.changed_inputs import checksum, file_checksum, require_no_changes
 from gscheck.backends.exec import messages
 from gscheck.backends.exec.messages import Message
-from gscheck.backends.onnx_runtimes.models import serialise
+from gscheck.backends.onnx_runtimes.models import is_too_large, serialise
 from gscheck.backends.protocol import Backend, BrokenBackendError, NoKernelError, fingerprint
 from gscheck.errors import BackendUnavailableError, GscheckError
 from gscheck.model.backend import Options
@@ -42,16 +42,12 @@ class ExternalBackend:
 
     def run(self, call: Call) -> Sequence[Array]:
         self.request_id += 1
-        # A program feeds the model every input of the request, so none of them may be a constant.
-        model = serialise(replace(call, initializers=frozenset()))
         files = messages.CaseFiles(
-            # The name is a hash of the content, so that a program can cache its sessions by path.
-            model=self.folder / f"{fingerprint(model, _MODEL_NAME_LENGTH)}.onnx",
+            model=call.graph if isinstance(call.graph, Path) and is_too_large(call) else self._write_model(call),
             inputs=[self.folder / f"input{number}.bin" for number in range(len(call.inputs))],
             outputs=[self.folder / f"output{number}.bin" for number in range(len(call.outputs))],
         )
         try:
-            files.model.write_bytes(model)
             for path, array in zip(files.inputs, call.inputs, strict=True):
                 if array is not None:
                     array.tofile(path)
@@ -62,8 +58,16 @@ class ExternalBackend:
             return outputs
         finally:
             # An output file that stayed behind could be mistaken for the next case's.
-            for path in (files.model, *files.inputs, *files.outputs):
+            for path in (*files.inputs, *files.outputs, *self.folder.glob("*.onnx")):
                 path.unlink(missing_ok=True)
+
+    def _write_model(self, call: Call) -> Path:
+        """Its name is a hash of its content, so that a program can cache its sessions by path."""
+        # A program feeds the model every input of the request, so none of them may be a constant.
+        model = serialise(replace(call, initializers=frozenset()))
+        path = self.folder / f"{fingerprint(model, _MODEL_NAME_LENGTH)}.onnx"
+        path.write_bytes(model)
+        return path
 
     def _exchange(self, message: Message, reply_kind: messages.ReplyKind) -> Message:
         """Send one message, and read the reply."""

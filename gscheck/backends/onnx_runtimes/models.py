@@ -14,7 +14,7 @@ from gscheck.model.node import ONNX_DOMAIN, Call
 #: Each key is the first opset that needs that IR version.
 _IR_VERSIONS = {1: 3, 9: 4, 10: 5, 11: 6, 12: 7, 15: 8, 19: 9, 21: 10, 23: 11, 24: 12, 25: 13}
 #: Before this IR version, an initializer had to be an input of the graph too.
-_FIRST_IR_WITH_CONSTANTS = 4
+FIRST_IR_WITH_CONSTANTS = 4
 #: A model must import ONNX's own domain even if its node is from another. Every runtime in use has this opset.
 BASE_OPSET = 16
 _MAX_MESSAGE_BYTES = 2**31 - 1
@@ -32,11 +32,6 @@ def with_model(call: Call) -> Call:
     if isinstance(call.graph, bytes) or is_too_large(call):
         return call
     return _CallWithModel(**vars(call), model=serialise(call))
-
-
-def file_or_bytes(call: Call) -> str | bytes:
-    """For a runtime that takes either. A file spares a copy of the weights, and may be of any size."""
-    return str(call.graph) if isinstance(call.graph, Path) else serialise(call)
 
 
 def is_too_large(call: Call) -> bool:
@@ -79,11 +74,11 @@ def build_model(call: Call, *, output_sizes: bool = False) -> Any:
     for name, array in call.feeds.items():
         if name in call.initializers:
             fill_tensor(graph.initializer.add(name=name), array)
-            model.ir_version = max(model.ir_version, _FIRST_IR_WITH_CONSTANTS)
+            model.ir_version = max(model.ir_version, FIRST_IR_WITH_CONSTANTS)
         else:
-            _declare(graph.input.add(name=name), name_of(array.dtype), array.shape, dynamic=call.dynamic_axes)
+            declare(graph.input.add(name=name), name_of(array.dtype), array.shape, dynamic=call.dynamic_axes)
     for output in call.outputs:
-        _declare(graph.output.add(name=output.name), output.dtype, output.shape, dynamic=not output_sizes)
+        declare(graph.output.add(name=output.name), output.dtype, output.shape, dynamic=not output_sizes)
     return model
 
 
@@ -103,7 +98,8 @@ def _lowest_ir_version(opset: int) -> int:
     return _IR_VERSIONS[max(first for first in _IR_VERSIONS if first <= opset)]
 
 
-def _declare(value_info: Any, dtype: str, shape: tuple[int, ...], *, dynamic: bool) -> None:
+def declare(value_info: Any, dtype: str, shape: tuple[int, ...], *, dynamic: bool = False) -> None:
+    """Give an empty `ValueInfoProto` a type and a shape."""
     tensor = value_info.type.tensor_type
     tensor.elem_type = ONNX_CODES[dtype]
     tensor.shape.SetInParent()  # Without this, a scalar's empty shape would read as an unknown one.

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -38,20 +39,23 @@ _PRECISIONS = {"f32": "float32", "f16": "float16", "bf16": "bfloat16"}
 
 
 class OpenVinoBackend:
-    def __init__(self, device: str = "CPU", hint: str = "f32") -> None:
+    def __init__(self, device: str = "CPU", hint: str | None = "f32") -> None:
+        """With no `hint`, the device computes in the type that it prefers."""
         for module in _BLOCKED_MODULES:
             sys.modules[module] = None  # type: ignore[assignment]  # None makes an import of that name fail.
         openvino = import_optional("openvino")
         self.core = openvino.Core()
         self._device = _find_device(device, self.core)
-        self._config = {_HINT: hint}
-        self.sessions = Sessions(self._compile)
+        self._config = {_HINT: hint} if hint else {}
+        self.sessions = Sessions(self._compile, loads_files=True)
 
         in_use = self._precision_in_use(openvino)
         # OpenVINO narrows every float tensor of a model, so that holds for the grid as it does for the image.
         narrow_type = None if in_use == "f32" else _PRECISIONS[in_use]
         description = self._device
-        if in_use != hint:
+        if hint is None and narrow_type:
+            description += f", which computes in {in_use} by default; -O precision=f32 turns that off"
+        elif hint not in (None, in_use):
             description += f", which ignores the hint {hint} and computes in {in_use}"
         self.info = Info(
             "OpenVINO",
@@ -70,7 +74,9 @@ class OpenVinoBackend:
         try:
             in_use: str = self.core.compile_model(model, self._device, self._config).get_property(_HINT).get_type_name()
         except RuntimeError as error:
-            cause = f"OpenVINO cannot use {self._device} with the precision {self._config[_HINT]}"
+            cause = (
+                f"OpenVINO cannot use {self._device} with the precision {self._config.get(_HINT, 'that it prefers')}"
+            )
             raise BackendUnavailableError(f"{cause}: {_plain_message(error)}") from error
         if in_use not in _PRECISIONS:
             raise BackendUnavailableError(f"{self._device} computes in {in_use}, for which there is no rounding bound")
@@ -99,7 +105,7 @@ class OpenVinoBackend:
         copies = "" if self._device == "CPU" else ", with its copies to and from the device"
         yield host_stopwatch(partial(request.infer, share_outputs=True), f"infer, on a compiled model{copies}")
 
-    def _compile(self, model: bytes, call: Call) -> Any:
+    def _compile(self, model: bytes | str, call: Call) -> Any:
         try:
             return self.core.compile_model(self.core.read_model(model), self._device, self._config)
         except Exception as error:
@@ -128,8 +134,8 @@ def _require_supported_types(call: Call) -> None:
     types = [name_of(array.dtype) for array in call.present_inputs]
     if "float64" in types:
         raise NotImplementedError("would compute float64 in 32 bits")
-    # Only the first input's integers are data. The later ones are sizes and indices, which ONNX often makes int64.
-    if types and types[0] in _NARROWED_TYPES:
+    # Only an operator's first input is data. Its others, and a model's, are sizes and indices, often in int64.
+    if types and types[0] in _NARROWED_TYPES and not isinstance(call.graph, Path):
         raise NotImplementedError(f"would compute {types[0]} in 32 bits")
     if "bfloat16" in types:
         raise NotImplementedError("its Python interface takes no bfloat16 arrays")
@@ -151,3 +157,8 @@ def start(argument: str, options: Options) -> Backend:
     if hint is None:
         raise GscheckError(f'openvino has no precision "{typed}"', f"use {either(_PRECISIONS)}")
     return OpenVinoBackend(argument.upper() or "CPU", hint)
+
+
+def start_for_model(argument: str, options: Options) -> Backend:
+    """A model is judged as it would ship, so the device gets no hint that the user did not give."""
+    return start(argument, options) if "precision" in options else OpenVinoBackend(argument.upper() or "CPU", hint=None)

@@ -31,7 +31,7 @@ class OrtBackend:
         self.ort.disable_telemetry_events()
         self.ort.set_default_logger_severity(LOG_FATAL_ONLY)
         self.provider = find_provider(self.ort, provider or "cpu", options)
-        self.sessions = Sessions(self._open_session)
+        self.sessions = Sessions(self._open_session, loads_files=True)
         if self.provider.is_cpu:
             self.missing_kernels = missing_bfloat16_kernels(self.ort, self.provider.name)
         else:
@@ -49,13 +49,17 @@ class OrtBackend:
 
     def run(self, call: Call) -> Sequence[Array]:
         try:
-            session = self.sessions.get(call)
-            if _uses_bfloat16(call):
-                return self._run_with_ort_values(session, call)
-            outputs: list[Array] = session.run(None, call.model_feeds)
-            return outputs
+            return self._run_in(self.sessions.get(call), call)
+        except NotImplementedError:
+            raise
         except Exception as error:
             raise translate_error(error, self.provider.name, call.opset) from error
+
+    def _run_in(self, session: Any, call: Call) -> Sequence[Array]:
+        if _uses_bfloat16(call):
+            return self._run_with_ort_values(session, call)
+        outputs: list[Array] = session.run(None, call.model_feeds)
+        return outputs
 
     @property
     def setup(self) -> dict[str, object]:
@@ -71,13 +75,13 @@ class OrtBackend:
         copies = "" if self.provider.is_cpu else ", with its copies to and from the device"
         yield host_stopwatch(run, f"session.run, in a session that is already open{copies}")
 
-    def _open_session(self, model: bytes, call: Call) -> Any:
+    def _open_session(self, model: bytes | str, call: Call) -> Any:
         return self.provider.open_session(self.ort, model, self._settings_for_judging(call))
 
-    def _default_settings(self) -> Any:
+    def _default_settings(self, *, may_use_cpu: bool = False) -> Any:
         settings = self.ort.SessionOptions()
         settings.log_severity_level = LOG_FATAL_ONLY
-        if not self.provider.is_cpu:
+        if not self.provider.is_cpu and not may_use_cpu:
             settings.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
         return settings
 

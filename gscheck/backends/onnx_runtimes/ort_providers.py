@@ -16,7 +16,7 @@ from gscheck.errors import BackendUnavailableError
 from gscheck.model.backend import Options
 from gscheck.text import suggest
 
-_CPU_PROVIDER = "CPUExecutionProvider"
+CPU_PROVIDER = "CPUExecutionProvider"
 _GPU_PROVIDERS = re.compile(r"(CUDA|Tensorrt|NvTensorRTRTX|ROCM|MIGraphX|Dml|WebGpu)ExecutionProvider")
 _CUDA_PROVIDERS = ("cuda", "tensorrt", "nvtensorrtrtx")
 _SWIFTSHADER_DRIVER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
@@ -34,7 +34,7 @@ class Provider:
 
     @property
     def is_cpu(self) -> bool:
-        return self.name == _CPU_PROVIDER
+        return self.name == CPU_PROVIDER
 
     @property
     def is_gpu(self) -> bool:
@@ -82,7 +82,7 @@ class Provider:
             "environment": {name: os.environ[name] for name in variables if name in os.environ},
         }
 
-    def open_session(self, ort: ModuleType, model: bytes, settings: Any) -> Any:
+    def open_session(self, ort: ModuleType, model: bytes | str, settings: Any) -> Any:
         """Raises RuntimeError if the runtime chooses another provider."""
         if self.plugin_device is None:
             providers = [(self.name, self.options)]

@@ -1,6 +1,8 @@
 """Reads the user's ONNX model, and the tensors, attributes, types and shapes that it holds."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +14,60 @@ from gscheck.model.dtypes import NAMES_BY_CODE, Array, numpy_dtype
 from gscheck.model.node import ONNX_DOMAIN, Opset
 
 
+@dataclass(frozen=True)
+class GraphValue:
+    """An input or an output of a graph."""
+
+    name: str
+    dtype: str
+    #: A dynamic size is its name, or "?" if it has none. The shape is None if even the rank is unknown.
+    shape: tuple[int | str, ...] | None
+
+
 def read_model(path: Path) -> Any:
     """Return the file's `ModelProto`, with any weights that are kept in other files loaded into it."""
-    try:
+    model = read_without_weights(path)
+    for tensor in stored_tensors(model):
+        load_external_data(tensor, path)
+    return model
+
+
+def read_without_weights(path: Path) -> Any:
+    """Return the file's `ModelProto` as it is, and leave any other files that it refers to unread."""
+    with _reading(path):
         model = messages().ModelProto.FromString(path.read_bytes())
-        for tensor in _stored_tensors(model):
-            if tensor.data_location == tensor.EXTERNAL:
-                _load_external_data(tensor, path.parent)
+        if not model.graph.output:
+            raise ValueError("it has no graph with outputs")
+    return model
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise GscheckError(f"cannot read {error.filename or path}: {error.strerror}") from error
     except Exception as error:  # protobuf raises errors of its own for a damaged file.
         raise GscheckError(f"{path} is not a usable ONNX model: {error}") from error
-    if not model.graph.output:
-        raise GscheckError(f"{path} is not a usable ONNX model: it has no graph with outputs")
-    return model
 
 
-def _load_external_data(tensor: Any, folder: Path) -> None:
+def load_external_data(tensor: Any, model_file: Path) -> None:
+    """If a tensor's values lie in another file, move them into the tensor."""
+    if tensor.data_location == tensor.EXTERNAL:
+        tensor.raw_data = raw_data(tensor, model_file)
+        tensor.ClearField("data_location")
+        tensor.ClearField("external_data")
+
+
+def raw_data(tensor: Any, model_file: Path) -> bytes:
+    """A tensor's raw bytes, wherever they lie. There are none if it lists its values one by one."""
+    if tensor.data_location != tensor.EXTERNAL:
+        return bytes(tensor.raw_data)
+    with _reading(model_file):
+        return _read_external_data(tensor, model_file.parent)
+
+
+def _read_external_data(tensor: Any, folder: Path) -> bytes:
     """The onnx package can do this too, but it takes longer to import than a large model takes to run."""
     entries = {entry.key: entry.value for entry in tensor.external_data}
     location = Path(entries.get("location", ""))
@@ -40,13 +79,13 @@ def _load_external_data(tensor: Any, folder: Path) -> None:
         data = stream.read(length)
     if len(data) < length:
         raise ValueError(f'{location} ends before the data of "{tensor.name}" does')
-    tensor.raw_data = data
-    tensor.ClearField("data_location")
-    tensor.ClearField("external_data")
+    return data
 
 
-def _stored_tensors(model: Any) -> Iterator[Any]:
+def stored_tensors(model: Any) -> Iterator[Any]:
     yield from model.graph.initializer
+    for sparse in model.graph.sparse_initializer:
+        yield from (sparse.values, sparse.indices)
     for body in (model.graph, *model.functions):
         yield from _tensors_in_nodes(body.node)
 
@@ -63,8 +102,11 @@ def model_files(path: Path) -> Iterator[Path]:
     """The file of a model that `read_model` has accepted, and those that hold its weights."""
     yield path
     # Loading the weights removes the names of their files from a model, so it is read again.
-    model = messages().ModelProto.FromString(path.read_bytes())
-    entries = (entry for tensor in _stored_tensors(model) for entry in tensor.external_data)
+    yield from weight_files(read_without_weights(path), path)
+
+
+def weight_files(model: Any, path: Path) -> Iterator[Path]:
+    entries = (entry for tensor in stored_tensors(model) for entry in tensor.external_data)
     yield from dict.fromkeys(path.parent / entry.value for entry in entries if entry.key == "location")
 
 
@@ -90,13 +132,14 @@ def array_of(tensor: Any) -> Array:
 
 
 def attribute_value(attribute: Any) -> Any:
-    """An `AttributeProto`'s number, string or list of numbers, as JSON would give it. None for any other kind."""
+    """An `AttributeProto`'s number or string, or its list of them, as JSON would give it. None for any other kind."""
     values = {
         attribute.INT: attribute.i,
         attribute.FLOAT: attribute.f,
         attribute.STRING: attribute.s.decode(errors="replace"),
         attribute.INTS: list(attribute.ints),
         attribute.FLOATS: list(attribute.floats),
+        attribute.STRINGS: [each.decode(errors="replace") for each in attribute.strings],
     }
     return values.get(attribute.type)
 

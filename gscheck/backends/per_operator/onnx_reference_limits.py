@@ -12,6 +12,11 @@ _GRID_SAMPLE_ELEMENTS = 8192
 _GRID_SAMPLE_TAPS = 32_768  # This counts the pixels read for all output elements together.
 
 
+def is_too_slow(op: str, input_elements: int) -> bool:
+    """For a node of a model, whose output has no known size yet."""
+    return input_elements > _SLOW_OPERATOR_ELEMENTS and bool(_SLOW_OPERATORS.fullmatch(op)) and "Global" not in op
+
+
 def max_output_elements(call: Call) -> int:
     if call.op == "GridSample":
         taps_per_axis = {"cubic": 4, "nearest": 1}.get(call.keywords["mode"], 2)

@@ -57,17 +57,17 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 
 def functions_calling(torch: Any, function: Callable[..., Any], name: str) -> dict[str, Callable[..., Any]]:
     """A table like FUNCTIONS, for a user's function that has the signature of `torch.nn.functional.grid_sample`."""
-    kernel = _callable_of(torch, function)
+    kernel = callable_of(torch, function)
     if takes_options_by_position(torch, function, name):
         kernel = partial(_call_by_position, kernel)
     return {"GridSample": partial(_grid_sample, function=kernel)}
 
 
 def takes_options_by_position(torch: Any, function: Callable[..., Any], name: str) -> bool:
-    return not _takes_options_by_keyword(_callable_of(torch, function), name)
+    return not _takes_options_by_keyword(callable_of(torch, function), name)
 
 
-def _callable_of(torch: Any, function: Callable[..., Any]) -> Callable[..., Any]:
+def callable_of(torch: Any, function: Callable[..., Any]) -> Callable[..., Any]:
     """A subclass of autograd.Function is run through its `apply`."""
     if isinstance(function, torch.autograd.function.FunctionMeta):
         function = function.apply

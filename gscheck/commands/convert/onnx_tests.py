@@ -16,9 +16,9 @@ from gscheck.commands.convert.tolerance_files import read_tolerances
 from gscheck.errors import GscheckError
 from gscheck.files import sorted_by_number, walk
 from gscheck.fixture.source import Source
+from gscheck.graphs.functions import subgraphs
 from gscheck.model.tensor import Tolerance
-from gscheck.ops import find_operator
-from gscheck.runner.whole_model.nodes import list_nodes
+from gscheck.ops import find_operator, is_built_in
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,11 @@ def _model_files(path: Path) -> list[Path]:
 
 
 def _has_hidden_nodes(model: Any) -> bool:
-    return any(node.hidden_in for node in list_nodes(model))
+    """Whether a node that gscheck has a reference for lies in a function or in a subgraph."""
+    bodies = [*model.functions, *(body for node in model.graph.node for _, body in subgraphs(node))]
+    for body in bodies:
+        bodies += [inner for node in body.node for _, inner in subgraphs(node)]
+    return any(is_built_in(node.op_type) for body in bodies for node in body.node)
 
 
 def _has_data_beside(model_file: Path) -> bool:

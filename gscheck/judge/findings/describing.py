@@ -3,11 +3,13 @@
 import statistics
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from gscheck.judge.case_table import tables_with_failures
 from gscheck.judge.findings.grouping import Group, group_failures
 from gscheck.judge.findings.naming import Naming, Support
 from gscheck.judge.outputs import UNKNOWN_CAUSE
+from gscheck.model.case import case_id
 from gscheck.model.result import Bias, Repeatability, Result
 from gscheck.model.run import Finding
 from gscheck.text import two_digits
@@ -25,7 +27,8 @@ def conclude(results: Sequence[Result]) -> tuple[list[Result], list[Finding]]:
     """
     diagnosed = list(results)
     findings = []
-    for table in tables_with_failures(results):
+    followers = _followers(results)
+    for table in tables_with_failures(results, leaving_out={each for group in followers.values() for each in group}):
         naming = Naming(table)
         backend, op_name = table.results[0].backend, table.results[0].op_name
         ran_other_operators = any(
@@ -35,14 +38,38 @@ def conclude(results: Sequence[Result]) -> tuple[list[Result], list[Finding]]:
             failures = [_with_diagnosis(group, row, naming) for row in group.rows]
             for row, failure in zip(group.rows, failures, strict=True):
                 diagnosed[table.positions[row]] = failure
-            findings.append(_finding(group, failures, op_name if ran_other_operators else ""))
+            # The heading of a model's finding names its operator.
+            finding = _finding(
+                group, failures, op_name if ran_other_operators and not _is_of_model(failures[0]) else ""
+            )
+            effects = sorted(position for each in failures for position in followers.get((backend, each.id), ()))
+            findings.append(_with_effects(finding, [results[position] for position in effects]))
     findings.sort(key=lambda each: (each.known, _place_in_model(each.results[0]), -len(each.results), not each.fault))
     return diagnosed, findings
 
 
+def _followers(results: Sequence[Result]) -> dict[tuple[str, str], list[int]]:
+    """By a failure's backend and id, the positions of the failures that it explains, such as a model's outputs."""
+    followers: dict[tuple[str, str], list[int]] = {
+        (each.backend, each.id): [] for each in results if each.broken and not each.follows
+    }
+    for position, result in enumerate(results):
+        if result.follows:  # If the other failure was not selected, this one has a finding of its own.
+            followers.get((result.backend, case_id(result.fixture, result.follows)), []).append(position)
+    return followers
+
+
+def _with_effects(finding: Finding, effects: Sequence[Result]) -> Finding:
+    return replace(finding, results=tuple(sorted([*finding.results, *effects], key=lambda result: result.known)))
+
+
+def _is_of_model(result: Result) -> bool:
+    return bool(result.node or result.output)
+
+
 def _place_in_model(result: Result) -> int:
     """Of a model's nodes, the first wrong one leads. For other cases this is 0, and decides nothing."""
-    return result.order if result.node else 0
+    return result.order if _is_of_model(result) else 0
 
 
 def _with_diagnosis(group: Group, row: int, naming: Naming) -> Result:
@@ -99,10 +126,11 @@ def _variants_with_the_bug(failures: Sequence[Result]) -> tuple[str, ...]:
 
 
 def _title(group: Group) -> str:
-    if group.name:
+    cause = group.results[0].cause
+    # What is known of a model's node, such as that it is wrong only when it is fused, says more than a fault does.
+    if group.name and not (group.results[0].node and cause != UNKNOWN_CAUSE):
         fault = group.name.suspect.name
         return fault if group.name.support is Support.OUTRIGHT else f"acts like {fault}"
-    cause = group.results[0].cause
     repeats = Counter(result.repeatability for result in group.results if result.repeatability)
     # A race may fail twice by chance, so the backend is taken to have state even if as many failures did repeat.
     repeated = repeats.pop(Repeatability.REPEATABLE, 0)

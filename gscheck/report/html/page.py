@@ -123,7 +123,7 @@ def _filters(run: Run) -> Element:
 def _case_table(run: Run) -> Element:
     rows = []
     for results in formatting.rows_by_case(run):
-        cells = [_status_cell(result, run) for result in results]
+        cells = [_status_cell(result, run) if result else tag("td") for result in formatting.by_backend(results, run)]
         rows.append(tag("tr", tag("td", results[0].id), *cells, tag("td", _keywords(results), class_="none")))
     return table(["case", *(record.label for record in run.backends), ""], rows, id="matrix")
 

@@ -1,6 +1,6 @@
-"""Judge the nodes of the user's model in place, each on the inputs that the backend itself gave it.
+"""Judge a backend on the user's model: its outputs as it ships, and each node on the inputs that the backend gave it.
 
-`model` reads the file and `nodes` lists what can be judged. `feeds` gets the graph's inputs, and `exposing` makes the
-nodes' tensors outputs of the graph. `node_cases` turns the returned tensors into cases, and `node_verdict` judges one.
-`model_run` puts these together.
+A `trial` is one backend on one set of `feeds`. `node_verdicts` judges its nodes, and asks the `witnesses` before it
+blames one. `output_verdicts` judges its outputs, and has `fusion` search for a bug that no single node shows.
+`model_run` puts these together, and `reduction` cuts a failure down for a reproducer.
 """

@@ -1,20 +1,21 @@
-"""The values that a model is fed: those of `--feeds`, those of its folder of test data, or else random ones."""
+"""The values that a model is fed, from `--feeds`, from its folder of test data or at random, and any stored outputs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from gscheck.backends.onnx_runtimes.user_model import GraphValue
 from gscheck.errors import GscheckError
 from gscheck.files import display_path, sorted_by_number
 from gscheck.fixture import generators
+from gscheck.graphs.model import Model
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.tensor import Shape, Tensor
 from gscheck.model.tensor_files import SUFFIXES, as_plain_array, read_tensor_file
 from gscheck.runner.graph import GraphMismatchError, check_fit
-from gscheck.runner.whole_model.model import Model
 from gscheck.text import all_of, plural, suggest
 
 #: Random floats reach a little beyond ±1, so that an input which is a grid samples outside the image too.
@@ -32,7 +33,13 @@ class Feeds:
     label: str
     arrays: Mapping[str, Array]
     files: Sequence[Path] = ()
+    outputs: Mapping[str, Array] = field(default_factory=dict)  # The expected ones, if they are stored with the inputs.
     is_drawn: bool = False
+    is_one_of_several: bool = False
+
+    def case_name(self, name: str) -> str:
+        """What the result of a node or an output is called in this run."""
+        return f"{name} on {self.label}" if self.is_one_of_several else name
 
 
 def feeds_for(model: Model, arguments: Sequence[str]) -> list[Feeds]:
@@ -49,7 +56,10 @@ def feeds_for(model: Model, arguments: Sequence[str]) -> list[Feeds]:
     completed = []
     for feeds in runs:
         arrays = _fitted({**feeds.arrays, **named}, model, feeds.label)
-        completed.append(Feeds(feeds.label, arrays, [*feeds.files, *named_files.values()]))
+        # Stored outputs belong to the stored inputs, so they say nothing once one of those is replaced.
+        outputs = _fitted_outputs(feeds, model) if named.keys().isdisjoint(feeds.arrays) else {}
+        files = [*feeds.files, *named_files.values()]
+        completed.append(replace(feeds, arrays=arrays, files=files, outputs=outputs, is_one_of_several=len(runs) > 1))
     return completed
 
 
@@ -90,23 +100,32 @@ def _read(path: Path, model: Model) -> list[Feeds]:
 
 
 def _read_data_set(folder: Path, model: Model) -> Feeds:
-    """The files are numbered in the order of the graph's inputs."""
+    """The files are numbered in the order of the graph's inputs, and of its outputs."""
     files = sorted_by_number(file for file in folder.glob("input_*") if file.suffix.lower() in SUFFIXES)
     inputs = model.inputs if len(files) == len(model.inputs) else model.required_inputs
     if len(files) != len(inputs):
         raise GscheckError(f"{folder} has {plural(len(files), 'input_N file')}, and {model.label} takes {len(inputs)}")
     arrays = {value.name: read_tensor_file(file) for value, file in zip(inputs, files, strict=True)}
-    return Feeds(display_path(folder), arrays, files)
+    output_files = {
+        value.name: file
+        for number, value in enumerate(model.outputs)
+        for file in folder.glob(f"output_{number}.*")
+        if file.suffix.lower() in SUFFIXES and value.dtype in dtypes.ALL
+    }
+    outputs = {name: read_tensor_file(file) for name, file in output_files.items()}
+    return Feeds(display_path(folder), arrays, [*files, *output_files.values()], outputs)
 
 
 def _read_npz(path: Path, model: Model) -> Feeds:
-    """Arrays that the model does not take, such as its outputs, are left out."""
+    """Arrays that are named after none of the model's inputs and outputs are left out."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
             keys = {value.name: value.name for value in model.inputs if value.name in archive}
             if not keys:  # numpy.savez gives these keys to arrays that it gets without a name.
                 keys = {value.name: f"arr_{number}" for number, value in enumerate(model.required_inputs)}
             arrays = {name: np.asarray(archive[key]) for name, key in keys.items() if key in archive}
+            stored = (value.name for value in model.outputs if value.dtype in dtypes.ALL and value.name in archive)
+            outputs = {name: np.asarray(archive[name]) for name in stored}
             unused = [key for key in archive if key not in keys.values()]
     except OSError as error:
         raise GscheckError(f"cannot read {path}: {error.strerror or error}") from error
@@ -115,8 +134,11 @@ def _read_npz(path: Path, model: Model) -> Feeds:
     if not arrays and unused and model.required_inputs:
         names = all_of(f'"{value.name}"' for value in model.required_inputs)
         raise GscheckError(f"{path} holds {all_of(unused)}, and {model.label} takes {names}")
-    plain = {name: as_plain_array(array, f'"{name}" in {path}') for name, array in arrays.items()}
-    return Feeds(display_path(path), plain, [path])
+    return Feeds(display_path(path), _plain(arrays, path), [path], _plain(outputs, path))
+
+
+def _plain(arrays: Mapping[str, Array], path: Path) -> dict[str, Array]:
+    return {name: as_plain_array(array, f'"{name}" in {path}') for name, array in arrays.items()}
 
 
 def _fitted(arrays: Mapping[str, Array], model: Model, source: str) -> dict[str, Array]:
@@ -125,7 +147,7 @@ def _fitted(arrays: Mapping[str, Array], model: Model, source: str) -> dict[str,
     named_sizes: dict[str, int] = {}
     for value in model.inputs:
         if value.name not in arrays:
-            if model.is_constant(value.name):
+            if value.name in model.initializers:
                 continue
             raise GscheckError(f'{source} gives nothing for the input "{value.name}" of {model.label}')
         array = arrays[value.name]
@@ -136,6 +158,25 @@ def _fitted(arrays: Mapping[str, Array], model: Model, source: str) -> dict[str,
         except GraphMismatchError as error:
             raise GscheckError(f'{source}: "{value.name}" is {array.dtype} {list(array.shape)}, but {error}') from None
         fitted[value.name] = array
+    return fitted
+
+
+def _fitted_outputs(feeds: Feeds, model: Model) -> dict[str, Array]:
+    stored = (value for value in model.outputs if value.name in feeds.outputs)
+    return {value.name: _fitted_output(value, feeds.outputs[value.name], feeds.label) for value in stored}
+
+
+def _fitted_output(value: GraphValue, array: Array, source: str) -> Array:
+    """The framework that gave the values may have had other types, such as float64, or int64 for a mask."""
+    dtype = dtypes.numpy_dtype(value.dtype)
+    fitted = dtypes.round_to(array.astype(np.float64), dtype) if value.dtype in dtypes.FLOATS else array
+    with np.errstate(invalid="ignore"):
+        fitted = fitted.astype(dtype)
+    has_right_rank = value.shape is None or len(value.shape) == array.ndim
+    if not has_right_rank or (value.dtype not in dtypes.FLOATS and not np.array_equal(fitted, array)):
+        shape = "" if value.shape is None else f" [{', '.join(map(str, value.shape))}]"
+        cause = f'the stored output "{value.name}" is {array.dtype} {list(array.shape)}'
+        raise GscheckError(f"{source}: {cause}, but the graph gives {value.dtype}{shape}")
     return fitted
 
 

@@ -1,83 +1,71 @@
-"""Run a whole model on each backend, and judge its nodes one by one."""
+"""A run of a model, as the `run` command sees it. `fixture_run` offers the same for fixtures."""
 
 import hashlib
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from contextlib import closing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 
+from gscheck.backends.registry import at_full_precision
+from gscheck.errors import GscheckError
 from gscheck.execute.executor import Executor
+from gscheck.execute.worker import Worker
+from gscheck.graphs.model import Model
+from gscheck.graphs.reference import OWN_KERNELS
 from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.baseline.standing import covered_by
-from gscheck.judge.examining import examine_failures
+from gscheck.judge.failing_call import FailingCall
 from gscheck.model.backend import BackendSpec
 from gscheck.model.case import Case, Origin
-from gscheck.model.observation import Misbehaved, Observation, Raised, Returned
-from gscheck.model.request import NotRun
-from gscheck.model.result import Status
-from gscheck.model.run import RunLog
-from gscheck.runner.check import Checked
+from gscheck.model.result import Result
+from gscheck.model.run import Finding, Progress, RunLog
 from gscheck.runner.failure_limit import FailureLimit
 from gscheck.runner.jobs import Job, scope_of
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
 from gscheck.runner.rerun_command import option_words, path_word, run_command
-from gscheck.runner.schedule import Progress
 from gscheck.runner.selection import select, select_by_id
-from gscheck.runner.whole_model.exposing import ExposedModel
-from gscheck.runner.whole_model.feeds import Feeds, describe_drawn, feeds_for
-from gscheck.runner.whole_model.model import Model
-from gscheck.runner.whole_model.node_cases import with_values
-from gscheck.runner.whole_model.node_verdict import allowing_for_rounding, judge_node
-from gscheck.runner.whole_model.nodes import ModelNode
+from gscheck.runner.whole_model.built_in_nodes import allowing_for_rounding
+from gscheck.runner.whole_model.feeds import describe_drawn, feeds_for
+from gscheck.runner.whole_model.tensor_verdict import output_case
+from gscheck.runner.whole_model.trial import Tick, Trial
+from gscheck.runner.whole_model.trial_results import TrialResults
 from gscheck.text import plural
-
-
-@dataclass(frozen=True)
-class ObservedNode:
-    """One node in one run of the model on one backend."""
-
-    name: str
-    case: Case  # Its inputs are the ones that this backend gave the node.
-    observation: Observation
-
-
-@dataclass(frozen=True)
-class _JudgedNode(Checked):
-    case: Case
-    hidden_type: str | None  # As in its NodeVerdict.
 
 
 class ModelRun:
     def __init__(
         self,
-        path: Path,
+        model: Model,
         feeds: Sequence[str],
         options: RunOptions,
         patterns: Sequence[str] = (),
         ids: Sequence[str] = (),
     ) -> None:
         """`feeds` are the values of `--feeds`. Raises GscheckError for anything that is wrong with the files."""
-        self.model = Model(path)
+        self._model = model
         self._feed_arguments = feeds
-        self._all_feeds = feeds_for(self.model, feeds)
+        self._all_feeds = feeds_for(model, feeds)
         self._options = options
         self._patterns = patterns
-        #: For each set of feeds, every node's case. These have no tensors yet, which differ from backend to backend.
-        self._cases = [[self._empty_case(node, each) for node in self.model.nodes] for each in self._all_feeds]
-        self.cases = [case for cases in self._cases for case in cases]
-        self._selected = select_by_id(self.cases, ids)
+        names = [*(node.name for node in model.nodes), *(output_case(value.name) for value in model.outputs)]
+        self._feeds_of = {feeds.case_name(name): feeds for feeds in self._all_feeds for name in names}
+        #: These have only ids. A node's tensors differ from backend to backend.
+        self.cases = [Case(name, "", None, Origin(model.label, 0)) for name in self._feeds_of]
+        self._orders = {name: order for order, name in enumerate(self._feeds_of)}
+        self.select(ids)
+        self._judged_cases: dict[tuple[str, str], Case] = {}  # By backend and name, for diagnosis.
+        self._hidden_type: str | None = None  # As in a CaseVerdict.
 
     def select(self, ids: Sequence[str]) -> None:
-        """Run these cases in place of those that the constructor was given."""
-        self._selected = select_by_id(self.cases, ids)
-
-    def _empty_case(self, node: ModelNode, feeds: Feeds) -> Case:
-        name = f"{node.name} on {feeds.label}" if len(self._all_feeds) > 1 else node.name
-        return Case(name, node.operator.qualified_name, None, Origin(self.model.label, 0), opset_stated=True)
+        """Report these cases in place of those that the constructor was given."""
+        self._ids = ids
+        self._selected = {case.name: case for case in select_by_id(self.cases, ids)}
 
     def files(self) -> Iterator[Path]:
-        yield from self.model.files()
+        yield from self._model.files
         for feeds in self._all_feeds:
             yield from feeds.files
 
@@ -90,110 +78,113 @@ class ModelRun:
         return content.hexdigest()[:16]
 
     def is_whole(self, log: RunLog) -> bool:
-        return len(log.results) == len(self.cases) * len(log.backends)
-
-    def notices(self) -> list[str]:
-        return [describe_drawn(feeds) for feeds in self._all_feeds if feeds.is_drawn]
-
-    # Running the model
-
-    def observe(self, lane: Lane) -> Iterator[list[ObservedNode]]:
-        """For each selected node in turn, what every backend did with it.
-
-        All nodes are exposed even if few are selected, so that a runtime fuses the same ones as in a whole run.
-        """
-        if not self.model.nodes:
-            return
-        exposed = ExposedModel(self.model, [worker.spec for worker in lane.workers])
-        selected_ids = {case.id for case in self._selected}
-        for feeds, cases in zip(self._all_feeds, self._cases, strict=True):
-            if selected_ids.isdisjoint(case.id for case in cases):
-                continue
-            by_backend = [self._observe_on(worker, exposed, feeds, cases) for worker in lane.workers]
-            for row in zip(*by_backend, strict=True):
-                if row[0].case.id in selected_ids and select([each.case for each in row], self._patterns):
-                    yield list(row)
-
-    def _observe_on(
-        self, executor: Executor, exposed: ExposedModel, feeds: Feeds, cases: Sequence[Case]
-    ) -> Iterator[ObservedNode]:
-        whole = exposed.run(feeds, executor)
-        if feeds.is_drawn and isinstance(whole.outcome, Raised):
-            reason = f"the random inputs may not suit the model, so give --feeds: {whole.outcome.message}"
-            whole = replace(whole, outcome=NotRun(Status.UNVERIFIED, reason, whole.opset))
-        elif isinstance(whole.outcome, Misbehaved) and not whole.outcome.outputs:
-            whole = replace(whole, outcome=Raised(whole.outcome.message))
-        names = [output.name for output in exposed.outputs]
-        tensors = {**feeds.arrays, **dict(zip(names, whole.outputs or (), strict=False))}
-
-        for node, case in zip(self.model.nodes, cases, strict=True):
-            observation = replace(whole, opset=node.opset, call=None, seconds=whole.seconds / len(cases))
-            if isinstance(whole.outcome, Returned | Misbehaved):
-                case = with_values(case, node, self.model, tensors)
-                if case.node is None:
-                    not_run = NotRun(Status.UNVERIFIED, case.unbuildable_reason, node.opset)
-                    observation = replace(observation, outcome=not_run)
-                else:
-                    outcome = replace(whole.outcome, outputs=tuple(tensors[name] for name in node.proto.output if name))
-                    observation = replace(observation, outcome=outcome, call=node.operator.call(case.node))
-            yield ObservedNode(node.name, case, observation)
-
-    # Judging its nodes
+        """A baseline's classes go by traits, which most nodes lack. So each result gets an entry of its own."""
+        return False
 
     def run(
         self, lane: Lane, progress: Progress | None, failure_limit: FailureLimit | None, baseline: Baseline | None
     ) -> RunLog:
         """Ctrl-C ends the run early, with the results so far. Failures that the baseline covers are diagnosed last."""
         began = time.perf_counter()
-        jobs = [Job(case) for case in self._selected]
-        log = RunLog((), (), scope=scope_of(jobs, self._options), notices=(*self.notices(), self._extent()))
-        judged: list[_JudgedNode] = []
+        scope = scope_of([Job(case) for case in self._selected.values()], self._options)
+        notices = tuple(describe_drawn(feeds) for feeds in self._all_feeds if feeds.is_drawn)
+        log = RunLog((), (), scope=scope, notices=notices)
+        results: list[Result] = []
+
+        def tick(stage: str, done: int, total: int) -> None:
+            if progress:
+                progress((), done, total, stage)
+
         try:
-            log = replace(log, backends=lane.wait_for_backends())
-            for order, row in enumerate(self.observe(lane)):
-                latest = [self._judged(each, order, worker) for each, worker in zip(row, lane.workers, strict=True)]
-                judged += latest
-                log = replace(log, results=tuple(each.result for each in judged))
-                if progress:
-                    progress([each.result for each in latest], order + 1, len(jobs))
-                if failure_limit:
-                    failure_limit.count(latest)
-                    if failure_limit.is_reached:
-                        notice = f"stopped after {plural(failure_limit.failures, 'failure')}"
-                        log = replace(log, notices=(*log.notices, notice))
+            with self._against(lane) as against:
+                log = replace(log, backends=lane.wait_for_backends())
+                for row in self._rows(lane, against, tick):
+                    results += row
+                    if failure_limit:
+                        failure_limit.count((result, log.backend(result.backend)) for result in row)
+                    if failure_limit and failure_limit.is_reached:
+                        log = replace(
+                            log, notices=(*notices, f"stopped after {plural(failure_limit.failures, 'failure')}")
+                        )
                         break
-            log = self._examined(log, judged, baseline or Baseline())
+            log = self._diagnosed(replace(log, results=tuple(results)), baseline or Baseline())
         except KeyboardInterrupt:
             lane.close(grace=0)
-            log = replace(log, interrupted=True)
+            log = replace(log, results=tuple(results), interrupted=True)
         if not log.results:
             log = replace(log, scope=replace(log.scope, jobs=0))  # Otherwise it would pass as an empty shard does.
         return replace(log, seconds=time.perf_counter() - began)
 
-    def _judged(self, observed: ObservedNode, order: int, executor: Executor) -> _JudgedNode:
-        case, observation = observed.case, observed.observation
-        policy = self._options.policy.for_backend(observation.backend.info, case)
-        result, hidden_type = judge_node(case, observation, policy, executor)
-        again = self._rerun_command(case, observation.backend.spec) if result.broken else ""
-        result = replace(result, order=order, node=observed.name, again=again)
-        return _JudgedNode(observation, result, case, hidden_type)
+    def failing_call(self, finding: Finding, lane: Lane) -> FailingCall | None:
+        from gscheck.runner.whole_model.reduction import smallest_failure  # Only `--reproducer` needs this.
 
-    def _examined(self, log: RunLog, judged: Sequence[_JudgedNode], baseline: Baseline) -> RunLog:
-        cases = {(each.result.backend, each.result.order): each.case for each in judged}
+        feeds = self._feeds_of[finding.results[0].case]
+        with self._against(lane) as against:
+            trial = Trial(self._model, feeds, lane.workers[0], self._options.policy, lane.oracle, against)
+            return smallest_failure(trial, finding, self._options)
+
+    @contextmanager
+    def _against(self, lane: Lane) -> Iterator[Executor | None]:
+        """The reference needs no worker. A backend that cannot start is reported before any work is done."""
+        spec = self._options.against
+        if spec is None or spec.id.kind == OWN_KERNELS:
+            yield None
+            return
+        if any((worker.spec.id, worker.spec.options) == (spec.id, {}) for worker in lane.workers):
+            raise GscheckError(f"{spec.text} is under test, so it cannot give the expected outputs", "name another")
+        with closing(Worker(at_full_precision(spec), self._options.timeout)) as worker:
+            worker.backend  # noqa: B018 - This waits for it to start.
+            yield worker
+
+    def _rows(self, lane: Lane, against: Executor | None, tick: Tick) -> Iterator[list[Result]]:
+        """For each case that is reported, its result on each backend that has one.
+
+        The whole model is judged however few cases are selected, since one verdict may rest on the others.
+        """
+        for feeds in self._all_feeds:
+            if not any(self._feeds_of[name] is feeds for name in self._selected):
+                continue
+            rows: dict[str, list[Result]] = defaultdict(list)
+            reported: set[str] = set()
+            for worker in lane.workers:
+                trial = TrialResults(
+                    Trial(self._model, feeds, worker, self._options.policy, lane.oracle, against, tick)
+                )
+                self._hidden_type = self._hidden_type or trial.hidden_type
+                for result in trial.results.values():
+                    if case := trial.cases.get(result.case):
+                        self._judged_cases[result.backend, result.case] = case
+                    if not trial.has_run or self._is_reported(result, trial):
+                        reported.add(result.case)
+                    again = self._rerun_command(result, worker.spec) if result.broken else ""
+                    rows[result.case].append(result.changed(order=self._orders[result.case], again=again))
+            yield from (rows[name] for name in sorted(reported, key=self._orders.__getitem__))
+
+    def _is_reported(self, result: Result, trial: TrialResults) -> bool:
+        """Shape arithmetic would swell the count of passes, so it is left out unless it is wrong or asked for."""
+        if result.case not in self._selected or (result.case in trial.static and not result.broken and not self._ids):
+            return False
+        return bool(select([trial.cases.get(result.case, self._selected[result.case])], self._patterns))
+
+    def _diagnosed(self, log: RunLog, baseline: Baseline) -> RunLog:
+        """Only the nodes that were judged as cases have faults to look for."""
+        results = {(result.backend, result.case): result for result in log.results}
+        of_cases = replace(log, results=tuple(result for key, result in results.items() if key in self._judged_cases))
+        if not any(result.broken for result in of_cases.results):
+            return log
+        from gscheck.judge.examining import examine_failures  # A run that passes is spared this import.
+
         policy = self._options.policy
-        if hidden_type := next((each.hidden_type for each in judged if each.hidden_type), None):
-            policy = allowing_for_rounding(policy, hidden_type)
-        return examine_failures(log, lambda each: cases[each.backend, each.order], policy, covered_by(baseline, log))
+        if self._hidden_type:
+            policy = allowing_for_rounding(policy, self._hidden_type)
+        examined = examine_failures(
+            of_cases, lambda each: self._judged_cases[each.backend, each.case], policy, covered_by(baseline, log)
+        )
+        results |= {(result.backend, result.case): result for result in examined.results}
+        return replace(log, results=tuple(results.values()))
 
-    def _rerun_command(self, case: Case, spec: BackendSpec) -> str:
-        words = [path_word(self.model.label)]
+    def _rerun_command(self, result: Result, spec: BackendSpec) -> str:
+        words = [path_word(self._model.label)]
         for argument in self._feed_arguments:
             words += ["--feeds", argument]
-        return run_command([*words, "--case", case.id, *option_words(self._options)], spec)
-
-    def _extent(self) -> str:
-        """A run that is OK must not be taken to have checked more than it has."""
-        total = sum(node.op_type != "Constant" for node in self.model.proto.graph.node)
-        count = sum(not node.hidden_in for node in self.model.nodes)
-        extent = f"gscheck has a reference for {count:,} of the model's {plural(total, 'node')}"
-        return f"{extent}; exposing a node's tensors can change what a runtime fuses" if count else extent
+        return run_command([*words, "--case", result.id, *option_words(self._options)], spec)

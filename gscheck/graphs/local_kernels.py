@@ -1,0 +1,136 @@
+"""Compute one node in float64: with a built-in reference, one of gscheck's kernels, or the onnx package."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper, version_converter
+from onnx.reference import ReferenceEvaluator
+
+from gscheck.backends.per_operator.onnx_reference_limits import is_too_slow
+from gscheck.backends.protocol import first_line
+from gscheck.graphs.built_in import bound_node, built_in_operator
+from gscheck.graphs.model import Model
+from gscheck.graphs.nodes import Body, GraphNode, list_nodes
+from gscheck.model.dtypes import NAMES_BY_CODE, Array, is_float
+from gscheck.model.node import ONNX_DOMAIN
+from gscheck.ops.families import EXACT, RETIRED
+from gscheck.ops.kernels import KERNELS
+from gscheck.ops.schema_operator import ORACLE_OPSET, NoOracleError
+
+#: A tensor, a list for a sequence, or None for an optional that is empty.
+Value = Any
+Values = Mapping[str, Value]
+
+#: The built-in operators start at this opset, or have their present meaning from it on.
+_FIRST_BUILT_IN_OPSET = 11
+
+
+def is_float_tensor(value: Value) -> bool:
+    return isinstance(value, np.ndarray) and is_float(value.dtype)
+
+
+class LocalKernels:
+    """Each method gives all that the node writes, in order, or raises NoOracleError."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._evaluators: dict[GraphNode, ReferenceEvaluator] = {}
+        self._upgrades: dict[tuple[GraphNode, tuple[object, ...]], Body] = {}
+
+    def by_own_kernel(self, node: GraphNode, inputs: Values) -> Sequence[Value]:
+        return self._computed(node, inputs, self._run_own_kernel)
+
+    def by_onnx_package(self, node: GraphNode, inputs: Values) -> Sequence[Value]:
+        if node.reads and is_too_slow(node.op, np.size(inputs[node.reads[0]])):
+            raise NoOracleError(f"the onnx package is too slow for so large a {node.op}")
+        return self._computed(node, inputs, self._run_evaluator)
+
+    def _computed(self, node: GraphNode, inputs: Values, run: Any) -> Sequence[Value]:
+        try:
+            with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+                upgraded = self.upgraded(node, inputs)
+                if upgraded is None:
+                    return list(run(node, inputs))
+                scope = {**inputs, **constants_of(upgraded)}
+                for step in upgraded.nodes:
+                    scope.update(zip(step.writes, run(step, scope), strict=True))
+                return [scope[name] for name in node.writes]
+        except (NoOracleError, MemoryError):
+            raise
+        except Exception as error:  # NumPy and the onnx package refuse a node with many kinds of error.
+            raise NoOracleError(first_line(error).partition(", known")[0] or type(error).__name__) from error
+
+    def _run_own_kernel(self, node: GraphNode, values: Values) -> Sequence[Value]:
+        if operator := built_in_operator(node):
+            return operator.reference(operator.call(bound_node(node, values)))
+        if node.opset.domain != ONNX_DOMAIN or node.op not in KERNELS:
+            raise NoOracleError(f"gscheck has no kernel for {node.op}")
+        result = KERNELS[node.op](
+            *(_widened(values[name]) if name else None for name in node.proto.input), **node.attrs
+        )
+        outputs = result if isinstance(result, tuple) else (result,)
+        return [output for name, output in zip(node.proto.output, outputs, strict=True) if name]
+
+    def _run_evaluator(self, node: GraphNode, values: Values) -> Sequence[Value]:
+        if node not in self._evaluators:
+            self._evaluators[node] = self._evaluator(node)
+        feeds = {name: values[name] for name in node.reads}
+        outputs: Any
+        if node.op in EXACT or node.bodies:  # A subgraph's own constants are not float64, and types must not mix.
+            outputs = self._evaluators[node].run(None, feeds)
+        else:
+            outputs = self._evaluators[node].run(None, {name: _widened(value) for name, value in feeds.items()})
+        return [np.asarray(output) if isinstance(output, np.generic) else output for output in outputs]
+
+    def _evaluator(self, node: GraphNode) -> ReferenceEvaluator:
+        graph = onnx.GraphProto(node=[node.proto])
+        graph.input.extend(onnx.ValueInfoProto(name=name) for name in node.reads)
+        graph.output.extend(onnx.ValueInfoProto(name=name) for name in node.writes)
+        for attribute in graph.node[0].attribute:
+            # The reference holds 16-bit tensors in float32. What narrowing them does is measured, and never expected.
+            if attribute.name == "to" and NAMES_BY_CODE.get(attribute.i) in ("float16", "bfloat16"):
+                attribute.i = onnx.TensorProto.FLOAT
+        opsets = self._model.opsets | {node.opset.domain: node.opset.version}
+        return ReferenceEvaluator(graph, opsets | {"": opsets.get(ONNX_DOMAIN, ORACLE_OPSET)})
+
+    # Old opsets
+
+    def upgraded(self, node: GraphNode, inputs: Values) -> Body | None:
+        """What onnx's version converter makes of a node of an old opset. None if the node needs no converting."""
+        target = _FIRST_BUILT_IN_OPSET if built_in_operator(node) or node.op in RETIRED else ORACLE_OPSET
+        if node.opset.domain != ONNX_DOMAIN or node.opset.version >= target or node.bodies:
+            return None
+        if node.op in KERNELS or onnx.defs.get_schema(node.op, target).since_version <= node.opset.version:
+            return None
+        key = node, tuple((np.shape(inputs[name]), inputs[name].dtype) for name in node.reads)
+        if key not in self._upgrades:
+            graph = version_converter.convert_version(self._alone(node, inputs), target).graph
+            constants = [step for step in graph.node if step.op_type == "Constant"]
+            for step in constants:
+                step.attribute[0].t.name = step.output[0]
+                graph.initializer.append(step.attribute[0].t)
+                graph.node.remove(step)
+            self._upgrades[key] = Body(
+                graph, list_nodes(graph, {ONNX_DOMAIN: target}, set(node.reads) - set(node.data))
+            )
+        return self._upgrades[key]
+
+    def _alone(self, node: GraphNode, inputs: Values) -> onnx.ModelProto:
+        graph = onnx.GraphProto(name=node.op, node=[node.proto])
+        for name in node.reads:
+            array = inputs[name]
+            code = helper.np_dtype_to_tensor_dtype(array.dtype)
+            graph.input.append(helper.make_tensor_value_info(name, code, array.shape))
+        graph.output.extend(helper.make_empty_tensor_value_info(name) for name in node.writes)
+        return helper.make_model(graph, opset_imports=[helper.make_opsetid("", node.opset.version)])
+
+
+def constants_of(body: Body) -> dict[str, Array]:
+    return {tensor.name: numpy_helper.to_array(tensor) for tensor in body.proto.initializer}
+
+
+def _widened(value: Value) -> Value:
+    return value.astype(np.float64) if is_float_tensor(value) else value

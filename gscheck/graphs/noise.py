@@ -1,0 +1,125 @@
+"""The rounding errors of a correct runtime, as random noise in a reference run.
+
+The noise is several times as large as real rounding. A few runs with it then span what rounding can do, and they
+take each jump that rounding can cause, such as that of an ArgMax between two values that are nearly equal.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from gscheck.graphs.local_kernels import Value, Values, is_float_tensor
+from gscheck.graphs.model import Model
+from gscheck.graphs.nodes import GraphNode
+from gscheck.graphs.reference import Rounding
+from gscheck.model.dtypes import PRECISION, Array, Precision
+from gscheck.ops.families import APPROXIMATED, CONVERTING, DECIDES_BY_ARITHMETIC, EXACT, terms_in_sum
+
+NARROW_TYPES = ("bfloat16", "float16")  # The coarser comes first.
+
+#: The noise of float32 arithmetic, as a share of a value. It covers sums of a few thousand terms, and approximations.
+_ARITHMETIC_NOISE = 64 * PRECISION["float32"].unit
+#: The noise of holding a value in 16 bits, in roundings to that type.
+_NARROW_ROUNDINGS = 4
+#: Attention masks are this large or larger, and say nothing about the size of the values beside them.
+_MASK_SIZE = 1e3
+_SAMPLED_ELEMENTS = 4099
+#: A static tensor up to this size is taken for a shape or its scales, in which any noise would change other shapes.
+_MAX_SHAPE_LENGTH = 16
+
+
+@dataclass(frozen=True)
+class WorkingTypes:
+    """The types in which a correct runtime may hold a model's tensors."""
+
+    declared: Mapping[str, str]
+    #: From `--precision`, or from the backend. Every float tensor may then be held in this type.
+    precision: str | None = None
+    least_noise = _ARITHMETIC_NOISE
+
+    def narrow_type(self, name: str) -> str | None:
+        """The coarsest 16-bit type that a float tensor may have, if it may have one."""
+        return next((each for each in NARROW_TYPES if each in (self.declared.get(name), self.precision)), None)
+
+    def narrow_precision(self, name: str) -> Precision | None:
+        dtype = self.narrow_type(name)
+        return PRECISION[dtype] if dtype else None
+
+    def arithmetic_noise(self, node: GraphNode, inputs: Values, output: Array) -> float:
+        """As a share of the output. The errors of a long sum grow with the square root of its length."""
+        # Hardware that multiplies in bfloat16 always adds in float32.
+        unit = PRECISION["float16" if self.precision == "float16" else "float32"].unit
+        terms = terms_in_sum(node.op, [inputs.get(name) for name in node.proto.input], output)
+        return max(_ARITHMETIC_NOISE, unit * math.sqrt(terms - 1) if terms else 0)
+
+
+def typical_size(values: Array) -> float:
+    """The median size of the values that are neither zero nor masked."""
+    sample = abs(values.reshape(-1)[:: values.size // _SAMPLED_ELEMENTS | 1].astype(np.float64))
+    sample = sample[(sample > 0) & (sample < _MASK_SIZE)]
+    return float(np.median(sample)) if sample.size else 0.0
+
+
+def narrowing_noise(values: Array, precision: Precision) -> Array:
+    return np.asarray(_NARROW_ROUNDINGS * precision.unit * (abs(values) + precision.smallest_normal))
+
+
+def _is_whole(value: Value) -> bool:
+    """Masks, counts and sizes are whole numbers, and a runtime computes those exactly."""
+    return not is_float_tensor(value) or all(np.array_equal(part, np.rint(part)) for part in (value.flat[:64], value))
+
+
+class Noise(Rounding):
+    changes_values = True
+
+    def __init__(self, model: Model, types: WorkingTypes, seed: int, sign: int) -> None:
+        """Two runs that differ only in `sign` get opposite noise, so one of them moves a value towards a near jump."""
+        self._model = model
+        self._types = types
+        self._random = np.random.default_rng(seed)
+        self._sign = sign
+
+    def entering(self, name: str, value: Array) -> Array:
+        """A runtime may work with wider values than the 16-bit ones that it exposes, or narrower than it is given."""
+        dtype = self._types.narrow_type(name)
+        is_stored_so = name in self._model.initializers and self._types.declared.get(name) == dtype
+        if dtype is None or is_stored_so or _is_whole(value) or self._is_shape(name, value):
+            return value
+        return self._shaken(value, narrowing_noise(value, PRECISION[dtype]))
+
+    def before(self, node: GraphNode, inputs: Values) -> Values:
+        """Where large terms cancel, a result inherits their errors. Those act like small changes of the inputs."""
+        if node.op in DECIDES_BY_ARITHMETIC:
+            return {name: self._shaken_unless_short(value) for name, value in inputs.items()}
+        if node.op in EXACT or all(map(_is_whole, inputs.values())):
+            return inputs
+        floats = {name: inputs[name] for name in node.data if is_float_tensor(inputs[name])}
+        return {**inputs, **{name: self._shaken(x, _ARITHMETIC_NOISE * abs(x)) for name, x in floats.items()}}
+
+    def after(self, node: GraphNode, name: str, value: Array, inputs: Values) -> Array:
+        precision = self._types.narrow_precision(name)
+        is_exact = node.op in EXACT and not (precision and node.op in CONVERTING)
+        if is_exact or _is_whole(value) or self._is_shape(name, value):
+            return value
+        reach = self._types.arithmetic_noise(node, inputs, value) * (abs(value) + (node.op in APPROXIMATED))
+        return self._shaken(value, reach + narrowing_noise(value, precision) if precision else reach)
+
+    def _is_shape(self, name: str, value: Array) -> bool:
+        return value.size <= _MAX_SHAPE_LENGTH and self._model.is_static(name)
+
+    def _shaken_unless_short(self, value: Value) -> Value:
+        """Arithmetic on numbers of a few bits is exact, so a tie between two levels has one right answer there."""
+        if not is_float_tensor(value):
+            return value
+        with np.errstate(all="ignore"):
+            is_short = value == value.astype(np.float16)
+        return self._shaken(value, np.where(is_short, 0, _ARITHMETIC_NOISE * (abs(value) + typical_size(value))))
+
+    def _shaken(self, value: Array, reach: Array) -> Array:
+        """No value changes its sign, since a square root or a logarithm may follow, and zeros stay."""
+        steps = self._sign * (2 * self._random.random(value.shape, np.float32) - 1)
+        with np.errstate(all="ignore"):
+            shaken = np.asarray(np.sign(value) * abs(abs(value) + reach * steps), value.dtype)
+        return np.where(np.isfinite(shaken), shaken, value)

@@ -1,0 +1,73 @@
+"""Families of ONNX operators, by what rounding does in them. A model's nodes are judged with these."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any
+
+from gscheck.model.dtypes import Array
+from gscheck.model.node import Attrs
+
+
+class Family:
+    """The operators whose names match a pattern. Use it as `"Relu" in family`."""
+
+    def __init__(self, pattern: str) -> None:
+        self._matches = cache(re.compile(pattern).fullmatch)
+
+    def __contains__(self, op: str) -> bool:
+        return self._matches(op) is not None
+
+
+#: They only move, choose or compare values, so a kernel has nothing to round.
+EXACT = Family(
+    r"Identity|Reshape|Flatten|Squeeze|Unsqueeze|Transpose|Expand|Tile|Concat|Split|Slice|Pad|Trilu|Gather(Elements|ND)?"
+    r"|DepthToSpace|SpaceToDepth|ReverseSequence|Compress|Where|OneHot|Shape|Size|NonZero|Constant(OfShape)?|.*Sequence.*"
+    r"|Abs|Neg|Relu|Clip|(Arg|Reduce)?(Max|Min)|(Global)?MaxPool|TopK|Unique|Equal|(Greater|Less)(OrEqual)?|IsInf|IsNaN"
+    r"|Floor|Ceil|Round|Sign|Hardmax|Cast(Like)?"
+)
+#: They read the shape of their input, and none of its values.
+READS_SHAPE = Family(r"Shape|Size")
+#: Their outputs are floats that change in steps.
+STEPS = Family(r"Floor|Ceil|Round|Sign|Hardmax")
+#: They round a result to the levels of an integer type.
+QUANTISING = Family(r"(Dynamic)?QuantizeLinear|QLinear.*|QGemm")
+#: They stand around another node, and say in which type it is to work.
+CONVERTING = Family(r"(Dynamic)?QuantizeLinear|DequantizeLinear|Cast(Like)?")
+#: Their outputs are not floats, yet depend on float arithmetic inside them.
+DECIDES_BY_ARITHMETIC = Family(r"(Dynamic)?QuantizeLinear|QLinear.*|QGemm|NonMaxSuppression")
+#: Runtimes approximate these with an error that is small beside 1, however small the result is.
+APPROXIMATED = Family(r"Sigmoid|Tanh|Erf|.*Gelu|Softplus|Mish|Swish|[CS]?[Ee]lu|Sin|Cos|Log|LogSoftmax|RNN|GRU|LSTM")
+#: They compare values, and so have no defined result for NaN.
+ORDERING = Family(r"(Arg|Reduce)?(Max|Min)|(Global)?MaxPool|TopK|Hardmax|Unique")
+#: Later opsets replaced them by an operator for which gscheck has a reference.
+RETIRED = Family(r"Upsample")
+
+_RANDOM = Family(r"Random.*|Bernoulli|Multinomial")
+_REDUCING = Family(r"Reduce.*|.*Pool")
+_ALONG_A_ROW = Family(r".*MatMul|Gemm|.*Softmax|.*Normalization|CumSum|RNN|GRU|LSTM|Einsum")
+
+
+def is_random(op: str, inputs: Iterable[Any]) -> bool:
+    if op == "Dropout":
+        _, ratio, training_mode = (*inputs, None, None)[:3]
+        drops_nothing = ratio is not None and not ratio.any()
+        return training_mode is not None and bool(training_mode.any()) and not drops_nothing
+    return op in _RANDOM
+
+
+def has_several_answers(op: str, attrs: Attrs) -> bool:
+    """Whether the specification lets a node give another answer than the onnx package does."""
+    return (op == "TopK" and not attrs.get("sorted", 1)) or (op == "RoiAlign" and attrs.get("mode") == "max")
+
+
+def terms_in_sum(op: str, inputs: Sequence[Any], output: Array) -> int:
+    """About how many terms a kernel adds up for one element of the output."""
+    if op in ("Conv", "ConvTranspose"):
+        return int(inputs[1].size // max(output.shape[1], 1))
+    if op in _REDUCING:
+        return int(inputs[0].size // max(output.size, 1))
+    if op in _ALONG_A_ROW:
+        return math.prod(inputs[0].shape[-1:])
+    return 1

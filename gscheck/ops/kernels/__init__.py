@@ -1,0 +1,24 @@
+"""NumPy kernels for the operators that do most of a model's work, since the onnx package's are too slow for that.
+
+A kernel takes the node's inputs in order, with floats in float64, and its attributes by keyword. It returns one output
+or a tuple of them. Unlike a built-in operator, it checks no rules and has no rounding bound.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from gscheck.ops.kernels import quantised, windows
+
+KERNELS: dict[str, Callable[..., Any]] = {
+    "AveragePool": windows.average_pool,
+    "Conv": windows.conv,
+    "ConvInteger": quantised.conv_integer,
+    "ConvTranspose": windows.conv_transpose,
+    "DequantizeLinear": quantised.dequantise,
+    "DynamicQuantizeLinear": quantised.dynamic_quantise,
+    "MatMulInteger": quantised.matmul_integer,
+    "MaxPool": windows.max_pool,
+    "QLinearConv": quantised.qlinear_conv,
+    "QLinearMatMul": quantised.qlinear_matmul,
+    "QuantizeLinear": quantised.quantise,
+}

@@ -1,0 +1,146 @@
+"""Find the nodes that a runtime gets wrong only together.
+
+A runtime cannot fuse two nodes if the tensor between them is exposed. So this hides some tensors again, and judges each
+tensor that stays exposed on the nearest exposed ones before it. It looks for the fewest hidden tensors with which one
+is wrong. Exposing any of those mends it.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from gscheck.graphs.cutting import Tensors
+from gscheck.graphs.local_kernels import is_float_tensor
+from gscheck.graphs.nodes import GraphNode
+from gscheck.model.case import Case
+from gscheck.model.dtypes import Array
+from gscheck.model.result import FailureKind, Result
+from gscheck.ops.families import CONVERTING
+from gscheck.runner.whole_model import built_in_nodes
+from gscheck.runner.whole_model.tensor_verdict import judge_tensors, result_of_node
+from gscheck.runner.whole_model.trial import Trial
+from gscheck.text import some_of
+
+#: The search needs a few runs for each doubling of the model's size. After this many it keeps what it has.
+_MAX_RUNS = 64
+_EXACT_IN_FLOAT32 = 2**24
+
+
+@dataclass(frozen=True)
+class FusedFailure:
+    nodes: Sequence[GraphNode]  # The last one writes the wrong tensor, and no tensor between them is exposed.
+    hidden: Sequence[str]
+    tensors: Tensors  # Those of the run that shows it.
+    result: Result  # The verdict on the last node's outputs.
+
+    @property
+    def leader(self) -> GraphNode:
+        """The first node that does some of the work."""
+        return min(self.nodes, key=lambda node: (node.is_static, node.op in CONVERTING))
+
+
+class FusionSearch:
+    def __init__(self, trial: Trial, output: str, kept_exposed: Collection[str]) -> None:
+        """It looks at the nodes behind one output. The tensors `kept_exposed` are never hidden."""
+        self._trial = trial
+        self._nodes = trial.model.nodes_behind([output])
+        fixed = {*trial.output_names, *kept_exposed}
+        self.candidates = [
+            name for name in trial.model.producers if name in trial.exposure.tensors and name not in fixed
+        ]
+        self._exposable = [name for name in trial.model.producers if name in trial.exposure.tensors]
+        self._runs = 0
+
+    def run_hiding(self, hidden: Collection[str]) -> Tensors | None:
+        """None if the backend cannot run the model so."""
+        self._runs += 1
+        self._trial.tick("fusions", self._runs, _MAX_RUNS)
+        hidden = set(hidden)
+        exposure = self._trial.expose([name for name in self._exposable if name not in hidden])
+        return exposure.tensors if exposure else None
+
+    def first_failure(self, tensors: Tensors | None) -> FusedFailure | None:
+        """The first wrong tensor of a run, among those that come straight from hidden ones."""
+        if tensors is None:
+            return None
+        trial, model = self._trial, self._trial.model
+        for node in self._nodes:
+            names = [name for name in node.writes if name in tensors]
+            is_after_hidden = any(name in model.producers and name not in tensors for name in node.reads)
+            if not names or not is_after_hidden or node.is_static or trial.is_random(node):
+                continue
+            allowance = trial.allowance(names, tensors)
+            result = judge_tensors(
+                result_of_node(trial, node), allowance, {name: tensors[name] for name in names}
+            ).result
+            is_jump = result.failure is FailureKind.WRONG_SHAPE and any(map(allowance.may_change_shape, names))
+            if result.broken and not is_jump:
+                nodes = model.nodes_behind(names, tensors)
+                hidden = [name for each in nodes for name in each.writes if name not in tensors]
+                return FusedFailure(nodes, hidden, tensors, result)
+        return None
+
+    def narrowed(self, failure: FusedFailure) -> FusedFailure:
+        self._smallest = failure
+        self._needed([], [name for name in failure.hidden if name in self.candidates], is_untried=False)
+        return self._smallest
+
+    def _needed(self, hidden: list[str], others: list[str], *, is_untried: bool) -> list[str]:
+        """The fewest of the `others` that must be hidden as well for a failure, which hiding them all gives.
+
+        This is Junker's QuickXplain. It prefers early tensors, and takes about log2(n) runs for each one that it keeps.
+        """
+        if is_untried and self._fails(hidden):
+            return []
+        if len(others) < 2 or self._runs >= _MAX_RUNS:
+            return others
+        early, late = others[: len(others) // 2], others[len(others) // 2 :]
+        of_late = self._needed(hidden + early, late, is_untried=True)
+        of_early = self._needed(hidden + of_late, early, is_untried=bool(of_late))
+        return of_early + of_late
+
+    def _fails(self, hidden: Sequence[str]) -> bool:
+        failure = self.first_failure(self.run_hiding(hidden))
+        if failure:
+            self._smallest = failure
+        return failure is not None
+
+
+def as_failure_of_leader(trial: Trial, fused: FusedFailure) -> tuple[Result, Case | None]:
+    """The result that takes the place of the first fused node's own, and its case if it can be diagnosed."""
+    leader = fused.leader
+    own = result_of_node(trial, leader)
+    result, case = fused.result.changed(case=own.case, node=own.node, op=own.op, shapes=own.shapes), None
+    if built_in_nodes.is_built_in(leader) and (output := _recovered_output(trial, fused)) is not None:
+        tensors = {**fused.tensors, leader.writes[0]: output}
+        if (case := built_in_nodes.case_of(trial, leader, tensors)).node:
+            as_case = built_in_nodes.judged(trial, leader, case, output, trial.policy)
+            result = as_case if as_case.broken else result
+
+    others = [node for node in fused.nodes if node is not leader and not node.is_static]
+    mending = some_of([f'"{name}"' for name in fused.hidden])
+    result = result.changed(cause=f"wrong only when it is fused with {some_of(others or ['its constants'])}")
+    return result.with_detail(
+        f"each node is right by itself, and exposing {mending} mends it"
+    ), case if result.sample else None
+
+
+def _recovered_output(trial: Trial, fused: FusedFailure) -> Array | None:
+    """The first node's hidden output, if the others only move its elements, as a Concat or a Transpose does.
+
+    The reference shows where each element goes if it is given their numbers, once with each sign.
+    """
+    (name,), (last, *_) = fused.leader.writes, fused.nodes[-1].writes
+    like = trial.exposure.tensors[name]
+    if name in fused.tensors or last not in fused.tensors or like.size >= _EXACT_IN_FLOAT32:
+        return None
+    numbers = np.arange(1, like.size + 1, dtype=np.float32).reshape(like.shape)
+    moved, negated = (trial.reference.run([last], {**fused.tensors, name: each})[last] for each in (numbers, -numbers))
+    if not is_float_tensor(moved) or moved.shape != fused.tensors[last].shape:
+        return None
+    is_from_leader = (moved == -negated) & (moved != 0)
+    found, places = np.unique(moved[is_from_leader], return_index=True)
+    if not np.array_equal(found, numbers.reshape(-1)):
+        return None
+    return np.asarray(fused.tensors[last][is_from_leader][places].reshape(like.shape), like.dtype)

@@ -1,0 +1,214 @@
+"""Judge a model's outputs as the backend gives them with nothing exposed, and find out why a wrong one is wrong."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from gscheck.errors import GscheckError
+from gscheck.graphs.cutting import Tensors
+from gscheck.graphs.nodes import GraphNode
+from gscheck.graphs.reference import OWN_KERNELS
+from gscheck.model.dtypes import Array
+from gscheck.model.observation import Returned
+from gscheck.model.request import NotRun
+from gscheck.model.result import FailureKind, Result, Status
+from gscheck.runner.whole_model.fusion import FusedFailure, FusionSearch
+from gscheck.runner.whole_model.node_verdicts import NodeVerdicts
+from gscheck.runner.whole_model.tensor_verdict import Verdict, judge_tensors, result_of_output
+from gscheck.runner.whole_model.trial import Trial
+from gscheck.runner.whole_model.witnesses import NEITHER, STORED, THE_BACKEND, describe_sides, title_of
+from gscheck.text import plural
+
+
+class OutputVerdicts:
+    """The backend must have returned the outputs."""
+
+    def __init__(self, trial: Trial, nodes: NodeVerdicts) -> None:
+        self._trial = trial
+        self._nodes = nodes
+        self._model = trial.model
+        #: The outputs that are judged.
+        self.actual: Tensors = dict(zip(trial.output_names, trial.shipped.outputs or (), strict=True))
+        #: What the reference starts from.
+        self.known: Tensors = trial.feeds.arrays
+        #: Set if the outputs depend on this node's random draws.
+        self.random_node: GraphNode | None = None
+        trial.tick("outputs", 0, 1)
+        self._expose_random_draws()
+        self.allowance = trial.allowance(trial.output_names, self.known)
+        self.fused: list[FusedFailure] = []
+        self.verdicts = {name: self._judge(name) for name in trial.output_names}
+
+    def _expose_random_draws(self) -> None:
+        """Outputs that depend on random draws can be judged only in a run that shows those draws too."""
+        trial, outputs = self._trial, self._trial.output_names
+        random = list(filter(trial.is_random, self._model.nodes_behind(outputs)))
+        draws = [name for node in random for name in node.writes]
+        exposure = trial.expose(draws) if random and trial.runs_graphs else None
+        if exposure is None:
+            return
+        self.known = {name: exposure.tensors[name] for name in (*trial.feeds.arrays, *draws)}
+        with_these, with_others = (trial.reference.run(outputs, known) for known in (self.known, trial.feeds.arrays))
+        if not all(np.array_equal(with_these[name], with_others[name]) for name in outputs):
+            self.actual = {name: exposure.tensors[name] for name in outputs}
+            self.random_node = random[0]
+
+    # What is expected
+
+    @cached_property
+    def _given(self) -> dict[str, tuple[str, Array]]:
+        """For each output whose expected values are not the reference's, their source and those values."""
+        trial, stored = self._trial, self._trial.feeds.outputs
+        if self.random_node:
+            return {}  # Any other run had other draws.
+        given = {name: (STORED, values) for name, values in stored.items()}
+        if trial.against is None or len(stored) == len(trial.output_names):
+            return given
+        label, outcome = trial.against.backend.label, trial.shipped_on(trial.against).outcome
+        if not isinstance(outcome, Returned):
+            reason = outcome.reason if isinstance(outcome, NotRun) else outcome.message
+            raise GscheckError(f"--against {label} does not run {self._model.label}: {reason}")
+        return {name: (label, values) for name, values in zip(trial.output_names, outcome.outputs, strict=True)} | given
+
+    def _is_like_reference(self, name: str, values: Array) -> bool:
+        has_reference = isinstance(self.allowance.values[name], np.ndarray)
+        return has_reference and self.allowance.accepts(name, values, self.allowance.expected(name))
+
+    # One output
+
+    def _judge(self, name: str) -> Verdict:
+        source, given = self._given.get(name, (OWN_KERNELS, None))
+        blank = result_of_output(self._trial, name).changed(oracle=source, seconds=self._trial.shipped.seconds)
+        expected = None if given is None else {name: given}
+        verdict = judge_tensors(blank, self.allowance, {name: self.actual[name]}, expected)
+
+        result, behind = verdict.result, self._model.nodes_behind([name], self.known)
+        if result.broken:
+            result = self._investigated(name, result, blank, behind)
+        if not result.broken:
+            result = self._unless_nan(name, self._unless_self_judged(result, behind), behind)
+        return Verdict(result, verdict.criteria)
+
+    def _unless_self_judged(self, result: Result, behind: Sequence[GraphNode]) -> Result:
+        for node, oracle in self._trial.reference.oracles_of(behind).items():
+            if result.judged and result.oracle == OWN_KERNELS and not oracle.is_independent:
+                reason = (
+                    f"only {oracle.name} can compute {node}, and it is under test; give --against or stored outputs"
+                )
+                return result.changed(status=Status.UNVERIFIED, message=reason)
+        return result
+
+    def _unless_nan(self, name: str, result: Result, behind: Sequence[GraphNode]) -> Result:
+        """Only a stored output can say that a NaN is wanted, and even that cannot make a check of all NaN mean much."""
+        is_nan = np.isnan(self.actual[name])
+        if not is_nan.any() or (result.oracle == STORED and not is_nan.all()):
+            return result
+        count = int(is_nan.sum())
+        message = f"NaN in {count:,} of {plural(is_nan.size, 'element')}"
+        tensors = self._trial.exposure.tensors
+        makers = (node for node in behind for each in node.writes if each in tensors and np.isnan(tensors[each]).any())
+        if first := next(makers, None):
+            message += f", which begins at {first}"
+        if result.judged:
+            message += f"; {title_of(result.oracle)} has it too, so suspect the model or its inputs"
+        if self._trial.feeds.is_drawn:
+            return result.changed(status=Status.UNVERIFIED, message=f"{message}; give --feeds")
+        result = result.changed(status=Status.FAIL, failure=FailureKind.WRONG_VALUES, cause="NaN", message=message)
+        return result.changed(elements=is_nan.size, wrong=count, nonfinite=count)
+
+    # An output that is further off than the noisy runs explain
+
+    def _investigated(self, name: str, failure: Result, blank: Result, behind: Sequence[GraphNode]) -> Result:
+        nodes = self._nodes
+        if any(map(self._trial.is_random, behind)):
+            return blank.changed(message="it depends on random draws that the backend does not show")
+        if wrong := nodes.wrong(behind):
+            leader = nodes.results[wrong[0]]
+            return failure.changed(follows=leader.follows or leader.case, narrower=leader.narrower)
+        if disputed := next((node for node in behind if node in nodes.disputed), None):
+            failure = failure.changed(cause=f"the witnesses split at {disputed}")
+            return failure.with_detail(f"{disputed}: {nodes.results[disputed].message}")
+
+        # A jump can excuse the backend only if the expected values are right for the model in the first place.
+        may_pass = name not in self._given or self._is_like_reference(name, self._given[name][1])
+        if not may_pass and self._is_like_reference(name, self.actual[name]):
+            cause = f"differs from {title_of(failure.oracle)}, and the witnesses split"
+            return self._with_sides(name, failure.changed(cause=cause))
+
+        passed = blank.changed(status=Status.PASS, elements=self.actual[name].size, precision=failure.precision)
+        if doubtful := next((node for node in behind if node in nodes.doubtful), None):
+            passed = blank.changed(message=f"it differs, but so does {doubtful}, which could not be judged")
+        if name in self._trial.exposure.tensors and nodes.results:
+            if may_pass and self._follows(name, self._trial.exposure.tensors, behind):
+                return passed
+            if found := self._searched(name, failure, passed if may_pass else None, behind):
+                return found
+        if may_pass and self.allowance.may_change_shape(name):
+            return blank.changed(message="it differs, but rounding alone can change even its shape")
+        return self._with_sides(name, failure)
+
+    def _follows(self, name: str, tensors: Tensors, behind: Sequence[GraphNode]) -> bool:
+        """Whether the output is that of another run of the backend, but for rounding that takes the same jumps.
+
+        If each step of that run is right, then so is the output, however far the jumps have taken it.
+        """
+        actual, other = self.actual[name], tensors[name]
+        if np.array_equal(actual, other) and actual.dtype == other.dtype:
+            return True
+        taken = {each: tensors[each] for each in self._trial.reference.jumps_in(behind) if each in tensors}
+        allowance = self._trial.allowance([name], {**self.known, **taken}) if taken else self.allowance
+        return allowance.accepts(name, actual, other)
+
+    def _searched(
+        self, name: str, failure: Result, passed: Result | None, behind: Sequence[GraphNode]
+    ) -> Result | None:
+        """Either nodes are wrong when they are fused, or the shipped run has taken other jumps than the exposed one.
+
+        Exposing only the tensors around those jumps tells the two apart, as it prevents hardly any fusion.
+        """
+        found = next((each for each in self.fused if each.nodes[-1] in behind), None)
+        if found is None:
+            search = FusionSearch(self._trial, name, self.known)
+            choices = self._trial.reference.choices_in(behind).values()
+            around_choices = {each for node in choices for each in (*node.data, *node.writes)}
+            tensors = search.run_hiding([each for each in search.candidates if each not in around_choices])
+            found = search.first_failure(tensors)
+            if found is None and around_choices:
+                if passed and tensors and self._follows(name, tensors, behind):
+                    return passed
+                found = search.first_failure(search.run_hiding(search.candidates))
+            if found is None:
+                return None
+            found = search.narrowed(found)
+            self.fused.append(found)
+        return failure.changed(follows=self._trial.feeds.case_name(found.leader.name))
+
+    @cached_property
+    def _answers_of_witnesses(self) -> dict[str, Tensors]:
+        trial, answers = self._trial, dict[str, Tensors]()
+        for witness in trial.witnesses:
+            call = trial.shipped.call
+            outputs = witness.ask(call) if call and witness.is_independent and not self.random_node else None
+            if outputs is not None and len(outputs) == len(trial.output_names):
+                answers[witness.name] = dict(zip(trial.output_names, outputs, strict=True))
+        return answers
+
+    def _with_sides(self, name: str, failure: Result) -> Result:
+        """Say whom each of the other witnesses agrees with."""
+        answers = {witness: outputs[name] for witness, outputs in self._answers_of_witnesses.items()}
+        if isinstance(self.allowance.values[name], np.ndarray):
+            answers = {OWN_KERNELS: self.allowance.expected(name), **answers}
+        source, expected = self._given.get(name) or (OWN_KERNELS, answers[OWN_KERNELS])
+        answers.pop(source, None)
+
+        parties = {title_of(source): expected, THE_BACKEND: self.actual[name]}
+        sides = {}
+        for witness, answer in answers.items():
+            agreeing = (party for party, values in parties.items() if self.allowance.accepts(name, answer, values))
+            sides[title_of(witness)] = next(agreeing, NEITHER)
+        if sides:
+            failure = failure.with_detail(describe_sides(sides))
+        if name in self._trial.exposure.tensors and self._nodes.results:
+            failure = failure.with_detail("no node was found to be wrong, by itself or fused with others")
+        return failure
