@@ -164,7 +164,9 @@ class Allowance:
                 return criterion
         # After a jump in the middle of a model, no number of runs finds every element that may move. So the backend
         # may surprise as often as the noisy runs still do.
-        return widest if self._has_hidden_jump(name) else criterion
+        if self._has_hidden_jump(name):
+            allowed[misses] = allowed.max()
+        return replace(plain, expectation=estimate.with_spread(allowed))
 
     def may_change_shape(self, name: str) -> bool:
         """Whether rounding can give the tensor another shape, as it can the boxes that a detector keeps."""

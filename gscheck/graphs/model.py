@@ -2,7 +2,7 @@
 
 import shutil
 import tempfile
-from collections.abc import Collection, Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
@@ -128,9 +128,6 @@ class Model:
                     found.add(producer)
                     waiting.append(producer)
         return sorted(found, key=lambda node: node.position)
-
-    def readers_of(self, names: Collection[str]) -> list[GraphNode]:
-        return [node for node in self.nodes if any(name in names for name in node.reads)]
 
 
 def _described_values(graph: Any) -> Iterator[Any]:

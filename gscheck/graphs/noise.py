@@ -6,7 +6,7 @@ take each jump that rounding can cause, such as that of an ArgMax between two va
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -16,13 +16,14 @@ from gscheck.graphs.nodes import GraphNode
 from gscheck.graphs.reference import Rounding
 from gscheck.model.dtypes import PRECISION, Array, Precision
 from gscheck.ops.families import APPROXIMATED, CONVERTING, DECIDES_BY_ARITHMETIC, EXACT, terms_in_sum
+from gscheck.ops.kernels.quantised import Levels
 
 NARROW_TYPES = ("bfloat16", "float16")  # The coarser comes first.
 
 #: The noise of float32 arithmetic, as a share of a value. It covers sums of a few thousand terms, and approximations.
 _ARITHMETIC_NOISE = 64 * PRECISION["float32"].unit
-#: The noise of holding a value in 16 bits, in roundings to that type.
-_NARROW_ROUNDINGS = 4
+#: The noise of one rounding, such as that to 16 bits, as a multiple of the most that it can be.
+_ROUNDINGS = 4
 #: Attention masks are this large or larger, and say nothing about the size of the values beside them.
 _MASK_SIZE = 1e3
 _SAMPLED_ELEMENTS = 4099
@@ -63,7 +64,7 @@ def typical_size(values: Array) -> float:
 
 
 def narrowing_noise(values: Array, precision: Precision) -> Array:
-    return np.asarray(_NARROW_ROUNDINGS * precision.unit * (abs(values) + precision.smallest_normal))
+    return np.asarray(_ROUNDINGS * precision.unit * (abs(values) + precision.smallest_normal))
 
 
 def _is_whole(value: Value) -> bool:
@@ -92,34 +93,44 @@ class Noise(Rounding):
     def before(self, node: GraphNode, inputs: Values) -> Values:
         """Where large terms cancel, a result inherits their errors. Those act like small changes of the inputs."""
         if node.op in DECIDES_BY_ARITHMETIC:
-            return {name: self._shaken_unless_short(value) for name, value in inputs.items()}
-        if node.op in EXACT or all(map(_is_whole, inputs.values())):
+            shake, names = self._shaken_unless_short, node.reads
+        elif node.op not in EXACT and not all(map(_is_whole, inputs.values())):
+            shake, names = self._shaken, node.data
+        else:
             return inputs
-        floats = {name: inputs[name] for name in node.data if is_float_tensor(inputs[name])}
-        return {**inputs, **{name: self._shaken(x, _ARITHMETIC_NOISE * abs(x)) for name, x in floats.items()}}
+        floats = {name: inputs[name] for name in names if is_float_tensor(inputs[name])}
+        return {**inputs, **{name: shake(x, _ARITHMETIC_NOISE * abs(x)) for name, x in floats.items()}}
 
     def after(self, node: GraphNode, name: str, value: Array, inputs: Values) -> Array:
         precision = self._types.narrow_precision(name)
-        is_exact = node.op in EXACT and not (precision and node.op in CONVERTING)
+        # A conversion to float32 rounds at most once, which is nothing beside the noise of the node that reads it.
+        is_exact = not precision if node.op in CONVERTING else node.op in EXACT
         if is_exact or _is_whole(value) or self._is_shape(name, value):
             return value
         reach = self._types.arithmetic_noise(node, inputs, value) * (abs(value) + (node.op in APPROXIMATED))
         return self._shaken(value, reach + narrowing_noise(value, precision) if precision else reach)
 
+    def quantised(self, node: GraphNode, levels: Levels) -> Array:
+        """A runtime may add the zero point before it rounds, and that sum has an error of its own."""
+        reach = _ROUNDINGS * PRECISION["float32"].unit * (levels.limits.max - levels.limits.min)
+        return replace(levels, steps=self._shaken_unless_short(levels.steps, reach)).rounded()
+
     def _is_shape(self, name: str, value: Array) -> bool:
         return value.size <= _MAX_SHAPE_LENGTH and self._model.is_static(name)
 
-    def _shaken_unless_short(self, value: Value) -> Value:
+    def _shaken_unless_short(self, value: Array, reach: Array | float) -> Array:
         """Arithmetic on numbers of a few bits is exact, so a tie between two levels has one right answer there."""
-        if not is_float_tensor(value):
-            return value
         with np.errstate(all="ignore"):
-            is_short = value == value.astype(np.float16)
-        return self._shaken(value, np.where(is_short, 0, _ARITHMETIC_NOISE * (abs(value) + typical_size(value))))
+            return self._shaken(value, np.where(value == value.astype(np.float16), 0, reach))
 
-    def _shaken(self, value: Array, reach: Array) -> Array:
+    def _shaken(self, value: Array, reach: Array | float) -> Array:
         """No value changes its sign, since a square root or a logarithm may follow, and zeros stay."""
-        steps = self._sign * (2 * self._random.random(value.shape, np.float32) - 1)
-        with np.errstate(all="ignore"):
-            shaken = np.asarray(np.sign(value) * abs(abs(value) + reach * steps), value.dtype)
-        return np.where(np.isfinite(shaken), shaken, value)
+        shaken = self._random.random(value.shape, np.float32).astype(value.dtype, copy=False)
+        with np.errstate(all="ignore"):  # This is much of a noisy run's time, so it works in place.
+            shaken -= 0.5
+            shaken *= 2 * self._sign
+            shaken *= reach
+            shaken += abs(value)
+            np.copysign(shaken, value, out=shaken)
+        np.copyto(shaken, value, where=(value == 0) | ~np.isfinite(shaken))
+        return shaken

@@ -57,8 +57,10 @@ def is_random(op: str, inputs: Iterable[Any]) -> bool:
     return op in _RANDOM
 
 
-def has_several_answers(op: str, attrs: Attrs) -> bool:
-    """Whether the specification lets a node give another answer than the onnx package does."""
+def has_several_answers(op: str, attrs: Attrs, data: Sequence[Array]) -> bool:
+    """Whether the specification lets a node give another answer than its oracle does."""
+    if op == "DynamicQuantizeLinear":
+        return not any(array.any() for array in data)  # Its formulas then divide 0 by 0.
     return (op == "TopK" and not attrs.get("sorted", 1)) or (op == "RoiAlign" and attrs.get("mode") == "max")
 
 

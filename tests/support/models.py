@@ -26,15 +26,13 @@ def model(graph, opset=20, functions="", **initializers):
     return parsed
 
 
-def deep_model(*, warps, channels, size):
-    """1x1 convolutions in turn with warps. The weights take `4 * warps * channels**2` bytes."""
+def deep_model(*, blocks, channels, size):
+    """A 3x3 convolution and a Tanh, over and over. The bias keeps the values from dying away."""
     rng = np.random.default_rng(0)
     image = f"float[1, {channels}, {size}, {size}]"
-    lines = [
-        f"mixed{n} = Conv(x{n}, weights{n})\n[warp{n}] x{n + 1} = GridSample(mixed{n}, grid)" for n in range(warps)
-    ]
-    weights = {
-        f"weights{n}": rng.standard_normal((channels, channels, 1, 1), np.float32) / channels**0.5 for n in range(warps)
-    }
+    lines = [f"y{n} = Conv <pads = [1, 1, 1, 1]> (x{n}, weights{n}, bias)\nx{n + 1} = Tanh(y{n})" for n in range(blocks)]
+    shape, scale = (channels, channels, 3, 3), (9 * channels) ** -0.5
+    weights = {f"weights{n}": scale * rng.standard_normal(shape, np.float32) for n in range(blocks)}
     body = "\n".join(lines)
-    return model(f"({image} x0, float[1, {size}, {size}, 2] grid) => ({image} x{warps}) {{ {body} }}", **weights)
+    bias = rng.standard_normal(channels, np.float32)
+    return model(f"({image} x0) => ({image} x{blocks}) {{ {body} }}", bias=bias, **weights)

@@ -1,7 +1,8 @@
 """issue.md: a few lines about a failing call, to paste into the issue tracker of the runtime."""
 
 import platform
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +19,10 @@ from gscheck.model.node import ONNX_DOMAIN
 from gscheck.report.formatting import describe_backend
 from gscheck.report.markdown import code_block, escape
 from gscheck.report.reproducer.runtime import SAVED_OUTPUTS, template_name
-from gscheck.text import all_of, format_columns, plural, printable, shorten
+from gscheck.text import all_of, format_columns, printable, shorten
 
 _MAX_VALUES = 64
-_MAX_NODES = 10
+_MAX_ROWS_OF_A_KIND = 10
 _MAX_SUMMARY_LENGTH = 100
 
 _Row = tuple[str, str]
@@ -30,7 +31,7 @@ _Row = tuple[str, str]
 def render_issue(failing: FailingCall, model: bytes | Path) -> str:
     result = failing.result
     title = f"{failing.call.op} on {describe_backend(failing.observation.backend.info)}: {result.failure}"
-    rows = [*_environment(failing), *_graph(model), *_tensors(failing)]
+    rows = _abridged([*_environment(failing), *_graph(model), *_tensors(failing)])
     table = format_columns([(printable(heading), text) for heading, text in rows])
     blocks = [
         f"### {escape(title)}",
@@ -40,6 +41,15 @@ def render_issue(failing: FailingCall, model: bytes | Path) -> str:
         f"Found by gscheck {gscheck.__version__}.",
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+def _abridged(rows: Iterable[_Row]) -> Iterator[_Row]:
+    """A graph may have any number of nodes, inputs and outputs."""
+    for _, group in groupby(rows, key=lambda row: row[0]):
+        alike = list(group)
+        yield from alike[:_MAX_ROWS_OF_A_KIND]
+        if len(alike) > _MAX_ROWS_OF_A_KIND:
+            yield "", f"... and {len(alike) - _MAX_ROWS_OF_A_KIND:,} more"
 
 
 def _diagnosis(failing: FailingCall) -> Iterator[str]:
@@ -68,11 +78,9 @@ def _graph(source: bytes | Path) -> Iterator[_Row]:
         return
     model = messages().ModelProto.FromString(source)
     yield "opset", ", ".join(f"{entry.domain or ONNX_DOMAIN} {entry.version}" for entry in model.opset_import)
-    for node in model.graph.node[:_MAX_NODES]:
+    for node in model.graph.node:
         arguments = [name or '""' for name in node.input] + [_attribute(each) for each in node.attribute]
         yield "node", f"{', '.join(node.output)} = {node.op_type}({', '.join(arguments)})"
-    if len(model.graph.node) > _MAX_NODES:
-        yield "", f"... and {plural(len(model.graph.node) - _MAX_NODES, 'more node')}"
 
 
 def _attribute(attribute: Any) -> str:

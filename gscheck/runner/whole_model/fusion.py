@@ -18,12 +18,11 @@ from gscheck.model.dtypes import Array
 from gscheck.model.result import FailureKind, Result
 from gscheck.ops.families import CONVERTING
 from gscheck.runner.whole_model import built_in_nodes
+from gscheck.runner.whole_model.bisection import MAX_ATTEMPTS, smallest_failure_among
 from gscheck.runner.whole_model.tensor_verdict import judge_tensors, result_of_node
 from gscheck.runner.whole_model.trial import Trial
 from gscheck.text import some_of
 
-#: The search needs a few runs for each doubling of the model's size. After this many it keeps what it has.
-_MAX_RUNS = 64
 _EXACT_IN_FLOAT32 = 2**24
 
 
@@ -55,7 +54,7 @@ class FusionSearch:
     def run_hiding(self, hidden: Collection[str]) -> Tensors | None:
         """None if the backend cannot run the model so."""
         self._runs += 1
-        self._trial.tick("fusions", self._runs, _MAX_RUNS)
+        self._trial.tick("fusions", self._runs, MAX_ATTEMPTS)
         hidden = set(hidden)
         exposure = self._trial.expose([name for name in self._exposable if name not in hidden])
         return exposure.tensors if exposure else None
@@ -65,12 +64,15 @@ class FusionSearch:
         if tensors is None:
             return None
         trial, model = self._trial, self._trial.model
-        for node in self._nodes:
-            names = [name for name in node.writes if name in tensors]
-            is_after_hidden = any(name in model.producers and name not in tensors for name in node.reads)
-            if not names or not is_after_hidden or node.is_static or trial.is_random(node):
+        hidden_names = model.producers.keys() - tensors.keys()
+        readers = [node for node in self._nodes if node.data and not hidden_names.isdisjoint(node.reads)]
+        exposed = {
+            node: [name for name in node.writes if name in tensors] for node in readers if not trial.is_random(node)
+        }
+        allowance = trial.allowance([name for names in exposed.values() for name in names], tensors)
+        for node, names in exposed.items():
+            if not names:
                 continue
-            allowance = trial.allowance(names, tensors)
             result = judge_tensors(
                 result_of_node(trial, node), allowance, {name: tensors[name] for name in names}
             ).result
@@ -82,29 +84,8 @@ class FusionSearch:
         return None
 
     def narrowed(self, failure: FusedFailure) -> FusedFailure:
-        self._smallest = failure
-        self._needed([], [name for name in failure.hidden if name in self.candidates], is_untried=False)
-        return self._smallest
-
-    def _needed(self, hidden: list[str], others: list[str], *, is_untried: bool) -> list[str]:
-        """The fewest of the `others` that must be hidden as well for a failure, which hiding them all gives.
-
-        This is Junker's QuickXplain. It prefers early tensors, and takes about log2(n) runs for each one that it keeps.
-        """
-        if is_untried and self._fails(hidden):
-            return []
-        if len(others) < 2 or self._runs >= _MAX_RUNS:
-            return others
-        early, late = others[: len(others) // 2], others[len(others) // 2 :]
-        of_late = self._needed(hidden + early, late, is_untried=True)
-        of_early = self._needed(hidden + of_late, early, is_untried=bool(of_late))
-        return of_early + of_late
-
-    def _fails(self, hidden: Sequence[str]) -> bool:
-        failure = self.first_failure(self.run_hiding(hidden))
-        if failure:
-            self._smallest = failure
-        return failure is not None
+        hidden = [name for name in failure.hidden if name in self.candidates]
+        return smallest_failure_among(hidden, lambda chosen: self.first_failure(self.run_hiding(chosen)), failure)
 
 
 def as_failure_of_leader(trial: Trial, fused: FusedFailure) -> tuple[Result, Case | None]:

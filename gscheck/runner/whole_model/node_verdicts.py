@@ -24,6 +24,7 @@ from gscheck.runner.whole_model.witnesses import describe_sides, title_of
 from gscheck.text import some_of
 
 _RANDOM = "its outputs are random"
+_WRONG_IF_EXPOSED = "it is wrong with its inputs exposed, but right alone, and within rounding if they are hidden"
 _NOT_NUMBERS = "its output is not a tensor of numbers"
 
 
@@ -49,6 +50,7 @@ class NodeVerdicts:
         if self.wrong():
             self._ask_witnesses()
             self._run_alone()
+            self._clear_effects_of_exposure()
             self._join_like_failures()
 
     def wrong(self, nodes: Sequence[GraphNode] | None = None) -> list[GraphNode]:
@@ -130,7 +132,7 @@ class NodeVerdicts:
 
     def _excuse(self, node: GraphNode, failure: Result, allowance: Allowance) -> str:
         """Why a node that differs from its oracle may be right all the same. Empty if it cannot be."""
-        if has_several_answers(node.op, node.attrs):
+        if has_several_answers(node.op, node.attrs, self._inputs(node)):
             return "the specification allows more than one answer"
         if failure.failure is FailureKind.WRONG_SHAPE and any(map(allowance.may_change_shape, allowance.values)):
             return "rounding alone can change even its shape"
@@ -164,10 +166,25 @@ class NodeVerdicts:
             del self._allowances[node]
 
     def _run_alone(self) -> None:
-        """A finding shows the first wrong node of its operator, so only those are run."""
-        firsts = {node.op: node for node in reversed(self._allowances)}.values()
-        for node, passes in self._passes_alone({node: self._allowances[node] for node in firsts}).items():
+        for node, passes in self._passes_alone(self._allowances).items():
             self.results[node] = self.results[node].with_detail(PASSES_ALONE if passes else FAILS_ALONE)
+
+    def _clear_effects_of_exposure(self) -> None:
+        """Exposing a node's inputs can lead a runtime astray, and the model that ships has no such bug.
+
+        So a wrong node that passes alone gets one more run, in which only the outputs of such nodes are exposed.
+        """
+        suspects = [node for node in self.wrong() if PASSES_ALONE in self.results[node].details]
+        names = [name for node in suspects for name in node.writes if name in self._tensors]
+        exposure = self._trial.expose(names) if suspects else None
+        if exposure is None:
+            return
+        allowance = self._trial.allowance(names, exposure.tensors)
+        for node in suspects:
+            actual = {name: exposure.tensors[name] for name in node.writes if name in names}
+            if judge_tensors(result_of_node(self._trial, node), allowance, actual).result.status is Status.PASS:
+                self.results[node] = self._unverified(node, _WRONG_IF_EXPOSED).with_detail(self.results[node].message)
+                self.doubtful.add(node)
 
     def _join_like_failures(self) -> None:
         """A finding holds the wrong nodes of one operator. These two kinds of bug go through many operators."""

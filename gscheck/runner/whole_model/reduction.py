@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,10 +18,13 @@ from gscheck.model.result import Result, Status
 from gscheck.model.run import Finding
 from gscheck.runner.options import RunOptions
 from gscheck.runner.smallest_failure import smallest_failing_call
+from gscheck.runner.whole_model.bisection import smallest_failure_among
 from gscheck.runner.whole_model.tensor_verdict import judge_tensors
 from gscheck.runner.whole_model.trial import Trial
 from gscheck.runner.whole_model.trial_results import TrialResults
 
+#: A failure seldom needs nodes that are far away, so this many of the nearest ones are tried before all of them.
+_NEIGHBOURHOODS = (0, 8, 64)
 _MAX_ATTEMPTS_TO_SHRINK = 100
 
 
@@ -35,73 +39,69 @@ def smallest_failure(trial: Trial, finding: Finding, options: RunOptions) -> Fai
     case = judged.cases.get(result.case)
     if case and (failing := smallest_failing_call(case, finding, trial.executor, options, trial.oracle.answer)):
         return failing
-    reducer = _Reducer(trial, result)
-    smaller = None
+    tensors = trial.exposure.tensors
     if fused := judged.fused.get(result.case):
-        smaller = reducer.around(fused.nodes, fused.tensors)
-    elif result.node:
+        return _Reducer(trial, result, fused.tensors).around(fused.nodes)
+    if result.node:
         (node,) = (node for node in trial.model.nodes if node.name == result.node)
-        smaller = reducer.around(trial.model.nodes_behind(node.writes, trial.exposure.tensors), trial.exposure.tensors)
-    elif trial.runs_graphs and result.status is Status.ERROR:
-        smaller = reducer.by_halving()
-    if smaller or result.node:
-        return smaller
-    return FailingCall(trial.shipped, judged.output_criteria, result)
+        return _Reducer(trial, result, tensors).around(trial.model.nodes_behind(node.writes, tensors))
+    does_not_run = trial.runs_graphs and result.status is Status.ERROR
+    smaller = _Reducer(trial, result, _by_the_reference(trial)).around([]) if does_not_run else None
+    return smaller or FailingCall(trial.shipped, judged.output_criteria, result)
+
+
+def _by_the_reference(trial: Trial) -> Tensors:
+    allowance = trial.allowance(cutting.exposable_tensors(trial.model), trial.feeds.arrays)
+    computed = (name for name, value in allowance.values.items() if isinstance(value, np.ndarray))
+    return {**{name: allowance.expected(name) for name in computed}, **trial.feeds.arrays}
+
+
+class _Part(NamedTuple):
+    """Some of the model's nodes, as a graph of their own."""
+
+    nodes: Sequence[GraphNode]
+    inputs: Tensors  # What they read from other nodes and from the feeds. It may replace constants too.
+    failing: FailingCall
 
 
 class _Reducer:
-    def __init__(self, trial: Trial, result: Result) -> None:
+    def __init__(self, trial: Trial, result: Result, tensors: Tensors) -> None:
+        """`tensors` are those of a run in which `result` failed. A part takes its inputs from them."""
         self._trial = trial
         self._model = trial.model
         self._result = result
+        self._tensors = tensors
 
-    def around(self, nodes: Sequence[GraphNode], tensors: Tensors) -> FailingCall | None:
-        """Try the nodes alone, then with their neighbours, and then in the whole model."""
-        wrong = [name for name in nodes[-1].writes if name in tensors]
-        producers = (self._model.producers.get(name) for node in nodes for name in node.data)
-        neighbours = {*nodes, *filter(None, producers), *self._model.readers_of(wrong)}
-        for group in (nodes, sorted(neighbours, key=lambda node: node.position), self._model.nodes):
-            # What was exposed stays so, because hiding it could let the runtime fuse other nodes.
-            outputs = wrong if group is nodes else [name for node in group for name in node.writes if name in tensors]
-            inputs = self._inputs_of(group, tensors)
-            if inputs is not None and (failing := self._failure(group, inputs, outputs, tensors)):
-                return failing if group is self._model.nodes else self._shrunk(failing, group, inputs, outputs, tensors)
+    def around(self, core: Sequence[GraphNode]) -> FailingCall | None:
+        """The `core` with as few other nodes as the failure needs. None if even the whole model does not fail."""
+        others = sorted(
+            set(self._model.nodes).difference(core),
+            key=lambda node: min((abs(node.position - each.position) for each in core), default=node.position),
+        )
+
+        def attempt(chosen: Sequence[GraphNode]) -> _Part | None:
+            return self._failing_part(sorted([*core, *chosen], key=lambda node: node.position))
+
+        for count in dict.fromkeys(min(count, len(others)) for count in (*_NEIGHBOURHOODS, len(others))):
+            if part := attempt(others[:count]):
+                return self._with_small_tensors(smallest_failure_among(others[:count], attempt, part)).failing
         return None
 
-    def by_halving(self) -> FailingCall | None:
-        """For a model that does not run. Each half of it is given the tensors that the reference computes."""
-        allowance = self._trial.allowance(cutting.exposable_tensors(self._model), self._trial.feeds.arrays)
-        computed = (name for name, value in allowance.values.items() if isinstance(value, np.ndarray))
-        tensors = {**{name: allowance.expected(name) for name in computed}, **self._trial.feeds.arrays}
-        smallest, nodes = None, self._model.nodes
-        while len(nodes) > 1:
-            for half in (nodes[: len(nodes) // 2], nodes[len(nodes) // 2 :]):
-                read = {name for node in half for name in node.reads}
-                outputs = [name for node in half for name in node.writes if name in tensors and name not in read]
-                inputs = self._inputs_of(half, tensors)
-                if inputs is not None and outputs and (failing := self._failure(half, inputs, outputs, tensors)):
-                    smallest, nodes = failing, half
-                    break
-            else:
-                break
-        return smallest
-
-    def _inputs_of(self, nodes: Sequence[GraphNode], tensors: Tensors) -> Tensors | None:
-        """What the nodes read from elsewhere, besides constants. None if some of that is not known."""
+    def _failing_part(self, nodes: Sequence[GraphNode]) -> _Part | None:
         written = {name for node in nodes for name in node.writes}
         names = [name for node in nodes for name in node.reads if name not in written]
-        if all(name in tensors or name in self._model.initializers for name in names):
-            return {name: tensors[name] for name in names if name in tensors}
-        return None
-
-    def _failure(
-        self, nodes: Sequence[GraphNode], inputs: Tensors, outputs: Sequence[str], like: Tensors
-    ) -> FailingCall | None:
-        """Run the nodes as a graph of their own. None unless it fails in the way that the model did."""
-        call = cutting.part_of(self._model, nodes, {**{name: like[name] for name in outputs}, **inputs}, outputs)
-        allowance = self._trial.allowance(outputs, inputs)
-        if is_too_large(call) or not all(isinstance(value, np.ndarray) for value in allowance.values.values()):
+        if not all(name in self._tensors or name in self._model.initializers for name in names):
             return None
+        return self._failure(nodes, {name: self._tensors[name] for name in names if name in self._tensors})
+
+    def _failure(self, nodes: Sequence[GraphNode], inputs: Tensors) -> _Part | None:
+        """None unless the nodes fail in the way that the model did."""
+        # What was exposed stays so, because hiding it could let the runtime fuse other nodes.
+        outputs = {name: self._tensors[name] for node in nodes for name in node.writes if name in self._tensors}
+        allowance = self._trial.allowance(list(outputs), inputs)
+        if not outputs or not all(isinstance(value, np.ndarray) for value in allowance.values.values()):
+            return None
+        call = cutting.part_of(self._model, nodes, {**outputs, **inputs}, list(outputs))
         observation = self._trial.observe(call)
         outcome = observation.outcome
         blank = self._result.changed(failure=None, wrong=0, deviation=0.0, nonfinite=0, relative=0.0)
@@ -111,26 +111,22 @@ class _Reducer:
         else:
             result = without_outputs(blank, outcome)
             criteria = tuple(allowance.plain_criterion(name, allowance.expected(name)) for name in outputs)
-        if (result.failure, result.cause) != (self._result.failure, self._result.cause):
+        if (result.failure, result.cause) != (self._result.failure, self._result.cause) or is_too_large(call):
             return None
-        standalone = replace(
-            call, graph=serialise(call), graph_bytes=0, outputs=tuple(criterion.output for criterion in criteria)
-        )
-        return FailingCall(replace(observation, call=standalone), criteria, result)
+        standalone = replace(call, graph=serialise(call), outputs=tuple(criterion.output for criterion in criteria))
+        return _Part(nodes, inputs, FailingCall(replace(observation, call=standalone), criteria, result))
 
-    def _shrunk(
-        self, failing: FailingCall, nodes: Sequence[GraphNode], inputs: Tensors, outputs: Sequence[str], like: Tensors
-    ) -> FailingCall:
+    def _with_small_tensors(self, part: _Part) -> _Part:
         """Take the first smaller inputs that still fail, and go on from there. Weights are cut down too."""
-        constants = (name for node in nodes for name in node.reads if name in self._model.initializers)
-        candidates = self._halvings({**{name: self._model.constant(name) for name in constants}, **inputs})
+        constants = (name for node in part.nodes for name in node.reads if name in self._model.initializers)
+        candidates = self._halvings({**{name: self._model.constant(name) for name in constants}, **part.inputs})
         for _ in range(_MAX_ATTEMPTS_TO_SHRINK):
-            smaller = next(candidates, None)
-            if smaller is None:
+            inputs = next(candidates, None)
+            if inputs is None:
                 break
-            if found := self._failure(nodes, smaller, outputs, like):
-                failing, candidates = found, self._halvings(smaller)
-        return failing
+            if smaller := self._failure(part.nodes, inputs):
+                part, candidates = smaller, self._halvings(inputs)
+        return part
 
     def _halvings(self, inputs: Tensors) -> Iterator[Tensors]:
         """Sizes often have to match. So one axis is halved in all the data, or one size in all the tensors."""
