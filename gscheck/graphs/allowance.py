@@ -21,7 +21,7 @@ from gscheck.model.dtypes import PRECISION, Array, name_of, numpy_dtype, round_t
 from gscheck.model.policy import Policy, ToleranceMode
 from gscheck.model.tensor import Output
 from gscheck.ops.expectation import AcceptedRange, Expectation
-from gscheck.ops.families import APPROXIMATED
+from gscheck.ops.families import size_behind_errors
 
 _MARGIN = 2
 _MIN_PAIRS_TO_FAIL = 3
@@ -124,7 +124,7 @@ class Allowance:
         if is_float_tensor(expected):
             producer = self._reference.model.producers.get(name)
             share = _MARGIN * self._own_noise.shares.get(name, self._types.least_noise)
-            floor = share * (typical_size(expected) + bool(producer and producer.op in APPROXIMATED))
+            floor = share * (typical_size(expected) + size_behind_errors(producer.op if producer else "", expected))
             if narrow := self._types.narrow_type(name):
                 share += float(narrowing_noise(np.array(1.0), PRECISION[narrow]))
                 floor += float(narrowing_noise(np.array(typical_size(expected)), PRECISION[narrow]))

@@ -1,7 +1,8 @@
 """Compute one node in float64: with a built-in reference, one of gscheck's kernels, or the onnx package."""
 
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,8 @@ from gscheck.graphs.built_in import bound_node, built_in_operator
 from gscheck.graphs.model import Model
 from gscheck.graphs.nodes import Body, GraphNode, list_nodes
 from gscheck.model.dtypes import NAMES_BY_CODE, Array, is_float
-from gscheck.model.node import ONNX_DOMAIN
+from gscheck.model.node import ONNX_DOMAIN, Opset
+from gscheck.ops import find_operator
 from gscheck.ops.families import EXACT, RETIRED
 from gscheck.ops.kernels import KERNELS
 from gscheck.ops.schema_operator import ORACLE_OPSET, NoOracleError
@@ -48,7 +50,9 @@ class LocalKernels:
             raise NoOracleError(f"the onnx package is too slow for so large a {node.op}")
         return self._computed(node, inputs, self._run_evaluator)
 
-    def _computed(self, node: GraphNode, inputs: Values, run: Any) -> Sequence[Value]:
+    def _computed(
+        self, node: GraphNode, inputs: Values, run: Callable[[GraphNode, Values], Sequence[Value]]
+    ) -> Sequence[Value]:
         try:
             with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
                 upgraded = self.upgraded(node, inputs)
@@ -103,7 +107,7 @@ class LocalKernels:
         target = _FIRST_BUILT_IN_OPSET if built_in_operator(node) or node.op in RETIRED else ORACLE_OPSET
         if node.opset.domain != ONNX_DOMAIN or node.opset.version >= target or node.bodies:
             return None
-        if node.op in KERNELS or onnx.defs.get_schema(node.op, target).since_version <= node.opset.version:
+        if node.op in KERNELS or (target == ORACLE_OPSET and _means_the_same(node.op, node.opset)):
             return None
         key = node, tuple((np.shape(inputs[name]), inputs[name].dtype) for name in node.reads)
         if key not in self._upgrades:
@@ -126,6 +130,14 @@ class LocalKernels:
             graph.input.append(helper.make_tensor_value_info(name, code, array.shape))
         graph.output.extend(helper.make_empty_tensor_value_info(name) for name in node.writes)
         return helper.make_model(graph, opset_imports=[helper.make_opsetid("", node.opset.version)])
+
+
+@cache
+def _means_the_same(op: str, opset: Opset) -> bool:
+    """Whether an operator only gained types after this opset. That spares the converter, which is slow."""
+    versions = find_operator(op).versions
+    then, later = versions.at(opset), versions.at(Opset(ORACLE_OPSET))
+    return then is not None and later is not None and then.differs_only_in_types(later)
 
 
 def constants_of(body: Body) -> dict[str, Array]:

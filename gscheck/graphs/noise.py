@@ -15,7 +15,7 @@ from gscheck.graphs.model import Model
 from gscheck.graphs.nodes import GraphNode
 from gscheck.graphs.reference import Rounding
 from gscheck.model.dtypes import PRECISION, Array, Precision
-from gscheck.ops.families import APPROXIMATED, CONVERTING, DECIDES_BY_ARITHMETIC, EXACT, terms_in_sum
+from gscheck.ops.families import CONVERTING, DECIDES_BY_ARITHMETIC, EXACT, size_behind_errors, terms_in_sum
 from gscheck.ops.kernels.quantised import Levels
 
 NARROW_TYPES = ("bfloat16", "float16")  # The coarser comes first.
@@ -107,7 +107,7 @@ class Noise(Rounding):
         is_exact = not precision if node.op in CONVERTING else node.op in EXACT
         if is_exact or _is_whole(value) or self._is_shape(name, value):
             return value
-        reach = self._types.arithmetic_noise(node, inputs, value) * (abs(value) + (node.op in APPROXIMATED))
+        reach = self._types.arithmetic_noise(node, inputs, value) * (abs(value) + size_behind_errors(node.op, value))
         return self._shaken(value, reach + narrowing_noise(value, precision) if precision else reach)
 
     def quantised(self, node: GraphNode, levels: Levels) -> Array:

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Attrs
 
@@ -37,14 +39,15 @@ QUANTISING = Family(r"(Dynamic)?QuantizeLinear|QLinear.*|QGemm")
 CONVERTING = Family(r"(Dynamic)?QuantizeLinear|DequantizeLinear|Cast(Like)?")
 #: Their outputs are not floats, yet depend on float arithmetic inside them.
 DECIDES_BY_ARITHMETIC = Family(r"(Dynamic)?QuantizeLinear|QLinear.*|QGemm|NonMaxSuppression")
-#: Runtimes approximate these with an error that is small beside 1, however small the result is.
-APPROXIMATED = Family(r"Sigmoid|Tanh|Erf|.*Gelu|Softplus|Mish|Swish|[CS]?[Ee]lu|Sin|Cos|Log|LogSoftmax|RNN|GRU|LSTM")
 #: They compare values, and so have no defined result for NaN.
 ORDERING = Family(r"(Arg|Reduce)?(Max|Min)|(Global)?MaxPool|TopK|Hardmax|Unique")
 #: Later opsets replaced them by an operator for which gscheck has a reference.
 RETIRED = Family(r"Upsample")
 
 _RANDOM = Family(r"Random.*|Bernoulli|Multinomial")
+_APPROXIMATED = Family(
+    r"Sigmoid|Tanh|Erf|.*Gelu|Softplus|Mish|Swish|[CS]?[Ee]lu|Sin|Cos|Log(Softmax)?|.*Loss|RNN|GRU|LSTM"
+)
 _REDUCING = Family(r"Reduce.*|.*Pool")
 _ALONG_A_ROW = Family(r".*MatMul|Gemm|.*Softmax|.*Normalization|CumSum|RNN|GRU|LSTM|Einsum")
 
@@ -62,6 +65,13 @@ def has_several_answers(op: str, attrs: Attrs, data: Sequence[Array]) -> bool:
     if op == "DynamicQuantizeLinear":
         return not any(array.any() for array in data)  # Its formulas then divide 0 by 0.
     return (op == "TopK" and not attrs.get("sorted", 1)) or (op == "RoiAlign" and attrs.get("mode") == "max")
+
+
+def size_behind_errors(op: str, output: Array) -> float:
+    """Some kernels have errors that are small beside this size, but not beside an element that is smaller."""
+    if op in ("DFT", "STFT"):  # A fast transform mixes every element into every other.
+        return float(abs(output).max(initial=0, where=np.isfinite(output)))
+    return 1.0 if op in _APPROXIMATED else 0.0
 
 
 def terms_in_sum(op: str, inputs: Sequence[Any], output: Array) -> int:

@@ -30,7 +30,9 @@ def deep_model(*, blocks, channels, size):
     """A 3x3 convolution and a Tanh, over and over. The bias keeps the values from dying away."""
     rng = np.random.default_rng(0)
     image = f"float[1, {channels}, {size}, {size}]"
-    lines = [f"y{n} = Conv <pads = [1, 1, 1, 1]> (x{n}, weights{n}, bias)\nx{n + 1} = Tanh(y{n})" for n in range(blocks)]
+    lines = [
+        f"y{n} = Conv <pads = [1, 1, 1, 1]> (x{n}, weights{n}, bias)\nx{n + 1} = Tanh(y{n})" for n in range(blocks)
+    ]
     shape, scale = (channels, channels, 3, 3), (9 * channels) ** -0.5
     weights = {f"weights{n}": scale * rng.standard_normal(shape, np.float32) for n in range(blocks)}
     body = "\n".join(lines)

@@ -114,9 +114,11 @@ class OpenVinoBackend:
             raise RuntimeError(_plain_message(error)) from error
 
 
-def _feeds_for(compiled: Any, call: Call) -> dict[str, Array]:
-    input_names = {name for port in compiled.inputs for name in port.names}
-    return {name: array for name, array in call.model_feeds.items() if name in input_names}
+def _feeds_for(compiled: Any, call: Call) -> list[Array]:
+    """They go by their order. If OpenVINO drops a node that does nothing, its input takes the name of its output."""
+    if len(compiled.inputs) != len(call.model_feeds):
+        raise NotImplementedError("takes no feed for an input that has an initializer")
+    return list(call.model_feeds.values())
 
 
 def _find_device(name: str, core: Any) -> str:

@@ -78,7 +78,8 @@ def dequantise(
 
 def dynamic_quantise(x: Array) -> tuple[Levels, Array, Array]:
     low, high = x.min(initial=0), x.max(initial=0)
-    scale = (high - low) / 255 or 1.0  # An input of zeros has no range, and any scale gives it the same levels.
+    # The scale is an output too, so it is a float32. An input of zeros has the same levels under any scale.
+    scale = float(np.float32((high - low) / 255)) or 1.0
     zero_point = np.array(np.rint(-low / scale), np.uint8)
     return Levels(x / scale, zero_point, np.iinfo(np.uint8)), np.array(scale), zero_point
 

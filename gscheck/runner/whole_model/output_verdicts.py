@@ -30,29 +30,27 @@ class OutputVerdicts:
         self._model = trial.model
         #: The outputs that are judged.
         self.actual: Tensors = dict(zip(trial.output_names, trial.shipped.outputs or (), strict=True))
-        #: What the reference starts from.
-        self.known: Tensors = trial.feeds.arrays
-        #: Set if the outputs depend on this node's random draws.
-        self.random_node: GraphNode | None = None
         trial.tick("outputs", 0, 1)
-        self._expose_random_draws()
+        random = list(filter(trial.is_random, self._model.nodes_behind(trial.output_names)))
+        draws = [name for node in random for name in node.writes]
+        with_draws = trial.expose(draws) if random and trial.runs_graphs else None
+        #: What the reference starts from: the feeds, and the backend's random draws.
+        self.known: Tensors = {**trial.feeds.arrays, **{name: with_draws.tensors[name] for name in draws if with_draws}}
         self.allowance = trial.allowance(trial.output_names, self.known)
+        #: Set if the outputs depend on random draws. They can then be judged only in the run that shows those too.
+        self.random_node: GraphNode | None = None
+        if with_draws and self._depends_on_draws(with_draws.tensors):
+            self.random_node = random[0]
+            self.actual = {name: with_draws.tensors[name] for name in trial.output_names}
         self.fused: list[FusedFailure] = []
         self.verdicts = {name: self._judge(name) for name in trial.output_names}
 
-    def _expose_random_draws(self) -> None:
-        """Outputs that depend on random draws can be judged only in a run that shows those draws too."""
-        trial, outputs = self._trial, self._trial.output_names
-        random = list(filter(trial.is_random, self._model.nodes_behind(outputs)))
-        draws = [name for node in random for name in node.writes]
-        exposure = trial.expose(draws) if random and trial.runs_graphs else None
-        if exposure is None:
-            return
-        self.known = {name: exposure.tensors[name] for name in (*trial.feeds.arrays, *draws)}
-        with_these, with_others = (trial.reference.run(outputs, known) for known in (self.known, trial.feeds.arrays))
-        if not all(np.array_equal(with_these[name], with_others[name]) for name in outputs):
-            self.actual = {name: exposure.tensors[name] for name in outputs}
-            self.random_node = random[0]
+    def _depends_on_draws(self, tensors: Tensors) -> bool:
+        """Two runs may give the same by chance, or by a fixed seed. So the reference and the backend are both asked."""
+        with_other_draws = self._trial.reference.run(self._trial.output_names, self._trial.feeds.arrays)
+        if not all(np.array_equal(values, self.allowance.values[name]) for name, values in with_other_draws.items()):
+            return True
+        return not all(self.allowance.accepts(name, values, tensors[name]) for name, values in self.actual.items())
 
     # What is expected
 
@@ -122,7 +120,7 @@ class OutputVerdicts:
     def _investigated(self, name: str, failure: Result, blank: Result, behind: Sequence[GraphNode]) -> Result:
         nodes = self._nodes
         if any(map(self._trial.is_random, behind)):
-            return blank.changed(message="it depends on random draws that the backend does not show")
+            return blank.changed(message="it is random, or depends on draws that the backend does not show")
         if wrong := nodes.wrong(behind):
             leader = nodes.results[wrong[0]]
             return failure.changed(follows=leader.follows or leader.case, narrower=leader.narrower)

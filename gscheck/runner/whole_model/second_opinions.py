@@ -38,7 +38,8 @@ def ignores_a_setting(trial: Trial, node: GraphNode) -> bool:
             for formal, name in zip(names, node.proto.input, strict=True)
         ]
         outputs = [Output(name, name_of(tensors[name].dtype), tensors[name].shape) for name in node.writes]
-        inquiry = trial.oracle.answer(operator.call(Node(node.opset, attrs, tuple(inputs), tuple(outputs)))).inquiry
+        alone = Node(node.opset, attrs, tuple(inputs), tuple(outputs))
+        inquiry = None if operator.violations(alone) else trial.oracle.answer(operator.call(alone)).inquiry
     except (GscheckError, NoOracleError):
         return False
     return inquiry is not None and bool(inquiry.ignored)
