@@ -12,7 +12,7 @@ from gscheck.files import write_file
 from gscheck.report.formatting import describe_backend
 from gscheck.runner.lane import Lane
 from gscheck.text import all_of
-from scripts.findings import resize
+from scripts.findings import models, resize
 from scripts.findings.bug_cases import write_bug_fixture
 from scripts.findings.bug_table import HEADINGS, Answer, answers_of, bug_rows
 from scripts.findings.runtimes import BUILT_IN, THROUGH_ADAPTERS, Runtime
@@ -22,7 +22,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "findings.md"
 TEMPLATE = """\
 # Findings
 
-What real runtimes support and get wrong in GridSample and [Resize](#resize).
+What real runtimes support and get wrong in GridSample, [Resize](#resize) and [whole models](#whole-models).
 `make findings` writes this page from real runs.
 
 {versions}
@@ -67,6 +67,19 @@ The counts are of the `resize` suite's 4-D float32 cases with the channels first
 The cases below are in that suite, and their right values come from exact fractions. A list is the whole tensor.
 
 {resize_bugs}
+
+## Whole models
+
+These show in real models, as the [figures](figures.md#real-models) tell, and each is cut down here to a few nodes whose
+right value is whole-number arithmetic. The processor has AVX2 and no VNNI.
+
+{model_bugs}
+
+- **`int8_sum_saturates`:** both runtimes add pairs of products in 16 bits on such a processor, which stops at 32,767.
+  Quantise the weights to 7 bits (`reduce_range` in ONNX Runtime's quantiser), or to uint8.
+- **`quantising_pair_dropped`:** OpenVINO fuses the Add into the Conv, and leaves out the rounding between them.
+- **`pool_counts_overhang`:** the onnx package divides by the whole window too, and PyTorch does not. So gscheck says
+  that [the witnesses split](models.md#second-opinions).
 """
 
 
@@ -107,6 +120,7 @@ def page(built_in: Sequence[Measured], through_adapters: Sequence[Measured]) -> 
         resize_output_size=resize.MAX_OUTPUT_SIZE,
         resize_support=table(["", *(f"`{label}`" for label in on_resize)], resize.support_rows(on_resize)),
         resize_bugs=table(resize.BUG_HEADINGS, resize.bug_rows(on_resize)),
+        model_bugs=table(models.HEADINGS, models.bug_rows()),
         versions=table(["Backend", "Version and device"], versions),
         max_output_size=MAX_OUTPUT_SIZE,
         built_in_support=support_table(built_in),

@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from gscheck.backends.onnx_runtimes.models import with_model
-from gscheck.backends.registry import interpreter_of, needs_built_models
+from gscheck.backends.onnx_runtimes.models import serialise, with_model
+from gscheck.backends.registry import BUILT_IN_KINDS, interpreter_of, needs_built_models
 from gscheck.errors import BackendUnavailableError
 from gscheck.execute import wire
 from gscheck.execute.executor import Reply, no_answer_within
@@ -152,11 +152,13 @@ class Connection:
         return True
 
     def _encode(self, call: Call | TimingTurn) -> list[bytes | memoryview] | Raised:
-        if needs_built_models(self._spec):
-            try:
+        try:
+            if needs_built_models(self._spec):
                 call = with_model(call) if isinstance(call, Call) else replace(call, call=with_model(call.call))
-            except Exception as error:  # This costs one case, as it does when a worker builds the model.
-                return describe_exception(error)
+            elif isinstance(call, Call) and call.graph and self._spec.id.kind not in BUILT_IN_KINDS:
+                call = replace(call, graph=serialise(call))  # A plugin gets every graph as bytes.
+        except Exception as error:  # This costs one case, as it does when a worker builds the model.
+            return describe_exception(error)
         return wire.encode(call)
 
     def receive(self) -> Reply:

@@ -140,7 +140,7 @@ def _saved(model: Model, proto: Any, feeds: Tensors) -> Call:
 
 def _call(model: Model, proto: Any, path: Path, feeds: Tensors, size_in_bytes: int) -> Call:
     return Call(
-        op=proto.graph.name,
+        op="",
         opset=model.opset,
         attrs={},
         keywords={},

@@ -21,7 +21,7 @@ def write_reproducer(parent: Path, failing: FailingCall, title: str, timeout: fl
     """Returns its folder, which is named after the backend, the operator and the finding's `title`."""
     spec = failing.observation.backend.spec
     backend = spec.id.kind if spec.label == spec.text else spec.label
-    name = file_name(f"{backend}-{failing.call.op}-{title}")[:_MAX_NAME_LENGTH].rstrip("_.-")
+    name = file_name(f"{backend}-{failing.result.op_name}-{title}")[:_MAX_NAME_LENGTH].rstrip("_.-")
     return write_new_folder(parent / name, _files(failing, timeout))
 
 

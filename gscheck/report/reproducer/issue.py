@@ -30,7 +30,7 @@ _Row = tuple[str, str]
 
 def render_issue(failing: FailingCall, model: bytes | Path) -> str:
     result = failing.result
-    title = f"{failing.call.op} on {describe_backend(failing.observation.backend.info)}: {result.failure}"
+    title = f"{result.op_name} on {describe_backend(failing.observation.backend.info)}: {result.failure}"
     rows = _abridged([*_environment(failing), *_graph(model), *_tensors(failing)])
     table = format_columns([(printable(heading), text) for heading, text in rows])
     blocks = [
