@@ -37,11 +37,12 @@ baseline: $(VENV)/.all
 findings: $(VENV)/.all $(VENV)/runtimes/.done
 	$(BIN)/python -m scripts.make_findings $(VENV)/runtimes/bin/python
 
-bench: $(VENV)/.all
+bench: $(VENV)/.all $(VENV)/polygraphy/.done
 	$(BIN)/python -m tests.benchmarks.speed
 	$(BIN)/python -m tests.benchmarks.against_release
 	$(BIN)/python -m tests.benchmarks.failing_runs
-	$(BIN)/python -m tests.benchmarks.large_model
+	$(BIN)/python -m tests.benchmarks.whole_model $(VENV)/polygraphy/bin/polygraphy
+	$(BIN)/python -m tests.benchmarks.real_models
 	$(BIN)/python -m tests.benchmarks.assert_conforms
 	$(BIN)/python -m tests.benchmarks.bench_accuracy
 	$(BIN)/python -m tests.benchmarks.soundness
@@ -77,6 +78,11 @@ $(VENV)/runtimes/.done: constraints.txt | $(BIN)/python
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/python -m pip install --quiet --constraint constraints.txt \
 		apache-tvm iree-base-compiler iree-base-runtime mnn ncnn onnx
+	touch $@
+
+$(VENV)/polygraphy/.done: constraints.txt | $(BIN)/python
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet --constraint constraints.txt polygraphy colored onnx onnxruntime onnx_graphsurgeon
 	touch $@
 
 docs/examples/ort-web/node_modules: docs/examples/ort-web/package.json

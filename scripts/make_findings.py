@@ -78,8 +78,8 @@ right value is whole-number arithmetic. The processor has AVX2 and no VNNI.
 - **`int8_sum_saturates`:** both runtimes add pairs of products in 16 bits on such a processor, which stops at 32,767.
   Quantise the weights to 7 bits (`reduce_range` in ONNX Runtime's quantiser), or to uint8.
 - **`quantising_pair_dropped`:** OpenVINO fuses the Add into the Conv, and leaves out the rounding between them.
-- **`pool_counts_overhang`:** the onnx package divides by the whole window too, and PyTorch does not. So gscheck says
-  that [the witnesses split](models.md#second-opinions).
+- **`pool_counts_overhang`:** the text is unclear, and "right" is what PyTorch trains with. The onnx package and one of
+  its tests divide by the whole window too, so gscheck says that [the witnesses split](models.md#second-opinions).
 """
 
 

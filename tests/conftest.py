@@ -106,6 +106,18 @@ def write(tmp_path):
 
 
 @pytest.fixture
+def without(write):
+    """The environment of a machine that lacks some packages."""
+
+    def environment(*packages):
+        for package in packages:
+            stub = write(f"raise ModuleNotFoundError(name={package!r})", f"missing/{package}/__init__.py")
+        return {"PYTHONPATH": f"{stub.parents[1]}:{ROOT}"}
+
+    return environment
+
+
+@pytest.fixture
 def script(write):
     """Set what the kernel in support/scripted.py does, and get the arguments that select it under the label "k".
 

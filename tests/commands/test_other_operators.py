@@ -24,18 +24,6 @@ def run(model, feeds):
 """
 
 
-@pytest.fixture
-def without(write):
-    """The environment of a machine that lacks some packages."""
-
-    def environment(*packages):
-        for package in packages:
-            stub = write(f"raise ModuleNotFoundError(name={package!r})", f"missing/{package}/__init__.py")
-        return {"PYTHONPATH": f"{stub.parents[1]}:{needs.ROOT}"}
-
-    return environment
-
-
 @pytest.mark.slow
 def test_the_reported_cases_on_onnx_runtime(cli):
     results = cli.results(REPORTED, code=1)

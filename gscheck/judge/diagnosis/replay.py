@@ -40,7 +40,10 @@ class Replay:
         assert self._operator.catalogue is not None
         self.catalogue = self._operator.catalogue
         # Some faults depend on how the attributes were spelled for the backend, which may have run an older opset.
-        self._node = replace(case.node.with_cached_inputs(), opset=Opset(result.opset, case.node.opset.domain))
+        opset = Opset(result.opset, case.node.opset.domain)
+        if self._operator.versions.violation_if_moved(case.node, opset):
+            opset = case.node.opset  # The case is what the version converter made of a node of an old model.
+        self._node = replace(case.node.with_cached_inputs(), opset=opset)
         self._case = replace(case, node=self._node)
         self._policy = policy
         self._precision = policy.working_precision(*(tensor.dtype for tensor in self._node.inputs if tensor))

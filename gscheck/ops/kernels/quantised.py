@@ -26,7 +26,9 @@ class Levels:
         return self._saturated(self.steps)
 
     def rounded(self) -> Array:
-        return self._saturated(np.rint(self.steps)).astype(self.limits.dtype)
+        """The quotient is a float32, which can make a tie of what is none."""
+        with np.errstate(all="ignore"):
+            return self._saturated(np.rint(self.steps.astype(np.float32))).astype(self.limits.dtype)
 
     def _saturated(self, steps: Array) -> Array:
         return np.asarray(np.clip(steps + self.zero_point, self.limits.min, self.limits.max))

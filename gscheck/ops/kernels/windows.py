@@ -152,7 +152,10 @@ def max_pool(x: Array, *, storage_order: int = 0, **geometry: Any) -> Array:
 
 
 def average_pool(x: Array, *, count_include_pad: int = 0, **geometry: Any) -> Array:
-    """What a window has beyond the padding is no padding, so it never counts. ONNX's own tests and PyTorch agree."""
+    """What a window has beyond the padding is no padding, so it never counts.
+
+    That is what PyTorch trains with, and what ONNX Runtime does. The onnx package and one of its tests count it.
+    """
     axes = _axes(x.shape[2:], **geometry)
     counts = []
     for axis in axes:

@@ -15,7 +15,7 @@ from gscheck.model.request import NotRun
 from gscheck.model.result import FailureKind, Result, Status
 from gscheck.runner.whole_model.fusion import FusedFailure, FusionSearch
 from gscheck.runner.whole_model.node_verdicts import NodeVerdicts
-from gscheck.runner.whole_model.tensor_verdict import Verdict, judge_tensors, result_of_output
+from gscheck.runner.whole_model.tensor_verdict import LOST_IN_ROUNDING, Verdict, judge_tensors, result_of_output
 from gscheck.runner.whole_model.trial import Trial
 from gscheck.runner.whole_model.witnesses import NEITHER, STORED, THE_BACKEND, describe_sides, title_of
 from gscheck.text import plural
@@ -84,9 +84,18 @@ class OutputVerdicts:
         result, behind = verdict.result, self._model.nodes_behind([name], self.known)
         if result.broken:
             result = self._investigated(name, result, blank, behind)
+        elif result.message == LOST_IN_ROUNDING and self._is_right_after_jumps(name, behind):
+            result = result.changed(status=Status.PASS)
         if not result.broken:
             result = self._unless_nan(name, self._unless_self_judged(result, behind), behind)
         return Verdict(result, verdict.criteria)
+
+    def _is_right_after_jumps(self, name: str, behind: Sequence[GraphNode]) -> bool:
+        """Jumps can make the allowance so wide that it shows nothing. The exposed run shows which ones were taken."""
+        nodes, tensors = self._nodes, self._trial.exposure.tensors
+        is_in_doubt = nodes.wrong(behind) or not (nodes.doubtful | nodes.disputed).isdisjoint(behind)
+        has_jumps = bool(self._trial.reference.jumps_in(behind))
+        return has_jumps and name in tensors and not is_in_doubt and self._follows(name, tensors, behind)
 
     def _unless_self_judged(self, result: Result, behind: Sequence[GraphNode]) -> Result:
         for node, oracle in self._trial.reference.oracles_of(behind).items():
