@@ -13,7 +13,7 @@ import numpy as np
 
 from gscheck.graphs.local_kernels import Value, Values, is_float_tensor
 from gscheck.graphs.nodes import GraphNode
-from gscheck.graphs.noise import Noise, WorkingTypes, narrowing_noise, typical_size
+from gscheck.graphs.noise import ArithmeticNoise, Noise, WorkingTypes, narrowing_noise, typical_size
 from gscheck.graphs.reference import Reference, Rounding
 from gscheck.judge.compare import Comparison, Criterion, distance
 from gscheck.model import dtypes
@@ -21,7 +21,6 @@ from gscheck.model.dtypes import PRECISION, Array, name_of, numpy_dtype, round_t
 from gscheck.model.policy import Policy, ToleranceMode
 from gscheck.model.tensor import Output
 from gscheck.ops.expectation import AcceptedRange, Expectation
-from gscheck.ops.families import size_behind_errors
 
 _MARGIN = 2
 _MIN_PAIRS_TO_FAIL = 3
@@ -88,11 +87,11 @@ class _OwnNoise(Rounding):
     def __init__(self, types: WorkingTypes, names: Collection[str]) -> None:
         self._types = types
         self._names = names
-        self.shares: dict[str, float] = {}
+        self.noises: dict[str, ArithmeticNoise] = {}
 
     def after(self, node: GraphNode, name: str, value: Array, inputs: Values) -> Array:
         if name in self._names:
-            self.shares[name] = self._types.arithmetic_noise(node, inputs, value)
+            self.noises[name] = self._types.arithmetic_noise(node, inputs, value)
         return value
 
 
@@ -122,12 +121,11 @@ class Allowance:
         """This allows only for the rounding of the tensor's own node, and needs no further run."""
         estimate = Estimate(expected)
         if is_float_tensor(expected):
-            producer = self._reference.model.producers.get(name)
-            share = _MARGIN * self._own_noise.shares.get(name, self._types.least_noise)
-            floor = share * (typical_size(expected) + size_behind_errors(producer.op if producer else "", expected))
+            noise, size = self._own_noise.noises.get(name, ArithmeticNoise()), typical_size(expected)
+            share, floor = _MARGIN * noise.share, _MARGIN * (noise.share * size + noise.floor)
             if narrow := self._types.narrow_type(name):
                 share += float(narrowing_noise(np.array(1.0), PRECISION[narrow]))
-                floor += float(narrowing_noise(np.array(typical_size(expected)), PRECISION[narrow]))
+                floor += float(narrowing_noise(np.array(size), PRECISION[narrow]))
             estimate = Estimate(expected, share, floor)
         output = Output(name, name_of(expected.dtype), expected.shape)
         return Criterion(output, estimate, ToleranceMode.AUTO, self._policy.arithmetic, self._policy.kernel_precision)

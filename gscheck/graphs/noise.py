@@ -7,6 +7,7 @@ take each jump that rounding can cause, such as that of an ArgMax between two va
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -31,6 +32,13 @@ _SAMPLED_ELEMENTS = 4099
 _MAX_SHAPE_LENGTH = 16
 
 
+class ArithmeticNoise(NamedTuple):
+    """One node may move an element by a share of its size, and by a floor."""
+
+    share: float = _ARITHMETIC_NOISE
+    floor: float = 0.0
+
+
 @dataclass(frozen=True)
 class WorkingTypes:
     """The types in which a correct runtime may hold a model's tensors."""
@@ -38,7 +46,6 @@ class WorkingTypes:
     declared: Mapping[str, str]
     #: From `--precision`, or from the backend. Every float tensor may then be held in this type.
     precision: str | None = None
-    least_noise = _ARITHMETIC_NOISE
 
     def narrow_type(self, name: str) -> str | None:
         """The coarsest 16-bit type that a float tensor may have, if it may have one."""
@@ -48,12 +55,14 @@ class WorkingTypes:
         dtype = self.narrow_type(name)
         return PRECISION[dtype] if dtype else None
 
-    def arithmetic_noise(self, node: GraphNode, inputs: Values, output: Array) -> float:
-        """As a share of the output. The errors of a long sum grow with the square root of its length."""
+    def arithmetic_noise(self, node: GraphNode, inputs: Values, output: Array) -> ArithmeticNoise:
+        """The errors of a long sum grow with the square root of its length."""
         # Hardware that multiplies in bfloat16 always adds in float32.
         unit = PRECISION["float16" if self.precision == "float16" else "float32"].unit
-        terms = terms_in_sum(node.op, [inputs.get(name) for name in node.proto.input], output)
-        return max(_ARITHMETIC_NOISE, unit * math.sqrt(terms - 1) if terms else 0)
+        arrays = [inputs.get(name) for name in node.proto.input]
+        of_sum = unit * math.sqrt(max(terms_in_sum(node.op, arrays, output) - 1, 0))
+        share = max(_ARITHMETIC_NOISE, of_sum)
+        return ArithmeticNoise(share, floor=_ARITHMETIC_NOISE * size_behind_errors(node.op, arrays, output))
 
 
 def typical_size(values: Array) -> float:
@@ -107,7 +116,8 @@ class Noise(Rounding):
         is_exact = not precision if node.op in CONVERTING else node.op in EXACT
         if is_exact or _is_whole(value) or self._is_shape(name, value):
             return value
-        reach = self._types.arithmetic_noise(node, inputs, value) * (abs(value) + size_behind_errors(node.op, value))
+        share, floor = self._types.arithmetic_noise(node, inputs, value)
+        reach = share * abs(value) + floor
         return self._shaken(value, reach + narrowing_noise(value, precision) if precision else reach)
 
     def quantised(self, node: GraphNode, levels: Levels) -> Array:

@@ -48,6 +48,9 @@ _RANDOM = Family(r"Random.*|Bernoulli|Multinomial")
 _APPROXIMATED = Family(
     r"Sigmoid|Tanh|Erf|.*Gelu|Softplus|Mish|Swish|[CS]?[Ee]lu|Sin|Cos|Log(Softmax)?|.*Loss|RNN|GRU|LSTM"
 )
+_SAMPLING = Family(r"GridSample|Resize|Upsample|RoiAlign|DeformConv")
+#: In an image of up to this size, rounding a position does no more than the rest of a kernel's arithmetic.
+_PIXELS_WITHIN_NOISE = 32
 _REDUCING = Family(r"Reduce.*|.*Pool")
 _ALONG_A_ROW = Family(r".*MatMul|Gemm|.*Softmax|.*Normalization|CumSum|RNN|GRU|LSTM|Einsum")
 
@@ -67,11 +70,17 @@ def has_several_answers(op: str, attrs: Attrs, data: Sequence[Array]) -> bool:
     return (op == "TopK" and not attrs.get("sorted", 1)) or (op == "RoiAlign" and attrs.get("mode") == "max")
 
 
-def size_behind_errors(op: str, output: Array) -> float:
+def size_behind_errors(op: str, inputs: Sequence[Any], output: Array) -> float:
     """Some kernels have errors that are small beside this size, but not beside an element that is smaller."""
     if op in ("DFT", "STFT"):  # A fast transform mixes every element into every other.
-        return float(abs(output).max(initial=0, where=np.isfinite(output)))
+        return _largest(output)
+    if op in _SAMPLING:  # The rounding of a position grows with the image, and moves it towards any other value.
+        return _largest(output) * max(inputs[0].shape[2:], default=0) / _PIXELS_WITHIN_NOISE
     return 1.0 if op in _APPROXIMATED else 0.0
+
+
+def _largest(values: Array) -> float:
+    return float(abs(values).max(initial=0, where=np.isfinite(values)))
 
 
 def terms_in_sum(op: str, inputs: Sequence[Any], output: Array) -> int:

@@ -251,6 +251,21 @@ def test_a_fused_kernel_gets_the_inputs_in_order(cli, save, write, kind, name, c
 
 
 @pytest.mark.slow
+def test_a_fused_kernel_may_round_its_positions_in_a_wide_image(cli, save, write):
+    write(
+        "import torch\ndef k(x):\n    return torch.nn.functional.interpolate(x, (2, 4001), mode='bilinear') + 1", "k.py"
+    )
+    graph = """(float[1, 1, 2, 3001] x) => (float[1, 1, 2, 4001] y) {
+        a = Resize <mode = "linear"> (x, "", "", sizes)
+        y = Add(a, one)
+    }"""
+    save(graph, sizes=[1, 1, 2, 4001], one=np.float32(1))
+    assert statuses(cli.results("m.onnx", "-b", needs.backend("torch"), "-O", "function=k.py:k")) == {
+        "output:y": "pass"
+    }
+
+
+@pytest.mark.slow
 def test_a_program_that_takes_no_graphs_is_a_fused_kernel(cli, save, write):
     harness = (needs.EXAMPLES / "ort_harness.py").read_text()
     write(harness.replace('"graphs": True', '"graphs": False'), "harness.py")

@@ -18,6 +18,7 @@ import importlib
 import os
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,8 @@ import onnx
 import onnxruntime
 
 NAMES = ("resnet", "minilm", "piper", "piper_quiet", "unet", "detector")
-PRECISIONS = ("float32", "float16", "int8")
+#: "int7" is int8 with weights of 7 bits, for the models that are quantised statically.
+PRECISIONS = ("float32", "float16", "int8", "int7")
 
 RESNET = "timm/resnet18.a1_in1k"
 MINILM = "Xenova/all-MiniLM-L6-v2"
@@ -71,13 +73,15 @@ def build(name: str, precision: str = "float32") -> tuple[Path, Path]:
 
 
 def _write_model(name, precision, target):
+    if precision == "int7" and name not in IMAGE_SIDES:
+        raise Unavailable(f"{name} is quantised dynamically")
     if name == "piper_quiet":
         shutil.copyfile(build("piper", precision)[0], target)
     elif (name, precision) == ("minilm", "int8"):
         shutil.copyfile(_download(MINILM, "onnx/model_quantized.onnx"), target)
     elif precision != "float32":
         source, _ = build(name)
-        convert = _to_float16 if precision == "float16" else _to_int8
+        convert = _to_float16 if precision == "float16" else partial(_to_int8, reduce_range=precision == "int7")
         with _or_unavailable(f"{name} does not convert to {precision}"):
             convert(name, source, target)
     elif name == "minilm":
@@ -169,7 +173,7 @@ def _to_float16(name, source, target):
     onnx.save(model.model, target)
 
 
-def _to_int8(name, source, target):
+def _to_int8(name, source, target, *, reduce_range):
     from onnxruntime import quantization
 
     if name not in IMAGE_SIDES:
@@ -192,6 +196,7 @@ def _to_int8(name, source, target):
         quant_format=quantization.QuantFormat.QDQ,
         activation_type=quantization.QuantType.QUInt8,
         per_channel=True,
+        reduce_range=reduce_range,
         nodes_to_quantize=layers,
     )
 
