@@ -5,7 +5,7 @@ the nodes behind it are run again with noise, in pairs of runs, and an element m
 those runs moved it. Right values come inside that after a few pairs, and wrong ones stay outside.
 """
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -13,7 +13,7 @@ import numpy as np
 
 from gscheck.graphs.local_kernels import Value, Values, is_float_tensor
 from gscheck.graphs.nodes import GraphNode
-from gscheck.graphs.noise import ArithmeticNoise, Noise, WorkingTypes, narrowing_noise, typical_size
+from gscheck.graphs.noise import MASK_SIZE, ArithmeticNoise, Noise, WorkingTypes, narrowing_noise, typical_size
 from gscheck.graphs.reference import Reference, Rounding
 from gscheck.judge.compare import Comparison, Criterion, distance
 from gscheck.model import dtypes
@@ -59,14 +59,30 @@ class _Spread:
     """How far the noisy runs so far have moved each element of one tensor."""
 
     largest: Array
+    #: How far a mask moves says nothing about the elements beside it.
+    may_be_mask: Array
     #: For each pair of runs, the number of elements that it moved further than the earlier pairs allowed.
     surprises: list[int] = field(default_factory=list)
     has_changed_shape: bool = False
 
+    @staticmethod
+    def of(values: Array) -> "_Spread":
+        is_large = abs(values) >= MASK_SIZE if is_float_tensor(values) else np.zeros(values.shape, bool)
+        return _Spread(np.zeros(values.size), is_large.reshape(-1))
+
     @property
     def allowed(self) -> Array:
         """A few runs may leave an element almost unmoved by chance, so none gets less than the typical one."""
-        return _MARGIN * np.maximum(self.largest, np.median(self.largest) if self.largest.size else 0)
+        return _MARGIN * np.maximum(self.largest, self._among_their_like(np.median))
+
+    @property
+    def most_allowed(self) -> Array:
+        return _MARGIN * self._among_their_like(np.max)
+
+    def _among_their_like(self, summary: Callable[[Array], float]) -> Array:
+        groups = (self.largest[self.may_be_mask], self.largest[~self.may_be_mask])
+        of_masks, of_others = (summary(group) if group.size else 0.0 for group in groups)
+        return np.where(self.may_be_mask, of_masks, of_others)
 
     @property
     def recent_surprises(self) -> int:
@@ -156,14 +172,14 @@ class Allowance:
             misses = misses[criterion.rejects(values[misses], misses)]
             if not misses.size:
                 return criterion
-            widest = replace(plain, expectation=estimate.with_spread(np.broadcast_to(allowed.max(), allowed.shape)))
+            widest = replace(plain, expectation=estimate.with_spread(spread.most_allowed))
             is_far = widest.rejects(values[misses], misses).any()
             if self._pairs >= _MIN_PAIRS_TO_FAIL and (is_far or misses.size > spread.recent_surprises):
                 return criterion
         # After a jump in the middle of a model, no number of runs finds every element that may move. So the backend
         # may surprise as often as the noisy runs still do.
         if self._has_hidden_jump(name):
-            allowed[misses] = allowed.max()
+            allowed[misses] = spread.most_allowed[misses]
         return replace(plain, expectation=estimate.with_spread(allowed))
 
     def may_change_shape(self, name: str) -> bool:
@@ -180,7 +196,7 @@ class Allowance:
     @cached_property
     def _spreads(self) -> dict[str, _Spread]:
         arrays = {name: value for name, value in self.values.items() if isinstance(value, np.ndarray)}
-        return {name: _Spread(np.zeros(value.size)) for name, value in arrays.items()}
+        return {name: _Spread.of(value) for name, value in arrays.items()}
 
     def _widening(self, name: str, most_pairs: int = _MAX_PAIRS) -> Iterator[_Spread]:
         """The tensor's spread as it is, and then after each further pair of runs. Those serve all the tensors."""

@@ -39,6 +39,8 @@ class _Inliner:
 
     def _inlined(self, nodes: Sequence[Any], prefix: str) -> Iterator[Any]:
         for position, node in enumerate(nodes):
+            if isinstance(node.name, bytes):  # That is how protobuf gives a string that it cannot decode.
+                raise ValueError(f"the name of the node {node.name!r} is not UTF-8")
             node.name = self._unique(prefix + (node.name or f"{node.op_type}_{position}"))
             function = self._functions.get((node.domain, node.op_type, node.overload))
             if function is None:

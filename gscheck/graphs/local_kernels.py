@@ -70,7 +70,7 @@ class LocalKernels:
     def _run_own_kernel(self, node: GraphNode, values: Values) -> Sequence[Value]:
         if operator := built_in_operator(node):
             return operator.reference(operator.call(bound_node(node, values)))
-        if node.opset.domain != ONNX_DOMAIN or node.op not in KERNELS:
+        if not node.opset.domain.startswith(ONNX_DOMAIN) or node.op not in KERNELS:
             raise NoOracleError(f"gscheck has no kernel for {node.op}")
         result = KERNELS[node.op](
             *(_widened(values[name]) if name else None for name in node.proto.input), **node.attrs

@@ -26,7 +26,7 @@ _ARITHMETIC_NOISE = 64 * PRECISION["float32"].unit
 #: The noise of one rounding, such as that to 16 bits, as a multiple of the most that it can be.
 _ROUNDINGS = 4
 #: Attention masks are this large or larger, and say nothing about the size of the values beside them.
-_MASK_SIZE = 1e3
+MASK_SIZE = 1e3
 _SAMPLED_ELEMENTS = 4099
 #: A static tensor up to this size is taken for a shape or its scales, in which any noise would change other shapes.
 _MAX_SHAPE_LENGTH = 16
@@ -68,7 +68,7 @@ class WorkingTypes:
 def typical_size(values: Array) -> float:
     """The median size of the values that are neither zero nor masked."""
     sample = abs(values.reshape(-1)[:: values.size // _SAMPLED_ELEMENTS | 1].astype(np.float64))
-    sample = sample[(sample > 0) & (sample < _MASK_SIZE)]
+    sample = sample[(sample > 0) & (sample < MASK_SIZE)]
     return float(np.median(sample)) if sample.size else 0.0
 
 
@@ -97,7 +97,9 @@ class Noise(Rounding):
         is_stored_so = name in self._model.initializers and self._types.declared.get(name) == dtype
         if dtype is None or is_stored_so or _is_whole(value) or self._is_shape(name, value):
             return value
-        return self._shaken(value, narrowing_noise(value, PRECISION[dtype]))
+        # A 16-bit feed hides no wider value. One rounding is left for a kernel that itself works in 16 bits.
+        is_fed_so = name not in self._model.producers and self._types.declared.get(name) == dtype
+        return self._shaken(value, narrowing_noise(value, PRECISION[dtype]) / (_ROUNDINGS if is_fed_so else 1))
 
     def before(self, node: GraphNode, inputs: Values) -> Values:
         """Where large terms cancel, a result inherits their errors. Those act like small changes of the inputs."""

@@ -1,5 +1,6 @@
 """A model's constants. The large ones are moved to one file, so that they take no memory until a node reads them."""
 
+import math
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -38,10 +39,19 @@ def move_weights(model: Any, model_file: Path, folder: Path) -> None:
     with (folder / _FILE_NAME).open("wb") as stream:
         for tensor in graph.initializer:
             data = raw_data(tensor, model_file)
+            _require_whole(tensor, data)
             if len(data) > _MAX_INLINE_BYTES:
                 _store(tensor, data, stream)
             else:
                 load_external_data(tensor, model_file)
+
+
+def _require_whole(tensor: Any, data: bytes) -> None:
+    """Otherwise the runtime would refuse the model, and get the blame."""
+    if data and tensor.data_type in NAMES_BY_CODE:
+        needed = math.prod(tensor.dims) * numpy_dtype(NAMES_BY_CODE[tensor.data_type]).itemsize
+        if len(data) < needed:
+            raise ValueError(f'the tensor "{tensor.name}" has {len(data):,} bytes, and its shape needs {needed:,}')
 
 
 def _make_constant_nodes_initializers(graph: Any) -> None:

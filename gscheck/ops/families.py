@@ -66,8 +66,19 @@ def is_random(op: str, inputs: Iterable[Any]) -> bool:
 def has_several_answers(op: str, attrs: Attrs, data: Sequence[Array]) -> bool:
     """Whether the specification lets a node give another answer than its oracle does."""
     if op == "DynamicQuantizeLinear":
-        return not any(array.any() for array in data)  # Its formulas then divide 0 by 0.
+        return bool(data) and not data[0].any()  # Its formulas then divide 0 by 0.
     return (op == "TopK" and not attrs.get("sorted", 1)) or (op == "RoiAlign" and attrs.get("mode") == "max")
+
+
+def is_another_answer(op: str, attrs: Attrs, actual: Sequence[Array], expected: Sequence[Array]) -> bool:
+    """For a node that has several answers, whether `actual` may be one of them. A TopK may choose only the order."""
+    if op != "TopK":
+        return True
+    axis = attrs.get("axis", -1)
+    return all(
+        ours.shape == theirs.shape and np.array_equal(np.sort(ours, axis), np.sort(theirs, axis))
+        for ours, theirs in zip(actual, expected, strict=True)
+    )
 
 
 def size_behind_errors(op: str, inputs: Sequence[Any], output: Array) -> float:

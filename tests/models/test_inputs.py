@@ -134,6 +134,15 @@ def test_external_data_that_is_not_there_is_explained(cli, write, location, mess
     assert message in cli("run", "m.onnx", code=2).stderr
 
 
+def test_a_damaged_file_is_not_left_to_the_runtime(cli, write):
+    proto = model("(float[4] x) => (float[4] y) { [QQQQ] y = Add(x, w) }", w=np.ones(4, np.float32))
+    write(proto.SerializeToString().replace(b"QQQQ", b"\xff\xffQQ"), "m.onnx")
+    assert "is not UTF-8" in cli("run", "m.onnx", code=2).stderr
+    proto.graph.initializer[0].raw_data = b"123"
+    write(proto.SerializeToString(), "m.onnx")
+    assert 'the tensor "w" has 3 bytes, and its shape needs 16' in cli("run", "m.onnx", code=2).stderr
+
+
 @pytest.mark.parametrize(
     ("graph", "functions", "message"),
     [

@@ -87,6 +87,30 @@ def test_a_mask_hides_no_bug_in_the_values_beside_it(cli, save, dtype):
     assert cli.results("m.onnx", *spoilt("adds_wrongly"), code=1)["mask"]["wrong"] == 64
 
 
+@pytest.mark.slow
+def test_a_large_mask_on_most_elements_lends_no_allowance_to_the_rest(cli, save):
+    mask = np.where(np.arange(16) < 3, 0.25, -1e9).astype(np.float32)
+    save("(float[4, 16] x) => (float[4, 16] y) { [mask] y = Add(x, bias) }", bias=mask)
+    assert cli.results("m.onnx", *spoilt("adds_wrongly"), code=1)["mask"]["wrong"] == 64
+
+
+@pytest.mark.slow
+def test_a_float16_feed_is_taken_as_exact(cli, save):
+    graph = "(float16[4, 64] x) => (float16[4, 64] y) { [norm] y = LayerNormalization(x, scale) }"
+    x = (60 + 0.7 * np.random.default_rng(0).standard_normal((4, 64))).astype(np.float16)
+    arguments = save(graph, feeds={"x": x}, scale=np.ones(64, np.float16))
+    assert set(statuses(cli.results(*arguments)).values()) == {"pass"}
+    assert leaders(cli.report(*arguments, *spoilt("large_epsilon"), code=1)) == ["norm"]
+
+
+@pytest.mark.slow
+def test_an_unsorted_top_k_may_choose_only_the_order(cli, save):
+    graph = "(float[64] x) => (float[1] y) { [top] v, i = TopK <sorted = 0> (x, k)\n y = ReduceSum(v) }"
+    save(graph, k=np.array([8]))
+    assert cli.results("m.onnx")["output:y"]["status"] == "pass"
+    assert leaders(cli.report("m.onnx", *spoilt("takes_the_smallest"), code=1)) == ["top"]
+
+
 @pytest.mark.parametrize(
     ("runtime", "expected"),
     [
@@ -153,6 +177,24 @@ def test_an_oracle_that_ignores_a_setting_blames_nobody(cli, save):
     node, output = cli.results("m.onnx", code=None).values()
     assert node["oracle"] != "onnx-reference"
     assert {node["status"], output["status"]} <= {"pass", "unverified"}
+
+
+@pytest.mark.slow
+def test_an_ignored_setting_is_noticed_in_a_node_that_leaves_out_an_output(cli, save):
+    rng = np.random.default_rng(0)
+    graph = """(float[3, 2, 4] x) => (float[1, 2, 2] y) { [gru] "", y = GRU <hidden_size = 2> (x, w, r, "", n) }"""
+    weights = {"w": rng.standard_normal((1, 6, 4), np.float32), "r": rng.standard_normal((1, 6, 2), np.float32)}
+    save(graph, n=np.array([3, 1], np.int32), **weights)
+    assert {*statuses(cli.results("m.onnx", code=None)).values()} <= {"pass", "unverified"}
+
+
+@pytest.mark.slow
+def test_another_runtime_cannot_blame_onnx_runtime_for_its_own_operator(cli, save):
+    """OpenVINO's version of this one truncates, where it should round."""
+    graph = "(uint8[32] x) => (uint8[32] y) { [sigmoid] y = com.microsoft.QLinearSigmoid(x, s, z, t, none) }"
+    scales = {"s": np.float32(0.05), "z": np.uint8(128), "t": np.float32(1 / 256), "none": np.uint8(0)}
+    arguments = save(graph, feeds={"x": np.arange(0, 256, 8, dtype=np.uint8)}, **scales)
+    assert {*statuses(cli.results(*arguments, code=None)).values()} <= {"pass", "unverified"}
 
 
 @pytest.mark.slow

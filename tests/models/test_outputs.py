@@ -145,7 +145,7 @@ def test_a_tie_between_two_levels_has_one_answer_where_the_arithmetic_is_exact(c
 @pytest.mark.slow
 def test_random_draws_are_exposed_and_the_rest_is_judged(cli, save):
     save("(float[50] x) => (float[50] y) { [draw] r = RandomNormalLike(x)\n [sum] a = Add(x, r)\n y = Tanh(a) }")
-    assert list(statuses(cli.results("m.onnx")).values()) == ["unverified", "pass", "pass", "pass"]
+    assert list(statuses(cli.results("m.onnx")).values()) == ["unverified", "pass", "pass", "unverified"]
     assert statuses(cli.results("m.onnx", *spoilt("adds_wrongly"), code=1))["output:y"] == "fail"
 
 

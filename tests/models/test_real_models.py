@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
         ("resnet", "float16", "openvino"),
         ("minilm", "float32", "openvino"),
         ("minilm", "float16", "ort"),
-        ("piper", "float32", "ort"),
+        ("piper_quiet", "float32", "ort"),
         ("unet", "float32", "openvino"),
         ("detector", "float32", "ort"),
     ],

@@ -101,4 +101,16 @@ def test_the_kernels_pass_the_node_tests_of_onnx():
             for ours, theirs in zip(by_kernel(node, arrays), outputs, strict=True):
                 np.testing.assert_allclose(ours, theirs, rtol=test.rtol, atol=test.atol, err_msg=test.name)
             passed.append(node.op_type)
-    assert set(passed) == set(KERNELS)
+    assert set(passed) == set(KERNELS) - {"Normalizer"}  # ONNX has no test of that one.
+
+
+@pytest.mark.parametrize(("norm", "first_row"), [("MAX", [-4 / 3, 1]), ("L1", [-4 / 7, 3 / 7]), ("L2", [-0.8, 0.6])])
+def test_normalizer_follows_its_schema(norm, first_row):
+    np.testing.assert_allclose(KERNELS["Normalizer"](np.array([[-4, 3], [0, 0]]), norm=norm), [first_row, [0, 0]])
+
+
+@pytest.mark.parametrize("op", ["Conv", "ConvTranspose"])
+@pytest.mark.parametrize(("bias", "kernel_shape"), [(np.ones(1), (3, 3)), (np.ones(2), (7, 7))])
+def test_a_convolution_refuses_weights_that_do_not_fit(op, bias, kernel_shape):
+    with pytest.raises(ValueError, match="shape"):
+        KERNELS[op](np.ones((1, 2, 8, 8)), np.ones((2, 2, 3, 3)), bias, kernel_shape=kernel_shape)

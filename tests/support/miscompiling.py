@@ -76,6 +76,19 @@ softmax_is_hardmax = _replacing("Softmax", "Hardmax")
 gelu_is_quick = _replacing("FastGelu", "QuickGelu")
 
 
+def _setting(op, name, value):
+    def spoil(graph):
+        for node in graph.node:
+            if node.op_type == op:
+                _set(node, name, value)
+
+    return lambda model, feeds: _run_spoilt(model, feeds, spoil)
+
+
+takes_the_smallest = _setting("TopK", "largest", 0)
+large_epsilon = _setting("LayerNormalization", "epsilon", 0.1)
+
+
 def upsamples_linearly(model, feeds):
     def spoil(graph):
         for node in graph.node:

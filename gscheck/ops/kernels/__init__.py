@@ -1,4 +1,4 @@
-"""NumPy kernels for the operators that do most of a model's work, since the onnx package's are too slow for that.
+"""NumPy kernels for the operators that do most of a model's work, and for which the onnx package is slow or wrong.
 
 A kernel takes the node's inputs in order, with floats in float64, and its attributes by keyword. It returns one output
 or a tuple of them. Unlike a built-in operator, it checks no rules and has no rounding bound.
@@ -7,7 +7,7 @@ or a tuple of them. Unlike a built-in operator, it checks no rules and has no ro
 from collections.abc import Callable
 from typing import Any
 
-from gscheck.ops.kernels import quantised, windows
+from gscheck.ops.kernels import normalizer, quantised, windows
 
 KERNELS: dict[str, Callable[..., Any]] = {
     "AveragePool": windows.average_pool,
@@ -18,6 +18,7 @@ KERNELS: dict[str, Callable[..., Any]] = {
     "DynamicQuantizeLinear": quantised.dynamic_quantise,
     "MatMulInteger": quantised.matmul_integer,
     "MaxPool": windows.max_pool,
+    "Normalizer": normalizer.normalize,
     "QLinearConv": quantised.qlinear_conv,
     "QLinearMatMul": quantised.qlinear_matmul,
     "QuantizeLinear": quantised.quantise,

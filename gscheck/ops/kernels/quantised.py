@@ -46,6 +46,11 @@ def _along(values: Array | None, x: Array, axis: int, block_size: int = 0) -> Ar
     return values.reshape(-1, *[1] * (x.ndim - 1 - axis % x.ndim)) if values.ndim == 1 else values
 
 
+def _require_pair(scale: Array, zero_point: Array | None) -> None:
+    if zero_point is not None and zero_point.size != scale.size:
+        raise ValueError("the scale and the zero point differ in size")
+
+
 def _centred(x: Array, zero_point: Array | None, axis: int, block_size: int = 0) -> Array:
     return np.asarray(x.astype(np.float64) - _along(zero_point, x, axis, block_size))
 
@@ -61,6 +66,7 @@ def quantise(
     saturate: int = 1,
 ) -> Levels:
     """Raises an error for the 4-bit types and for float8, which is all that `saturate` is about."""
+    _require_pair(scale, zero_point)
     stated = NAMES_BY_CODE[output_dtype] if output_dtype else "uint8"
     limits = np.iinfo(stated if zero_point is None else zero_point.dtype)
     return Levels(x / _along(scale, x, axis, block_size), _along(zero_point, x, axis, block_size), limits)
@@ -75,6 +81,7 @@ def dequantise(
     block_size: int = 0,
     output_dtype: int = 0,
 ) -> Array:
+    _require_pair(scale, zero_point)
     return np.asarray(_centred(x, zero_point, axis, block_size) * _along(scale, x, axis, block_size))
 
 

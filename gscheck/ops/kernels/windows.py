@@ -86,12 +86,18 @@ def _each_tap(x: Array, axes: Sequence[_Axis], fill: float) -> Iterator[Array]:
 
 def _plus_bias(y: Array, bias: Array | None) -> Array:
     if bias is not None:
-        y += bias.reshape(-1, *[1] * (y.ndim - 2))
+        y += bias.reshape(y.shape[1], *[1] * (y.ndim - 2))
     return y
 
 
+def _require_fit(weights: Array, kernel_shape: Sequence[int]) -> None:
+    """The search for a small reproducer cuts weights down, and must learn when that makes the node invalid."""
+    if tuple(kernel_shape) != weights.shape[2:]:
+        raise ValueError(f"weights of the shape {list(weights.shape)} do not fit kernel_shape")
+
+
 def conv(x: Array, weights: Array, bias: Array | None = None, *, group: int = 1, **geometry: Any) -> Array:
-    geometry["kernel_shape"] = weights.shape[2:]
+    _require_fit(weights, geometry.setdefault("kernel_shape", weights.shape[2:]))
     axes = _axes(x.shape[2:], **geometry)
     rank = len(axes)
     by_tap = np.moveaxis(_windows(x, axes, 0), range(-rank, 0), range(2, 2 + rank))
@@ -121,6 +127,7 @@ def conv_transpose(
     output_shape: Sequence[int] = (),
 ) -> Array:
     """Each pixel adds a copy of the filter to a canvas, and the padding is then cut off."""
+    _require_fit(weights, kernel_shape or weights.shape[2:])
     sizes, rank = np.array(x.shape[2:]), x.ndim - 2
     steps, gaps = np.array(strides or [1] * rank), np.array(dilations or [1] * rank)
     extents = (sizes - 1) * steps + 1

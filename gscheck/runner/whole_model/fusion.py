@@ -45,10 +45,8 @@ class FusionSearch:
         self._trial = trial
         self._nodes = trial.model.nodes_behind([output])
         fixed = {*trial.output_names, *kept_exposed}
-        self.candidates = [
-            name for name in trial.model.producers if name in trial.exposure.tensors and name not in fixed
-        ]
         self._exposable = [name for name in trial.model.producers if name in trial.exposure.tensors]
+        self.candidates = [name for name in self._exposable if name not in fixed]
         self._runs = 0
 
     def run_hiding(self, hidden: Collection[str]) -> Tensors | None:
@@ -66,20 +64,15 @@ class FusionSearch:
         trial, model = self._trial, self._trial.model
         hidden_names = model.producers.keys() - tensors.keys()
         readers = [node for node in self._nodes if node.data and not hidden_names.isdisjoint(node.reads)]
-        exposed = {
-            node: [name for name in node.writes if name in tensors] for node in readers if not trial.is_random(node)
-        }
-        allowance = trial.allowance([name for names in exposed.values() for name in names], tensors)
-        for node, names in exposed.items():
-            if not names:
-                continue
-            result = judge_tensors(
-                result_of_node(trial, node), allowance, {name: tensors[name] for name in names}
-            ).result
-            is_jump = result.failure is FailureKind.WRONG_SHAPE and any(map(allowance.may_change_shape, names))
+        readers = [node for node in readers if not hidden_names.issuperset(node.writes) and not trial.is_random(node)]
+        allowance = trial.allowance([name for node in readers for name in node.writes if name in tensors], tensors)
+        for node in readers:
+            actual = {name: tensors[name] for name in node.writes if name in tensors}
+            result = judge_tensors(result_of_node(trial, node), allowance, actual).result
+            is_jump = result.failure is FailureKind.WRONG_SHAPE and any(map(allowance.may_change_shape, actual))
             if result.broken and not is_jump:
-                nodes = model.nodes_behind(names, tensors)
-                hidden = [name for each in nodes for name in each.writes if name not in tensors]
+                nodes = model.nodes_behind(actual, tensors)
+                hidden = [name for each in nodes for name in each.writes if name in hidden_names]
                 return FusedFailure(nodes, hidden, tensors, result)
         return None
 
@@ -92,19 +85,24 @@ def as_failure_of_leader(trial: Trial, fused: FusedFailure) -> tuple[Result, Cas
     """The result that takes the place of the first fused node's own, and its case if it can be diagnosed."""
     leader = fused.leader
     own = result_of_node(trial, leader)
-    result, case = fused.result.changed(case=own.case, node=own.node, op=own.op, shapes=own.shapes), None
-    if built_in_nodes.is_built_in(leader) and (output := _recovered_output(trial, fused)) is not None:
-        tensors = {**fused.tensors, leader.writes[0]: output}
-        if (case := built_in_nodes.case_of(trial, leader, tensors)).node:
-            as_case = built_in_nodes.judged(trial, leader, case, output, trial.policy)
-            result = as_case if as_case.broken else result
+    result = fused.result.changed(case=own.case, node=own.node, op=own.op, shapes=own.shapes)
+    result, case = _as_case(trial, fused) or (result, None)
 
     others = [node for node in fused.nodes if node is not leader and not node.is_static]
     mending = some_of([f'"{name}"' for name in fused.hidden])
     result = result.changed(cause=f"wrong only when it is fused with {some_of(others or ['its constants'])}")
-    return result.with_detail(
-        f"each node is right by itself, and exposing {mending} mends it"
-    ), case if result.sample else None
+    return result.with_detail(f"each node is right by itself, and exposing {mending} mends it"), case
+
+
+def _as_case(trial: Trial, fused: FusedFailure) -> tuple[Result, Case] | None:
+    """The failure of the first node itself, if it is of a built-in operator and its output can be recovered."""
+    leader = fused.leader
+    output = _recovered_output(trial, fused) if built_in_nodes.is_built_in(leader) else None
+    if output is None:
+        return None
+    case = built_in_nodes.case_of(trial, leader, {**fused.tensors, leader.writes[0]: output})
+    result = built_in_nodes.judged(trial, leader, case, output, trial.policy) if case.node else None
+    return (result, case) if result and result.broken else None
 
 
 def _recovered_output(trial: Trial, fused: FusedFailure) -> Array | None:
@@ -113,8 +111,8 @@ def _recovered_output(trial: Trial, fused: FusedFailure) -> Array | None:
     The reference shows where each element goes if it is given their numbers, once with each sign.
     """
     (name,), (last, *_) = fused.leader.writes, fused.nodes[-1].writes
-    like = trial.exposure.tensors[name]
-    if name in fused.tensors or last not in fused.tensors or like.size >= _EXACT_IN_FLOAT32:
+    like = trial.exposure.tensors.get(name)
+    if like is None or name in fused.tensors or last not in fused.tensors or like.size >= _EXACT_IN_FLOAT32:
         return None
     numbers = np.arange(1, like.size + 1, dtype=np.float32).reshape(like.shape)
     moved, negated = (trial.reference.run([last], {**fused.tensors, name: each})[last] for each in (numbers, -numbers))

@@ -15,7 +15,7 @@ from gscheck.model.dtypes import Array
 from gscheck.model.policy import Policy
 from gscheck.model.precision import Checked, KernelPrecision, NarrowerFit
 from gscheck.model.result import FailureKind, Result, Status
-from gscheck.ops.families import has_several_answers
+from gscheck.ops.families import has_several_answers, is_another_answer
 from gscheck.runner.whole_model import built_in_nodes, second_opinions
 from gscheck.runner.whole_model.built_in_nodes import FAILS_ALONE, PASSES_ALONE
 from gscheck.runner.whole_model.tensor_verdict import judge_tensors, result_of_node
@@ -55,11 +55,8 @@ class NodeVerdicts:
 
     def wrong(self, nodes: Sequence[GraphNode] | None = None) -> list[GraphNode]:
         """The wrong ones among these nodes, or among all."""
-        return [
-            node
-            for node in (self.results if nodes is None else nodes)
-            if node in self.results and self.results[node].broken
-        ]
+        candidates = self.results if nodes is None else nodes
+        return [node for node in candidates if node in self.results and self.results[node].broken]
 
     # One node
 
@@ -70,9 +67,8 @@ class NodeVerdicts:
         if not names:
             # The nodes that read its outputs are judged on its inputs, so a bug in it still shows.
             refusal = getattr(self._trial.refusal, "message", "")
-            return self._unverified(
-                node, f"the backend does not return its output: {refusal}" if refusal else _NOT_NUMBERS
-            )
+            reason = f"the backend does not return its output: {refusal}" if refusal else _NOT_NUMBERS
+            return self._unverified(node, reason)
 
         result = self._as_case(node) if built_in_nodes.is_built_in(node) else None
         result = result or self._by_oracle(node, names)
@@ -119,20 +115,27 @@ class NodeVerdicts:
             if dependent and result.judged:
                 return self._unverified(node, f"only {dependent.name} can compute it, and it is under test")
             return result
-        if excuse := self._excuse(node, result, allowance):
+        if excuse := self._excuse(computed, result, allowance):
             self.doubtful.add(node)
             return self._unverified(node, f"it differs from the oracle, but {excuse}")
-        if result.oracle == ONNX_PACKAGE and second_opinions.ignores_a_setting(trial, node):
-            trial.reference.distrust(node)
+        if unfit := [each for each in oracles if second_opinions.cannot_blame(trial, each, oracles[each].name)]:
+            for each in unfit:
+                trial.reference.distrust(each)
             return self._by_oracle(node, names)
         self._allowances[node] = allowance
+        if result.oracle not in (OWN_KERNELS, ONNX_PACKAGE):
+            result = result.with_detail(f"the expected values are those of {result.oracle}")
         if hidden := [each for each in computed if each is not node and not each.is_static]:
             return result.with_detail(f"the backend does not return its inputs, so {some_of(hidden)} may be to blame")
         return result
 
-    def _excuse(self, node: GraphNode, failure: Result, allowance: Allowance) -> str:
-        """Why a node that differs from its oracle may be right all the same. Empty if it cannot be."""
-        if has_several_answers(node.op, node.attrs, self._inputs(node)):
+    def _excuse(self, computed: Sequence[GraphNode], failure: Result, allowance: Allowance) -> str:
+        """Why a node that differs from its oracle may be right all the same. Empty if it cannot be.
+
+        The node is the last of `computed`. The others are those before it whose outputs the backend does not return.
+        """
+        node = computed[-1]
+        if any(self._trial.is_random(each) or self._may_have_chosen(each, allowance) for each in computed):
             return "the specification allows more than one answer"
         if failure.failure is FailureKind.WRONG_SHAPE and any(map(allowance.may_change_shape, allowance.values)):
             return "rounding alone can change even its shape"
@@ -143,6 +146,12 @@ class NodeVerdicts:
         if may_hide_values and self._passes_alone({node: allowance}).get(node):
             return "it passes alone, so its inputs seem to overflow only where they are exposed"
         return ""
+
+    def _may_have_chosen(self, node: GraphNode, allowance: Allowance) -> bool:
+        names = [name for name in node.writes if name in allowance.values]
+        actual, expected = [self._tensors[name] for name in names], [allowance.expected(name) for name in names]
+        has_choice = has_several_answers(node.op, node.attrs, self._inputs(node))
+        return has_choice and is_another_answer(node.op, node.attrs, actual, expected)
 
     def _passes_alone(self, allowances: Mapping[GraphNode, Allowance]) -> dict[GraphNode, bool]:
         """A node that the backend cannot run alone is left out."""
@@ -224,9 +233,7 @@ def _blank_kind(inputs: Sequence[Array], outputs: Sequence[Array]) -> str:
     """Says "all zeros" or "all NaN" if that is what the inputs are. An index of 0 is as good as any other, though."""
     if not any(array.size for array in inputs):
         return ""
-    if any(
-        is_float_tensor(array) and array.size and np.isnan(array.flat[0]) and np.isnan(array).all() for array in inputs
-    ):
+    if any(array.size and np.isnan(array.flat[0]) and np.isnan(array).all() for array in inputs):
         return "all NaN"
     looks_up_values = not any(map(is_float_tensor, inputs)) and any(array.any() for array in outputs)
     return "" if looks_up_values or any(array.any() for array in inputs) else "all zeros"

@@ -88,7 +88,14 @@ class OutputVerdicts:
             result = result.changed(status=Status.PASS)
         if not result.broken:
             result = self._unless_nan(name, self._unless_self_judged(result, behind), behind)
+        if result.status is Status.PASS and (random := self._random_source(name)):
+            message = f"it is right for the backend's draws at {random}, but those cannot be judged"
+            result = result.changed(status=Status.UNVERIFIED, message=message)
         return Verdict(result, verdict.criteria)
+
+    def _random_source(self, name: str) -> GraphNode | None:
+        nodes = self._model.nodes_behind([name]) if self.random_node else ()
+        return next(filter(self._trial.is_random, nodes), None)
 
     def _is_right_after_jumps(self, name: str, behind: Sequence[GraphNode]) -> bool:
         """Jumps can make the allowance so wide that it shows nothing. The exposed run shows which ones were taken."""
@@ -176,7 +183,9 @@ class OutputVerdicts:
         """
         found = next((each for each in self.fused if each.nodes[-1] in behind), None)
         if found is None:
-            search = FusionSearch(self._trial, name, self.known)
+            # A node that could not be judged by itself would spoil the check of any group that it is in.
+            unjudged = {each for node in self._nodes.doubtful for each in (*node.data, *node.writes)}
+            search = FusionSearch(self._trial, name, kept_exposed={*self.known, *unjudged})
             choices = self._trial.reference.choices_in(behind).values()
             around_choices = {each for node in choices for each in (*node.data, *node.writes)}
             tensors = search.run_hiding([each for each in search.candidates if each not in around_choices])

@@ -1,32 +1,43 @@
 """Before a node is blamed, find out whether its oracle can be trusted. An oracle can be wrong too."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import replace
 
 import numpy as np
 
 from gscheck.errors import GscheckError
 from gscheck.graphs.allowance import Allowance
 from gscheck.graphs.cutting import Tensors
+from gscheck.graphs.local_kernels import is_float_tensor
 from gscheck.graphs.nodes import GraphNode
 from gscheck.graphs.reference import ONNX_PACKAGE, OWN_KERNELS, NodeOracle, Reference
 from gscheck.model.dtypes import name_of
 from gscheck.model.node import Node
+from gscheck.model.observation import RUNTIME_PACKAGES
 from gscheck.model.tensor import Output, Tensor
 from gscheck.ops import find_operator
 from gscheck.ops.schema_operator import NoOracleError
 from gscheck.runner.whole_model.trial import Trial
 from gscheck.runner.whole_model.witnesses import NEITHER, THE_BACKEND, title_of
 
+#: ONNX Runtime defines the operators of this domain. Another runtime's version of one is only an imitation.
+_ORT_DOMAIN = "com.microsoft"
 
-def ignores_a_setting(trial: Trial, node: GraphNode) -> bool:
+
+def cannot_blame(trial: Trial, node: GraphNode, oracle: str) -> bool:
+    """Whether the oracle that has computed a node must give way to the next one, now that the backend disagrees."""
+    if oracle == ONNX_PACKAGE:
+        return _ignores_a_setting(trial, node)
+    is_imitation = oracle in RUNTIME_PACKAGES and oracle != "ort"
+    return is_imitation and node.opset.domain == _ORT_DOMAIN
+
+
+def _ignores_a_setting(trial: Trial, node: GraphNode) -> bool:
     """Whether the onnx package gives the same answer for any value of something that the node states."""
     tensors = trial.exposure.tensors
     known = {name: value for name in node.reads if (value := trial.value_of(name)) is not None}
-    if (
-        len(known) < len(node.reads)
-        or None in node.attrs.values()
-        or not all(name in tensors for name in node.proto.output)
-    ):
+    if len(known) < len(node.reads) or None in node.attrs.values() or not tensors.keys() >= set(node.writes):
         return False
     attrs = {name: tuple(value) if isinstance(value, list) else value for name, value in node.attrs.items()}
     try:
@@ -37,12 +48,25 @@ def ignores_a_setting(trial: Trial, node: GraphNode) -> bool:
             Tensor.of(formal, known[name]) if name else None
             for formal, name in zip(names, node.proto.input, strict=True)
         ]
-        outputs = [Output(name, name_of(tensors[name].dtype), tensors[name].shape) for name in node.writes]
-        alone = Node(node.opset, attrs, tuple(inputs), tuple(outputs))
+        alone = Node(node.opset, attrs, tuple(inputs), _every_output(trial, node, known))
         inquiry = None if operator.violations(alone) else trial.oracle.answer(operator.call(alone)).inquiry
     except (GscheckError, NoOracleError):
         return False
     return inquiry is not None and bool(inquiry.ignored)
+
+
+def _every_output(trial: Trial, node: GraphNode, inputs: Tensors) -> tuple[Output, ...]:
+    """A case cannot leave out an output before one that it wants, as a GRU that gives only its last state does."""
+    names = [name or f"omitted_{number}" for number, name in enumerate(node.proto.output)]
+    tensors = {name: trial.exposure.tensors[name] for name in node.writes}
+    if len(tensors) < len(names):
+        proto = deepcopy(node.proto)
+        proto.output[:] = names
+        values = trial.kernels.by_onnx_package(replace(node, proto=proto, writes=tuple(names)), inputs)
+        float_type = tensors[node.writes[0]].dtype  # The onnx package has worked in float64.
+        omitted = (value.astype(float_type) if is_float_tensor(value) else value for value in values)
+        tensors = dict(zip(names, omitted, strict=True)) | tensors
+    return tuple(Output(name, name_of(array.dtype), array.shape) for name, array in tensors.items())
 
 
 def sides_taken(trial: Trial, allowances: Mapping[GraphNode, Allowance]) -> dict[GraphNode, dict[str, str]]:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
+
 from gscheck.backends.registry import can_stand_for_a_graph
 from gscheck.execute.executor import Executor, execute
 from gscheck.execute.oracle import Oracle
@@ -96,13 +98,13 @@ class Trial:
         reference = self._reference(witnesses, self.model.types, executor.backend.spec.id.kind)
         expected = Allowance(reference, self.output_names, self.feeds.arrays, self.policy)
         for value in expected.values.values():
-            if isinstance(value, Unknown):
-                return NotRun(Status.UNVERIFIED, value.reason, self.model.opset)
+            if not isinstance(value, np.ndarray):
+                reason = value.reason if isinstance(value, Unknown) else "an output of the graph is not a tensor"
+                return NotRun(Status.UNVERIFIED, reason, self.model.opset)
         arrays = {name: expected.expected(name) for name in self.output_names}
         outputs = tuple(Tensor(name, name_of(array.dtype), array.shape) for name, array in arrays.items())
-        return GraphRequest(
-            replace(cutting.as_shipped(self.model, self.feeds.arrays), outputs=outputs), self.model.opset
-        )
+        call = cutting.as_shipped(self.model, self.feeds.arrays)
+        return GraphRequest(replace(call, outputs=outputs), self.model.opset)
 
     def observe(self, call: Call, executor: Executor | None = None) -> Observation:
         return _with_every_output(execute(GraphRequest(call, self.model.opset), executor or self.executor))
