@@ -1,6 +1,7 @@
 """Cut a model's failure down to the fewest nodes and the smallest tensors that still show it, for a reproducer."""
 
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -74,10 +75,7 @@ class _Reducer:
 
     def around(self, core: Sequence[GraphNode]) -> FailingCall | None:
         """The `core` with as few other nodes as the failure needs. None if even the whole model does not fail."""
-        others = sorted(
-            set(self._model.nodes).difference(core),
-            key=lambda node: min((abs(node.position - each.position) for each in core), default=node.position),
-        )
+        others = self._nearest_first(core)
 
         def attempt(chosen: Sequence[GraphNode]) -> _Part | None:
             return self._failing_part(sorted([*core, *chosen], key=lambda node: node.position))
@@ -86,6 +84,19 @@ class _Reducer:
             if part := attempt(others[:count]):
                 return self._with_small_tensors(smallest_failure_among(others[:count], attempt, part)).failing
         return None
+
+    def _nearest_first(self, core: Sequence[GraphNode]) -> list[GraphNode]:
+        """The other nodes, by their distance along the graph's edges. The file may list a node's weights far away."""
+        users = defaultdict(list)
+        for node in self._model.nodes:
+            for name in (*node.reads, *node.writes):
+                if name not in self._model.initializers:
+                    users[name].append(node)
+        reached = list(core)
+        for node in reached:  # The list grows meanwhile. Each tensor is followed once, so this ends.
+            for name in (*node.reads, *node.writes):
+                reached += users.pop(name, ())
+        return list(dict.fromkeys([*reached, *self._model.nodes]))[len(core) :]
 
     def _failing_part(self, nodes: Sequence[GraphNode]) -> _Part | None:
         written = {name for node in nodes for name in node.writes}
