@@ -166,6 +166,7 @@ class Allowance:
         """`misses` are the elements that the `plain` criterion rejects."""
         estimate = plain.expectation
         assert isinstance(estimate, Estimate)
+        has_jump = self._has_hidden_jump(name)
         for spread in self._widening(name):
             allowed = spread.allowed
             criterion = replace(plain, expectation=estimate.with_spread(allowed))
@@ -174,11 +175,15 @@ class Allowance:
                 return criterion
             widest = replace(plain, expectation=estimate.with_spread(spread.most_allowed))
             is_far = widest.rejects(values[misses], misses).any()
-            if self._pairs >= _MIN_PAIRS_TO_FAIL and (is_far or misses.size > spread.recent_surprises):
+            # After a jump, a right run is one more among the noisy ones, and as likely as any to move an element most.
+            # So a few misses count only once all the runs are in.
+            may_be_chance = has_jump and self._pairs < _MAX_PAIRS and misses.size * (2 * self._pairs + 1) <= values.size
+            are_many = misses.size > spread.recent_surprises and not may_be_chance
+            if self._pairs >= _MIN_PAIRS_TO_FAIL and (is_far or are_many):
                 return criterion
         # After a jump in the middle of a model, no number of runs finds every element that may move. So the backend
         # may surprise as often as the noisy runs still do.
-        if self._has_hidden_jump(name):
+        if has_jump:
             allowed[misses] = spread.most_allowed[misses]
         return replace(plain, expectation=estimate.with_spread(allowed))
 
