@@ -135,9 +135,10 @@ def test_only_the_failed_node_of_a_model(cli, write):
     np.savez(cli.folder / "in.npz", image=image, grid=grid)
     options = ["--feeds", "in.npz", "-b", f"k=onnx:{miscompiling.__file__}:flips_second"]
     first = cli.results("m.onnx", *options, code=1)
+    failures = {name: first[name]["message"] for name in ("second", "output:out")}
     for path in (["m.onnx"], []):
         again = cli.results(*path, *options, *IN_A_LOOP, code=1)
-        assert {name: result["message"] for name, result in again.items()} == {"second": first["second"]["message"]}
+        assert {name: result["message"] for name, result in again.items()} == failures
 
 
 @pytest.mark.slow

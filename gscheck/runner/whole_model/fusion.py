@@ -106,7 +106,7 @@ def _as_case(trial: Trial, fused: FusedFailure) -> tuple[Result, Case] | None:
 
 
 def _recovered_output(trial: Trial, fused: FusedFailure) -> Array | None:
-    """The first node's hidden output, if the others only move its elements, as a Concat or a Transpose does.
+    """The first node's hidden output, if the others only move its elements, as a Transpose does.
 
     The reference shows where each element goes if it is given their numbers, once with each sign.
     """
