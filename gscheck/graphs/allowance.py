@@ -54,11 +54,18 @@ class Estimate(Expectation):
         return AcceptedRange(low, high, is_range=True)
 
 
+def _with_spread(plain: Criterion, spread: Array) -> Criterion:
+    assert isinstance(plain.expectation, Estimate)
+    return replace(plain, expectation=plain.expectation.with_spread(spread))
+
+
 @dataclass
 class _Spread:
     """How far the noisy runs so far have moved each element of one tensor."""
 
     largest: Array
+    #: A few runs may leave an element almost unmoved by chance, so none is allowed less than the typical one.
+    allowed: Array
     #: How far a mask moves says nothing about the elements beside it.
     may_be_mask: Array
     #: For each pair of runs, the number of elements that it moved further than the earlier pairs allowed.
@@ -68,12 +75,7 @@ class _Spread:
     @staticmethod
     def of(values: Array) -> "_Spread":
         is_large = abs(values) >= MASK_SIZE if is_float_tensor(values) else np.zeros(values.shape, bool)
-        return _Spread(np.zeros(values.size), is_large.reshape(-1))
-
-    @property
-    def allowed(self) -> Array:
-        """A few runs may leave an element almost unmoved by chance, so none gets less than the typical one."""
-        return _MARGIN * np.maximum(self.largest, self._among_their_like(np.median))
+        return _Spread(np.zeros(values.size), np.zeros(values.size), is_large.reshape(-1))
 
     @property
     def most_allowed(self) -> Array:
@@ -95,6 +97,7 @@ class _Spread:
         moves[~np.isfinite(moves)] = 0  # Rounding never excuses a NaN.
         self.surprises.append(int(np.count_nonzero(moves > self.allowed)))
         self.largest = np.maximum(self.largest, moves)
+        self.allowed = _MARGIN * np.maximum(self.largest, self._among_their_like(np.median))
 
 
 class _OwnNoise(Rounding):
@@ -164,39 +167,48 @@ class Allowance:
 
     def _widened(self, name: str, plain: Criterion, values: Array, misses: Array) -> Criterion:
         """`misses` are the elements that the `plain` criterion rejects."""
-        estimate = plain.expectation
-        assert isinstance(estimate, Estimate)
-        has_jump = self._has_hidden_jump(name)
         for spread in self._widening(name):
-            allowed = spread.allowed
-            criterion = replace(plain, expectation=estimate.with_spread(allowed))
+            criterion = _with_spread(plain, spread.allowed)
             misses = misses[criterion.rejects(values[misses], misses)]
             if not misses.size:
                 return criterion
-            widest = replace(plain, expectation=estimate.with_spread(spread.most_allowed))
-            is_far = widest.rejects(values[misses], misses).any()
-            # After a jump, a right run is one more among the noisy ones, and as likely as any to move an element most.
-            # So a few misses count only once all the runs are in.
-            may_be_chance = has_jump and self._pairs < _MAX_PAIRS and misses.size * (2 * self._pairs + 1) <= values.size
-            are_many = misses.size > spread.recent_surprises and not may_be_chance
-            if self._pairs >= _MIN_PAIRS_TO_FAIL and (is_far or are_many):
+            is_far = _with_spread(plain, spread.most_allowed).rejects(values[misses], misses).any()
+            if self._pairs >= _MIN_PAIRS_TO_FAIL and (is_far or self._are_too_many(name, misses.size)):
                 return criterion
+        if not self._has_hidden_jump(name):
+            return criterion
         # After a jump in the middle of a model, no number of runs finds every element that may move. So the backend
         # may surprise as often as the noisy runs still do.
-        if has_jump:
-            allowed[misses] = spread.most_allowed[misses]
-        return replace(plain, expectation=estimate.with_spread(allowed))
+        allowed = spread.allowed.copy()
+        allowed[misses] = spread.most_allowed[misses]
+        return _with_spread(plain, allowed)
+
+    def _are_too_many(self, name: str, miss_count: int) -> bool:
+        """Whether the backend lies outside the spread more often than one more right run would."""
+        spread = self._spreads[name]
+        if miss_count <= spread.recent_surprises:
+            return False
+        # After a jump, a right run is one more among the noisy ones, and as likely as any to move an element most.
+        # So a few misses count only once all the runs are in.
+        are_few = miss_count * (2 * self._pairs + 1) <= spread.largest.size
+        return not (are_few and self._pairs < _MAX_PAIRS and self._has_hidden_jump(name))
 
     def may_change_shape(self, name: str) -> bool:
         """Whether rounding can give the tensor another shape, as it can the boxes that a detector keeps."""
-        nodes = self._reference.model.nodes_behind([name], self._known)
-        if name not in self._spreads or not (self._reference.jumps_in(nodes) or any(node.bodies for node in nodes)):
+        if name not in self._spreads or not self._may_jump(self._nodes_behind(name)):
             return False
         return any(spread.has_changed_shape for spread in self._widening(name, _MIN_PAIRS_TO_FAIL))
 
     def _has_hidden_jump(self, name: str) -> bool:
-        nodes = self._reference.model.nodes_behind([name], self._known)
-        return any(node.bodies for node in nodes) or bool(self._reference.jumps_in(nodes[:-1]))
+        """A jump of the tensor's own node is not hidden, since the noise on its inputs finds that one at once."""
+        nodes = self._nodes_behind(name)
+        return any(node.bodies for node in nodes[-1:]) or self._may_jump(nodes[:-1])
+
+    def _may_jump(self, nodes: Sequence[GraphNode]) -> bool:
+        return any(node.bodies for node in nodes) or bool(self._reference.jumps_in(nodes))
+
+    def _nodes_behind(self, name: str) -> Sequence[GraphNode]:
+        return self._reference.model.nodes_behind([name], self._known)
 
     @cached_property
     def _spreads(self) -> dict[str, _Spread]:

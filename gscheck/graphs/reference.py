@@ -208,11 +208,8 @@ class Reference:
         scope = {**outer, **{name: _entered(name, value, rounding) for name, value in constants_of(body).items()}}
         scope.update(zip((value.name for value in body.proto.input), arguments, strict=False))
         for node in body.nodes:
-            scope.update(
-                zip(
-                    node.writes, self._computed(node, {name: scope[name] for name in node.reads}, rounding), strict=True
-                )
-            )
+            inputs = {name: scope[name] for name in node.reads}
+            scope.update(zip(node.writes, self._computed(node, inputs, rounding), strict=True))
         return [scope[value.name] for value in body.proto.output]
 
 

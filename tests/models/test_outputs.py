@@ -143,6 +143,20 @@ def test_a_tie_between_two_levels_has_one_answer_where_the_arithmetic_is_exact(c
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(("stepped", "code"), [([1], 0), (range(50, 60), 1)])
+def test_a_rare_jump_is_waited_for(cli, save, stepped, code):
+    """Element 0 lies on a tie, the next four so far below it that few noisy runs step up, and the rest far away."""
+    graph = """(float[100] x) => (float[100] y) {
+        a = Add(x, x)\n b = QuantizeLinear(a, scale)\n y = DequantizeLinear(b, scale)
+    }"""
+    steps = np.float32([100.5, *[100.5 - 100 * 100.5 * 2**-24] * 4, *[100] * 95])
+    y = np.full(100, 10, np.float32)
+    y[list(stepped)] = 10.1
+    arguments = save(graph, feeds={"x": steps * np.float32(0.05), "y": y}, scale=np.float32(0.1))
+    assert cli.results(*arguments, code=code)["output:y"]["wrong"] == 10 * code
+
+
+@pytest.mark.slow
 def test_random_draws_are_exposed_and_the_rest_is_judged(cli, save):
     save("(float[50] x) => (float[50] y) { [draw] r = RandomNormalLike(x)\n [sum] a = Add(x, r)\n y = Tanh(a) }")
     assert list(statuses(cli.results("m.onnx")).values()) == ["unverified", "pass", "pass", "unverified"]

@@ -7,7 +7,7 @@ import onnx
 import pytest
 
 from tests.support import miscompiling, needs
-from tests.support.models import deep_model
+from tests.support.models import GRID, IMAGE, deep_model
 from tests.support.reproducers import only_reproducer, reproduce
 
 pytestmark = pytest.mark.slow
@@ -54,6 +54,24 @@ def test_a_reproducer_has_only_the_nodes_to_blame(cli, save, runtime, operators)
 
 def test_a_node_that_passes_alone_keeps_a_neighbour(cli, warps):
     assert len(operators_in(reproducer_of(cli, warps, miscompiling.__file__, "flips_second"))) == 2
+
+
+def test_a_random_neighbour_stays_out(cli, save):
+    graph = """(float[1, 3, 12, 16] image, float[1, 12, 16, 2] grid) => (float[1, 3, 12, 16] y) {
+        near = RandomUniformLike(grid)\n [second] a = GridSample(image, near)\n y = Neg(a)
+    }"""
+    arguments = save(graph, feeds={"image": IMAGE, "grid": GRID})
+    assert operators_in(reproducer_of(cli, arguments, miscompiling.__file__, "flips_second")) == ["GridSample", "Neg"]
+
+
+def test_a_neighbour_is_found_however_far_away_the_file_lists_it(cli, save):
+    """The nodes in between pass a sequence on, so no part of the model that holds only some of them can be run."""
+    between = "\n".join(f"s{n + 1} = SequenceInsert(s{n}, t)" for n in range(70))
+    graph = f"""(float[1, 3, 12, 16] image, float[1, 12, 16, 2] grid, float[1] t) => (float[1, 3, 12, 16] y) {{
+        near = Tanh(grid)\n s0 = SequenceConstruct(t)\n {between}\n [second] y = GridSample(image, near)
+    }}"""
+    arguments = save(graph, feeds={"image": IMAGE, "grid": GRID, "t": np.float32([1])})
+    assert operators_in(reproducer_of(cli, arguments, miscompiling.__file__, "flips_second")) == ["Tanh", "GridSample"]
 
 
 def test_weights_are_cut_down_too(cli, tmp_path):

@@ -1,7 +1,8 @@
 """NumPy kernels for the operators that do most of a model's work, and for which the onnx package is slow or wrong.
 
 A kernel takes the node's inputs in order, with floats in float64, and its attributes by keyword. It returns one output
-or a tuple of them. Unlike a built-in operator, it checks no rules and has no rounding bound.
+or a tuple of them. Unlike a built-in operator, it has no rounding bound. It raises an error if the sizes of its
+inputs do not fit each other, which is how the search for a small reproducer learns that it has cut too much away.
 """
 
 from collections.abc import Callable

@@ -91,7 +91,6 @@ def _plus_bias(y: Array, bias: Array | None) -> Array:
 
 
 def _require_fit(weights: Array, kernel_shape: Sequence[int]) -> None:
-    """The search for a small reproducer cuts weights down, and must learn when that makes the node invalid."""
     if tuple(kernel_shape) != weights.shape[2:]:
         raise ValueError(f"weights of the shape {list(weights.shape)} do not fit kernel_shape")
 

@@ -148,10 +148,11 @@ class NodeVerdicts:
         return ""
 
     def _may_have_chosen(self, node: GraphNode, allowance: Allowance) -> bool:
+        if not has_several_answers(node.op, node.attrs, self._inputs(node)):
+            return False
         names = [name for name in node.writes if name in allowance.values]
         actual, expected = [self._tensors[name] for name in names], [allowance.expected(name) for name in names]
-        has_choice = has_several_answers(node.op, node.attrs, self._inputs(node))
-        return has_choice and is_another_answer(node.op, node.attrs, actual, expected)
+        return is_another_answer(node.op, node.attrs, actual, expected)
 
     def _passes_alone(self, allowances: Mapping[GraphNode, Allowance]) -> dict[GraphNode, bool]:
         """A node that the backend cannot run alone is left out."""
@@ -181,11 +182,14 @@ class NodeVerdicts:
     def _clear_effects_of_exposure(self) -> None:
         """Exposing a node's inputs can lead a runtime astray, and the model that ships has no such bug.
 
-        So a wrong node that passes alone gets one more run, in which only the outputs of such nodes are exposed.
+        So a wrong node that passes alone gets one more run, in which only the outputs of such nodes are exposed. So
+        are random draws, since the reference would make other ones.
         """
         suspects = [node for node in self.wrong() if PASSES_ALONE in self.results[node].details]
         names = [name for node in suspects for name in node.writes if name in self._tensors]
-        exposure = self._trial.expose(names) if suspects else None
+        random = filter(self._trial.is_random, self._trial.model.nodes_behind(names))
+        draws = [name for node in random for name in node.writes]
+        exposure = self._trial.expose([*names, *draws]) if suspects else None
         if exposure is None:
             return
         allowance = self._trial.allowance(names, exposure.tensors)

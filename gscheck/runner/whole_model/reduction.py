@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -42,10 +42,11 @@ def smallest_failure(trial: Trial, finding: Finding, options: RunOptions) -> Fai
         return failing
     tensors = trial.exposure.tensors
     if fused := judged.fused.get(result.case):
-        return _Reducer(trial, result, fused.tensors).around(fused.nodes)
+        return _Reducer(trial, result, fused.tensors).around(fused.nodes, judged.unsettled)
     if result.node:
         (node,) = (node for node in trial.model.nodes if node.name == result.node)
-        return _Reducer(trial, result, tensors).around(trial.model.nodes_behind(node.writes, tensors))
+        core = trial.model.nodes_behind(node.writes, tensors)
+        return _Reducer(trial, result, tensors).around(core, judged.unsettled)
     does_not_run = trial.runs_graphs and result.status is Status.ERROR
     smaller = _Reducer(trial, result, _by_the_reference(trial)).around([]) if does_not_run else None
     return smaller or FailingCall(trial.shipped, judged.output_criteria, result)
@@ -73,9 +74,12 @@ class _Reducer:
         self._result = result
         self._tensors = tensors
 
-    def around(self, core: Sequence[GraphNode]) -> FailingCall | None:
-        """The `core` with as few other nodes as the failure needs. None if even the whole model does not fail."""
-        others = self._nearest_first(core)
+    def around(self, core: Sequence[GraphNode], unsettled: Collection[GraphNode] = ()) -> FailingCall | None:
+        """The `core` with as few other nodes as the failure needs. None if even the whole model does not fail.
+
+        No `unsettled` node is added, because the reproducer would then fail on a correct runtime too.
+        """
+        others = [node for node in self._nearest_first(core) if node not in unsettled]
 
         def attempt(chosen: Sequence[GraphNode]) -> _Part | None:
             return self._failing_part(sorted([*core, *chosen], key=lambda node: node.position))

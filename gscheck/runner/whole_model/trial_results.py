@@ -1,5 +1,6 @@
 """All the results of one trial: those of its nodes in the graph's order, and then those of its outputs."""
 
+from gscheck.graphs.nodes import GraphNode
 from gscheck.judge.compare import Criterion
 from gscheck.judge.verdict import with_misbehaviour, without_outputs
 from gscheck.model.case import Case
@@ -23,6 +24,8 @@ class TrialResults:
         self.static: set[str] = set()  # The nodes that only work on shapes and constants.
         self.cases: dict[str, Case] = {}  # The nodes that were judged as cases.
         self.fused: dict[str, FusedFailure] = {}
+        #: The nodes that may differ from the reference without being wrong.
+        self.unsettled: set[GraphNode] = set()
         self.hidden_type: str | None = None  # As in a CaseVerdict.
         self.output_criteria: tuple[Criterion, ...] = ()  # There are none unless every output has one.
 
@@ -35,6 +38,7 @@ class TrialResults:
 
         nodes = NodeVerdicts(trial)
         self._add_nodes(nodes)
+        self.unsettled = {*nodes.doubtful, *nodes.disputed, *filter(trial.is_random, nodes.results)}
         for value in trial.model.outputs:
             self._add(result_of_output(trial, value.name).changed(message=_NOT_NUMBERS))
         if trial.output_names:
