@@ -15,7 +15,6 @@ from gscheck import bundled
 from tests.support import needs
 
 PAGES = [needs.ROOT / "README.md", *sorted((needs.ROOT / "docs").glob("*.md"))]
-SLOW_COMMAND = re.compile("gscheck (audit|bench|fuzz|merge|import|export)|-b torch|pkg:|chromium/")
 
 
 def runtimes_in(block):
@@ -28,8 +27,7 @@ def blocks(language):
     parameters = []
     for page in PAGES:
         for number, block in enumerate(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)):
-            is_slow = SLOW_COMMAND.search(block) or runtimes_in(block)
-            marks = [pytest.mark.slow] if is_slow else []
+            marks = [] if page.stem == "README" or language == "json" else [pytest.mark.slow]
             parameters.append(pytest.param(block, id=f"{page.stem}-{number}", marks=marks))
     return parameters
 

@@ -126,6 +126,7 @@ def test_a_mutated_fixture(document):
     assert all(problem.cause for problem in problems_in(json.dumps(document).encode()))
 
 
+@pytest.mark.slow
 @settings(max_examples=1500)
 @given(garbled(list(valid_fixtures())))
 def test_a_garbled_fixture(raw):

@@ -25,6 +25,7 @@ def test_it_needs_only_numpy_and_the_runtime(cli, write, python):
     assert "ml_dtypes" in results["bfloat16"]["message"]
 
 
+@pytest.mark.slow
 def test_an_operator_that_only_onnx_knows(cli, write, python):
     inputs = {"input": tensor([1], [3], "int64")}
     write([{"name": "fill", "attrs": {"value": 2.5}, "inputs": inputs, "outputs": {"y": tensor([3], [2.5] * 3)}}],

@@ -68,6 +68,7 @@ def test_the_examples_pass_the_default_suites(cli, example, passes):
     assert cli.report("-b", f"pkg:{needs.EXAMPLES / example}")["summary"]["pass"] == passes
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("gpu")
 def test_a_case_fails_if_any_variant_does(cli, package):
     edit(package / VECTOR, TAIL_GUARD, TAIL_DROPPED)

@@ -47,6 +47,7 @@ def test_a_missing_provider(cli, write):
     assert "no provider" in cli("run", write([row_case()]), "-b", "ort:abacus", code=3).stderr
 
 
+@pytest.mark.slow
 def test_torch(cli, write):
     bfloat16 = row_case("bfloat16", dtype="bfloat16")
     bfloat16["inputs"]["grid"]["dtype"] = "bfloat16"
@@ -62,6 +63,7 @@ def test_openvino(cli, write):
     assert "only supported for 4D" in results["volume"]["message"]
 
 
+@pytest.mark.slow
 def test_onnx_reference(cli, write):
     huge = {
         "name": "huge",

@@ -53,6 +53,7 @@ def test_no_adapter_and_no_wgpu_say_what_to_install(cli, write, monkeypatch):
     assert "pip install wgpu" in cli("run", "cases.json", "-b", "webgpu", code=3).stderr
 
 
+@pytest.mark.slow
 def test_requirements_are_compared_with_the_device(cli, write):
     write(
         [row_case(str(size), requires={"limits": {"maxComputeWorkgroupStorageSize": size}}) for size in (1024, 2**30)]
@@ -68,6 +69,7 @@ def test_a_shader_runs_what_it_says_it_supports(cli, write):
     assert messages == ["", "takes mode linear, got cubic", "takes dtype float32, got float16"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("guard", "words"),
     [

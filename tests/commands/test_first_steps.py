@@ -43,6 +43,7 @@ def test_a_folder_in_place_of_a_backend(cli, package):
     assert "write pkg:k" in cli("run", "-b", "k", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_failure_that_is_now_declined_stays_on_the_list(cli, write, script):
     write([row_case("a"), row_case("b")])
     cli("run", "cases.json", *script("y += 1"), "--json", "last.json", code=1)

@@ -23,6 +23,7 @@ def cases_in(mode, count, **more):
     return [row_case(f"{mode}_{number}", attrs={"mode": mode}, **more) for number in range(count)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("recorded", "now", "words"),
     [
@@ -246,6 +247,7 @@ def test_junit_gate_is_not_green_if_nothing_was_judged(cli, write):
     assert "needs --junit" in cli("run", "cases.json", "--junit-gate", code=2).stderr
 
 
+@pytest.mark.slow
 def test_pytest_too_needs_a_compared_value_and_warns_of_a_loose_tolerance(cli, write):
     write([row_case("empty", xs=[]), row_case("loose", tolerance=99)])
     command = [cli.command()[0], "-m", "pytest", "-p", "no:cacheprovider", "-W", "error", "--gscheck"]

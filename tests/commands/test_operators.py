@@ -138,6 +138,7 @@ def unary(name, values, shape, dtype="float32", pin=None, **more):
     }
 
 
+@pytest.mark.slow
 def test_another_operator_is_judged_by_its_pins_or_in_float64(cli, write):
     write([
         unary("half", [2048] + [1] * 8, [1], "float16", tolerance=0),  # a float16 sum would stay at 2048

@@ -469,6 +469,7 @@ def test_names_stay_text(cli, write):
     assert [line for line in issue.splitlines() if line.startswith("`")] == ["``````text", "``````"]
 
 
+@pytest.mark.slow
 def test_running_again_replaces_nothing(cli, write):
     write([row_case(pin=[25, 51])])
     folder = reproducer_of(cli, "cases.json", "-b", "numpy")

@@ -75,6 +75,7 @@ def without_roi(x, roi=None, *lists, **attrs):
     return axis_by_axis(x, whole, *lists, **attrs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kernel", "selection", "fault"),
     [

@@ -50,6 +50,7 @@ def test_the_worst_element_is_found_across_blocks():
 
 
 class TestDefaultToleranceOnSmallData:
+    @pytest.mark.slow
     @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float64"])
     def test_a_faint_image_hides_no_error(self, cli, write, script, dtype):
         case = row_case(dtype=dtype)

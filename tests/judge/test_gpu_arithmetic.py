@@ -52,6 +52,7 @@ def statuses(report, backend):
     return {result["status"] for result in report["results"] if result["backend"] == backend}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("tolerance", ["fixture", "auto"])
 def test_flushing_passes_on_a_gpu_and_fails_on_a_cpu_in_one_run(cli, write, tolerance):
     path = write(cases_with_subnormals(tolerance=0))

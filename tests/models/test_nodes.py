@@ -111,6 +111,7 @@ def test_an_unsorted_top_k_may_choose_only_the_order(cli, save):
     assert leaders(cli.report("m.onnx", *spoilt("takes_the_smallest"), code=1)) == ["top"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("runtime", "expected"),
     [

@@ -43,6 +43,7 @@ def test_nor_is_one_that_works_in_a_narrow_type(kernel, values, positions):
     assert len(failures(fuzz(narrow, 30))) > 5  # At full precision the same kernel fails.
 
 
+@pytest.mark.slow
 def test_a_gpu_may_flush_subnormals_and_a_cpu_may_not():
     def flushing(x, *lists, **attrs):
         if x.dtype.kind in "iu":

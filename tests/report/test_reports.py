@@ -63,6 +63,7 @@ def test_every_report_names_the_fault(cli):
         assert "far_weights_lost" in text.replace(kernel.removeprefix("mine="), "")
 
 
+@pytest.mark.slow
 def test_the_page_stays_small_and_shows_one_wrong_element_among_millions(cli, write):
     inputs = {"x": tensor([1, 1, 4, 4]), "grid": tensor([1, 1500, 1500, 2], {"kind": "random"})}
     write([{"name": "huge", "inputs": inputs, "outputs": {"y": tensor([1, 1, 1500, 1500])}}])

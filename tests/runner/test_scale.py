@@ -73,6 +73,7 @@ def test_pytest_with_two_workers_gives_the_same_results(cli, write):
     assert (done.returncode, "got 50, expected 0" in done.stdout) == (1, True)
 
 
+@pytest.mark.slow
 def test_pytest_takes_a_baseline(cli, write):
     write([row_case("good"), row_case("bad", pin=[0, 0]), row_case("integers", dtype="int32")])
     cli("run", "cases.json", "--baseline", "known.json", "--update-baseline")
