@@ -60,6 +60,18 @@ def _axis_value(values: Sequence[Any], axes: Sequence[int], axis: int, rank: int
     return _pick([(each % rank == axis % rank, value) for each, value in zip(axes, values, strict=False)], default)
 
 
+def _broadcastable(shape: Shape, target: Shape) -> bool:
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return len(shape) <= len(target) and all(size in (1, wanted) for size, wanted in pairs)
+
+
+def _is_unique_int_list(values: Any, lowest: int, end: int, max_length: float = math.inf) -> bool:
+    if not isinstance(values, list) or len(values) > max_length:
+        return False
+    are_in_range = all(isinstance(as_number(value), int) and lowest <= value < end for value in values)
+    return are_in_range and len(set(values)) == len(values)
+
+
 def _dtype_bytes(dtype: str) -> int:
     """The size of one element in a buffer. The type may have its ONNX name or its WGSL name."""
     for storage in STORAGE.values():
@@ -73,6 +85,11 @@ def _f16_ok(context: Context, dtype: str) -> bool:
     return dtype not in ("f16", "float16") or "shader-f16" in context["device"]["features"]
 
 
+@pass_context
+def _f16_allowed(context: Context, dtype: str) -> bool:
+    return dtype in ("f32", "float32", "f16", "float16") and _f16_ok(context, dtype)
+
+
 HELPERS: Mapping[str, Callable[..., Any]] = {
     "ceil": math.ceil,
     "floor": math.floor,
@@ -83,21 +100,26 @@ HELPERS: Mapping[str, Callable[..., Any]] = {
     "log2ceil": _log2_ceil,
     "pow2ceil": lambda number: 1 << _log2_ceil(number),
     "numel": math.prod,
+    "rank": len,
     "dim": _dim,
+    "cols": _dim,
     "outer": _outer,
     "inner": _inner,
     "rows": lambda shape, axis: _outer(shape, axis) * _inner(shape, axis),
     "prefix": lambda shape, length: list(shape[: max(length, 0)]),
     "suffix": lambda shape, start: list(shape[max(start, 0) :]),
     "sameShape": lambda first, second: list(first) == list(second),
+    "broadcastable": _broadcastable,
     "broadcastShape": lambda *shapes: list(np.broadcast_shapes(*shapes)),
     "permuteShape": lambda shape, axes: [shape[axis] for axis in axes],
     "reversedAxes": lambda rank: list(reversed(range(rank))),
     "hasAxis": lambda axes, axis, rank: any(each % rank == axis % rank for each in axes),
     "axisValue": _axis_value,
+    "isUniqueIntList": _is_unique_int_list,
     "has": _has,
     "pick": _pick,
     "dtypeBytes": _dtype_bytes,
     "onnxDtypeCode": ONNX_CODES.__getitem__,
     "f16Ok": _f16_ok,
+    "f16Allowed": _f16_allowed,
 }

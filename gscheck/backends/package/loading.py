@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jinja2 import TemplateSyntaxError
 
-from gscheck.backends.package.manifest import Manifest
+from gscheck.backends.package.manifest import Manifest, passes_in
 from gscheck.backends.package.reading import read_manifest
 from gscheck.backends.package.templates import Templates, UnreadableTemplateError, unknown_filter
 from gscheck.errors import FixtureError, Problem
@@ -24,7 +24,7 @@ class Package:
 
     def shader_problems(self) -> Iterator[Problem]:
         """The shaders that cannot be read, and the templates that have a syntax error."""
-        passes = [each for variant in self.manifest.variants for each in variant.passes]
+        passes = [each for variant in self.manifest.variants for each in passes_in(variant.steps)]
         if passes and not shader_files(self.path.parent):
             # A manifest may be published or copied without its shaders.
             yield Problem(display_path(self.path), "there is no shader beside this manifest", warning=True)

@@ -1,6 +1,6 @@
 """What a package's manifest holds. docs/manifest.md explains each key."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,6 +84,21 @@ class Pass:
 
 
 @dataclass(frozen=True)
+class Repeat:
+    """A loop over passes."""
+
+    index: str  # Its passes see the number of the turn as `repeat.INDEX`.
+    count: Expression
+    steps: tuple["Pass | Repeat", ...]
+
+
+def passes_in(steps: Iterable[Pass | Repeat]) -> Iterator[Pass]:
+    """Each pass once, however often it is repeated."""
+    for step in steps:
+        yield from passes_in(step.steps) if isinstance(step, Repeat) else [step]
+
+
+@dataclass(frozen=True)
 class Variant:
     id: str
     priority: float
@@ -93,8 +108,8 @@ class Variant:
     superseded_by: tuple[str, ...]
     derive: Derived
     intermediates: Mapping[str, Intermediate]
-    passes: tuple[Pass, ...]
-    #: What it uses that gscheck does not know, such as 'the key "repeat"'. If there is any, its passes may be missing.
+    steps: tuple[Pass | Repeat, ...]  # The manifest's `passes`.
+    #: What it uses that gscheck does not know, such as 'the key "offset"'. If there is any, its steps may be missing.
     unknown: tuple[str, ...]
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from gscheck.backends.package.arguments import Arguments, match_arguments
 from gscheck.backends.package.expressions import Expression, PackageError
-from gscheck.backends.package.manifest import Manifest, StorageBinding, TensorSpec, Variant
+from gscheck.backends.package.manifest import Manifest, StorageBinding, TensorSpec, Variant, passes_in
 from gscheck.backends.package.program import Program, evaluate_shape, plan_program, with_derived
 from gscheck.backends.package.sandbox import Names, Scope
 from gscheck.model.case import Requirements
@@ -101,7 +101,7 @@ class Planner:
 
     def _unmet_need(self, variant: Variant, scope: Scope) -> str:
         """The first thing that makes a variant ineligible, or "" if nothing that gscheck understands does."""
-        counts = [sum(isinstance(each, StorageBinding) for each in step.bindings) for step in variant.passes]
+        counts = [sum(isinstance(each, StorageBinding) for each in step.bindings) for step in passes_in(variant.steps)]
         if max(counts, default=0) > self.device.limits["maxStorageBuffersPerShaderStage"]:
             return plural(max(counts), "storage buffer")
         return self._unmet_requirement(variant.requires) or _unmet_condition(variant.when, scope)

@@ -1,7 +1,7 @@
 """Plan one variant for one call: its buffers, and the bindings and the dispatch of each pass. Nothing here runs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +10,7 @@ import numpy as np
 from gscheck.backends.package.arguments import Arguments
 from gscheck.backends.package.expressions import Expression, PackageError
 from gscheck.backends.package.helpers import as_float32
-from gscheck.backends.package.manifest import Derived, Field, Pass, StorageBinding, UniformBinding, Variant
+from gscheck.backends.package.manifest import Derived, Field, Pass, Repeat, StorageBinding, UniformBinding, Variant
 from gscheck.backends.package.sandbox import Scope
 from gscheck.backends.package.storage import STORAGE, Storage
 from gscheck.backends.webgpu.wgsl_text import Access, Slot
@@ -20,6 +20,8 @@ _FIELD_DTYPES = {"u32": "uint32", "i32": "int32", "f32": "float32"}
 #: A uniform struct is padded to a multiple of this many 32-bit words.
 _STRUCT_WORDS = 4
 _MAX_SIZE = (1 << 32) - 1
+#: The most turns that a `repeat` may take, together with those around it.
+_MAX_TURNS = 10_000
 
 
 class Scratch(NamedTuple):
@@ -68,8 +70,20 @@ def plan_program(variant: Variant, arguments: Arguments, scope: Scope) -> Progra
     }
     storages = {name: each.storage for name, each in {**arguments.inputs, **arguments.outputs}.items()}
     storages |= {name: each.storage for name, each in scratch.items()}
-    passes = [_plan_pass(each, with_derived(scope, each.derive), storages) for each in variant.passes]
+    unrolled = _unroll(variant.steps, {"repeat": {}, **scope}, _MAX_TURNS)
+    passes = [_plan_pass(each, with_derived(seen, each.derive), storages) for each, seen in unrolled]
     return Program(arguments, scratch, tuple(each for each in passes if each))
+
+
+def _unroll(steps: Sequence[Pass | Repeat], scope: Scope, max_turns: int) -> Iterator[tuple[Pass, Scope]]:
+    for step in steps:
+        if isinstance(step, Pass):
+            yield step, scope
+            continue
+        count = step.count.whole_number(scope, 0, max_turns)
+        for turn in range(count):
+            turns = {**scope["repeat"], "index": turn, "count": count, step.index: turn, f"{step.index}_count": count}
+            yield from _unroll(step.steps, {**scope, "repeat": turns}, max_turns // count)
 
 
 def evaluate_shape(expression: Expression, scope: Scope) -> list[int]:

@@ -63,6 +63,7 @@ class Sandbox(ImmutableSandboxedEnvironment):
     def __init__(self, loader: BaseLoader | None = None) -> None:
         super().__init__(
             loader=loader,
+            extensions=["jinja2.ext.loopcontrols"],
             trim_blocks=True,
             lstrip_blocks=True,
             keep_trailing_newline=True,  # Otherwise an include's last line, perhaps a comment, joins the next one.

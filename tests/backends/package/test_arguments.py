@@ -152,3 +152,14 @@ def test_a_wrong_formula_for_an_output_is_the_packages_mistake(planner, spec, me
     with pytest.raises(PackageError) as error:
         planner(manifest_of("Neg", outputs={"y": spec})).plan(call())
     assert str(error.value).endswith(message)
+
+
+def test_a_resize_package_may_check_its_axes_and_take_scales_as_an_attribute(planner):
+    document = manifest(
+        name="Resize",
+        sinceVersion=19,
+        attributes={"axes": {}, "scales": {"default": []}},
+        when=["not has(attrs, 'axes') or isUniqueIntList(attrs.axes, -ranks.x, ranks.x, ranks.x)"],
+    )
+    resize = call("Resize", [ones(2, 3), None, 2 * ones(1)], [ones(2, 6)], axes=(-1,))
+    assert scope_of(planner(document).plan(resize))["attrs"] == {"axes": [-1], "scales": [2]}

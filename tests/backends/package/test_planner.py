@@ -147,6 +147,31 @@ def test_a_uniform_has_wgsls_layout(planner, types):
     assert binding.content.tobytes() == expected.ljust(binding.content.nbytes, b"\0")
 
 
+def repeat(index, count, *passes):
+    return {"repeat": {"index": index, "count": count}, "passes": list(passes)}
+
+
+def test_repeated_passes_know_their_turn(planner):
+    inner = one_pass(dispatch={"x": "repeat.row + 1", "y": "repeat.index + 1", "z": "repeat.row_count"})
+    steps = [
+        repeat("row", "shapes.x[0]", repeat("column", "repeat.row + 1", inner), one_pass()),
+        repeat("no", 0, inner),
+    ]
+    program = planner(manifest(variant(passes=steps))).plan(call())
+    assert [each.workgroups for each in program.passes] == [(1, 1, 2), (6, 1, 1), (2, 1, 2), (2, 2, 2), (6, 1, 1)]
+
+
+def test_nested_repeats_share_one_limit(planner):
+    with pytest.raises(PackageError, match=r"repeat\.count: `1000` gives 1000, .* from 0 to 10$"):
+        planner(manifest(variant(passes=[repeat("a", 1000, repeat("b", 1000, one_pass()))]))).plan(call())
+
+
+@pytest.mark.parametrize(("features", "allowed"), [({"shader-f16"}, [True, True, False]), ((), [True, False, False])])
+def test_f16_allowed_takes_only_the_floats_that_the_device_has(planner, features, allowed):
+    document = manifest(derive={"allowed": "[f16Allowed('f32'), f16Allowed('float16'), f16Allowed('i32')]"})
+    assert scope_of(planner(document, replace(DEVICE, features=frozenset(features))).plan(call()))["allowed"] == allowed
+
+
 def test_a_pass_with_no_work_is_left_out(planner):
     passes = [one_pass(dispatch={"x": 2, "y": 0}), one_pass(dispatch={"x": "shapes.x[0]", "z": 5})]
     plans = planner(manifest(variant(passes=passes)))

@@ -89,7 +89,7 @@ def test_every_error_is_reported_once(read):
         (manifest(variant(demoteWhen=["slow()"])), 'the helper "slow"'),
         (manifest(variant(requires={"matrixConfigs": []})), 'the key "matrixConfigs"'),
         (manifest(variant(intermediates=[intermediate(dtype="T")])), 'the type "T" for an intermediate'),
-        (manifest(variant(passes=[{"repeat": {"count": 2}}])), 'the key "repeat"'),
+        (manifest(variant(passes=[{"repeat": {"until": 2}}])), 'the key "until"'),
         (with_pass(dispatch={"threads": 64}), 'the key "threads"'),
         (with_pass(bindings=[{"arg": "x", "offset": 4}]), 'the key "offset"'),
         (with_pass(bindings=[{"arg": "x", "elementType": "$wide"}]), 'the name "wide"'),

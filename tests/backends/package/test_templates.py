@@ -22,6 +22,13 @@ def test_a_statement_leaves_no_line_behind(templates):
     assert templates(text).render(MAIN, {}) == "a\nb1\nb2\nd"
 
 
+def test_a_loop_can_break_and_continue(templates):
+    text = (
+        "{% for n in range(9) %}{% if n == 1 %}{% continue %}{% elif n == 3 %}{% break %}{% endif %}{{ n }}{% endfor %}"
+    )
+    assert templates(text).render(MAIN, {}) == "02"
+
+
 def test_a_plain_wgsl_file_is_not_a_template(templates):
     assert templates("", {"plain.wgsl": "fn f() {{ }}"}).render("plain.wgsl", {}) == "fn f() {{ }}"
 

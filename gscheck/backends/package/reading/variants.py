@@ -10,6 +10,7 @@ from gscheck.backends.package.manifest import (
     Field,
     Intermediate,
     Pass,
+    Repeat,
     StorageBinding,
     UniformBinding,
     Variant,
@@ -26,6 +27,7 @@ _FIELD_TYPE = re.compile(r"(?P<scalar>[uif]32)|vec(?P<width>[234])<(?P<element>[
 class VariantReader(Reader):
     def __init__(self, root: Cursor, names: Collection[str], tensors: Mapping[str, Access]) -> None:
         super().__init__(root, names)
+        self.names.add("repeat")
         self._buffers = dict(tensors)  # For each tensor and intermediate, the access that it has by default.
 
     def read(self, cursor: Cursor) -> Variant:
@@ -44,7 +46,7 @@ class VariantReader(Reader):
             superseded_by=read_items(cursor, "supersededBy", Cursor.string),
             derive=self.derive(cursor),
             intermediates=dict(read_items(cursor, "intermediates", self._intermediate)),
-            passes=read_items(cursor, "passes", self._pass),
+            steps=read_items(cursor, "passes", self._step),
             unknown=tuple(self.unknown),
         )
 
@@ -62,6 +64,19 @@ class VariantReader(Reader):
 
     def _intermediate_type(self, cursor: Cursor) -> str:
         return self.known_choice(cursor, STORAGE, 'the type "{}" for an intermediate')
+
+    def _step(self, cursor: Cursor) -> Pass | Repeat:
+        if not isinstance(cursor.value, dict) or "repeat" not in cursor.value:
+            return self._pass(cursor)
+        self.require_known_keys(cursor, "loop")
+        header = cursor.at("repeat")
+        self.require_known_keys(header, "repeat")
+        cursor.required("passes", Cursor.sequence)
+        return Repeat(
+            index=header.required("index", Cursor.string),
+            count=header.required("count", self.expression),
+            steps=read_items(cursor, "passes", self._step),
+        )
 
     def _pass(self, cursor: Cursor) -> Pass:
         self.require_known_keys(cursor, "pass")
