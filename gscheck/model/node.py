@@ -1,7 +1,7 @@
 """One application of an operator: as a fixture declares it (`Node`) and as a backend gets it (`Call`)."""
 
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -125,3 +125,4 @@ class VariantCall(Call):
 
     variant: str = ""  # The one to run. If it is empty, the backend runs the one that it prefers.
     tunables: Attrs  # The case's own.
+    limits: Mapping[str, float] = field(default_factory=dict)  # Those that the case requires of the device.

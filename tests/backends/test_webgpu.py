@@ -131,8 +131,11 @@ def test_a_shader_that_breaks_the_contract_is_told_how(cli, write, old, new, cau
 
 
 @pytest.mark.slow
-def test_subgroups_are_not_offered_as_they_cannot_be_compiled(cli, write):
-    write([row_case("plain"), row_case("subgroups", requires={"features": ["subgroups"]})])
-    assert [result["status"] for result in cli.results("cases.json", "-b", "webgpu").values()] == ["pass", "skip"]
-    write(f"enable subgroups;\n{EXAMPLE}", "k.wgsl")
-    assert "which wgpu cannot compile" in cli("run", "cases.json", "-b", "wgsl:k.wgsl", code=3).stderr
+def test_subgroups_need_their_directive_as_in_a_browser(cli, write):
+    write([row_case(requires={"features": ["subgroups"]})])
+    shader = EXAMPLE.replace("y[i] =", "y[i] = subgroupMax(0.0) +")
+    write(f"enable subgroups;\n{shader}", "k.wgsl")
+    assert cli.results("cases.json", "-b", "wgsl:k.wgsl")["row"]["status"] == "pass"
+    write(shader, "k.wgsl")
+    line = shader[: shader.index("subgroupMax")].count("\n") + 1
+    assert f"k.wgsl:{line}:12: `subgroupMax`" in cli("run", "cases.json", "-b", "wgsl:k.wgsl", code=3).stderr

@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -33,8 +34,9 @@ class PackageBackend:
         asked_variant = _asked_variant(package, options)
         asked_tunables = _asked_tunables(package, content.decode(errors="replace"), options)
 
+        # This device only says what the adapter has. A program runs on one that has the limits of its plan.
         gpu = GpuDevice(options.get("adapter"))
-        self._gpu = gpu
+        self._device_with = cache(lambda limits: GpuDevice(options.get("adapter"), dict(limits)))
         self.info = gpu.info(f"{package.manifest.op} package", fingerprint(content))
         limits = gpu.limits | {"maxComputeWorkgroupsPerDimension": gpu.max_workgroups}
         device = DeviceDescription(gpu.features, limits, browser_info(gpu.adapter))
@@ -45,11 +47,13 @@ class PackageBackend:
 
     @contextmanager
     def stopwatch(self, call: Call) -> Iterator[Stopwatch]:
-        with self._compile(call).load() as kernel:
-            yield kernel_stopwatch(self._gpu, [kernel])
+        compiled = self._compile(call)
+        with compiled.load() as kernel:
+            yield kernel_stopwatch(compiled.gpu, [kernel])
 
     def _compile(self, call: Call) -> CompiledProgram:
-        return CompiledProgram(self.planner.plan(call), self._gpu, self._templates)
+        program = self.planner.plan(call)
+        return CompiledProgram(program, self._device_with(frozenset(program.limits.items())), self._templates)
 
 
 def _asked_variant(package: Package, options: Options) -> str | None:

@@ -28,12 +28,14 @@ from gscheck.model.tensor import Tensor
 
 _ARRAY_LENGTH = re.compile(r"\barrayLength\s*\(\s*&\s*(\w+)")
 _ARRAY_OF_F16 = re.compile(r"array<f16\b")
+_LIMIT = re.compile(r"maxCompute|max_compute_")
+_LIMITS_HINT = 'a package has WebGPU\'s default limits, unless "requires" asks for more'
 
 
 class CompiledProgram:
     def __init__(self, program: Program, gpu: GpuDevice, templates: Templates) -> None:
         self._program = program
-        self._gpu = gpu
+        self.gpu = gpu
         self._templates = templates
         #: The outputs, in the types that their buffers hold.
         self._held_outputs = {name: _as_held(output) for name, output in program.arguments.outputs.items()}
@@ -57,10 +59,10 @@ class CompiledProgram:
         """`poisoned` may hold a `poisoned_buffer` for each output."""
         poisoned = poisoned or [poisoned_buffer(output) for output in self._held_outputs.values()]
         outputs = {
-            name: guarded_buffer(self._gpu, buffer, binds_guard=name not in self._measured)
+            name: guarded_buffer(self.gpu, buffer, binds_guard=name not in self._measured)
             for name, buffer in zip(self._held_outputs, poisoned, strict=True)
         }
-        return load_kernel(self._gpu, self._buffers | outputs, self._dispatches)
+        return load_kernel(self.gpu, self._buffers | outputs, self._dispatches)
 
     # Compiling
 
@@ -79,12 +81,14 @@ class CompiledProgram:
     def _compile(self, code: str, planned: PlannedPass) -> Any:
         slots = [binding.slot for binding in planned.bindings]
         needs_f16 = uses_f16(code)
-        if needs_f16 and "shader-f16" not in self._gpu.features:
+        if needs_f16 and "shader-f16" not in self.gpu.features:
             raise NotImplementedError(NO_F16)
         try:
             accesses = tuple(slot.access for slot in slots)
-            return self._gpu.compile(with_f16_enabled(code) if needs_f16 else code, accesses, planned.entry_point)
+            return self.gpu.compile(with_f16_enabled(code) if needs_f16 else code, accesses, planned.entry_point)
         except ShaderError as error:
+            if _LIMIT.search(str(error)):
+                error = ShaderError(f"{error}; {_LIMITS_HINT}")
             mismatch = None if error.line else find_contract_mismatch(code, slots, planned.entry_point, "the manifest")
             raise self._templates.explain(planned.shader, planned.scope, mismatch or error) from None
 
@@ -112,10 +116,8 @@ class CompiledProgram:
         return Buffer(values_in(poisoned_buffer(tensor), tensor), is_cleared=scratch.starts_as_zeros)
 
     def _require_room(self, tensor: Tensor) -> None:
-        if tensor.nbytes > self._gpu.max_binding_bytes:
-            raise NotImplementedError(
-                f"{tensor.name} is larger than a binding of {self._gpu.max_binding_bytes:,} bytes"
-            )
+        if tensor.nbytes > self.gpu.max_binding_bytes:
+            raise NotImplementedError(f"{tensor.name} is larger than a binding of {self.gpu.max_binding_bytes:,} bytes")
 
     # Running
 

@@ -13,6 +13,8 @@ from gscheck.backends.package.expressions import Expression, PackageError
 from gscheck.backends.package.manifest import Manifest, StorageBinding, TensorSpec, Variant, passes_in
 from gscheck.backends.package.program import Program, evaluate_shape, plan_program, with_derived
 from gscheck.backends.package.sandbox import Names, Scope
+from gscheck.backends.webgpu.limits import granted_limits
+from gscheck.backends.webgpu.subgroups import SUBGROUP_ID, SUBGROUPS
 from gscheck.model.case import Requirements
 from gscheck.model.node import Call, VariantCall
 from gscheck.model.tensor import Tensor
@@ -27,7 +29,7 @@ _MAX_RANK = 64  # NumPy's limit.
 @dataclass(frozen=True)
 class DeviceDescription:
     features: frozenset[str]
-    limits: Mapping[str, int]  # Under the WebGPU standard's names.
+    limits: Mapping[str, int]  # The best that the adapter has, under the WebGPU standard's names.
     adapter_info: Mapping[str, Any]
 
 
@@ -46,52 +48,61 @@ class Planner:
     def choose_variants(self, call: Call) -> list[str]:
         """The ids of the variants to run, the package's favourite first. If there are none, `plan` says why."""
         try:
-            _, scope = self._match(call)
-            ids = [variant.id for variant in self._eligible(scope)]
+            _, scopes = self._match(call)
+            ids = [variant.id for variant in self._eligible(scopes)]
         except (NotImplementedError, PackageError):
             return []
         return ids[:1] if self.asked_variant == AUTO else ids
 
     def plan(self, call: Call) -> Program:
         """Plan the call's variant, or else the favourite. Raises PackageError, or NotImplementedError to decline."""
-        arguments, scope = self._match(call)
+        arguments, scopes = self._match(call)
         variant_id = call.variant if isinstance(call, VariantCall) else ""
-        variant = next((each for each in self._eligible(scope) if variant_id in ("", each.id)), None)
+        variant = next((each for each in self._eligible(scopes) if variant_id in ("", each.id)), None)
         if variant is None:
-            raise NotImplementedError(self._why_not_eligible(variant_id, scope))
+            raise NotImplementedError(self._why_not_eligible(variant_id, scopes))
         _require_understood(variant.unknown)
-        self._check_outputs(arguments, scope)
-        return plan_program(variant, arguments, scope)
+        self._check_outputs(arguments, scopes[variant.id])
+        return plan_program(variant, arguments, scopes[variant.id])
 
     def _candidates(self) -> list[Variant]:
         return [variant for variant in self.manifest.variants if self.asked_variant in (None, AUTO, variant.id)]
 
-    def _match(self, call: Call) -> tuple[Arguments, Scope]:
-        manifest, device = self.manifest, self.device
+    def _match(self, call: Call) -> tuple[Arguments, Mapping[str, Scope]]:
+        """The scopes are by variant. One that requires higher limits sees a device that has them."""
+        manifest = self.manifest
         _require_understood(manifest.unknown)
         arguments = match_arguments(manifest, call)
-        tunables_of_case = call.tunables if isinstance(call, VariantCall) else {}
+        scope = self._scope(call, arguments, manifest.requires)
+        self._check_inputs(arguments, scope)
+        if need := self._unmet_requirement(manifest.requires) or _unmet_condition(manifest.when, scope):
+            raise NotImplementedError(f"needs {need}")
+        return arguments, {
+            each.id: self._scope(call, arguments, manifest.requires, each.requires) if each.requires.limits else scope
+            for each in self._candidates()
+        }
+
+    def _scope(self, call: Call, arguments: Arguments, *requirements: Requirements) -> Scope:
+        manifest, device = self.manifest, self.device
+        tunables_of_case, limits_of_case = (call.tunables, call.limits) if isinstance(call, VariantCall) else ({}, {})
+        limits = granted_limits(device.limits, limits_of_case, *(each.limits for each in requirements))
         scope = {
             **arguments.scope,
             "tunables": {**manifest.tunables, **tunables_of_case, **self.asked_tunables},
             "device": {
                 "features": Names(device.features),
-                "wgslLanguageFeatures": Names(),
-                "limits": dict(device.limits),
+                "wgslLanguageFeatures": Names(frozenset({SUBGROUP_ID} if SUBGROUPS in device.features else ())),
+                "limits": limits,
                 "adapterInfo": dict(device.adapter_info),
             },
-            "DISPATCH_FOLD_WIDTH": device.limits["maxComputeWorkgroupsPerDimension"],
+            "DISPATCH_FOLD_WIDTH": limits["maxComputeWorkgroupsPerDimension"],
         }
-        derived = with_derived(scope, manifest.derive)
-        self._check_inputs(arguments, derived)
-        if need := self._unmet_requirement(manifest.requires) or _unmet_condition(manifest.when, derived):
-            raise NotImplementedError(f"needs {need}")
-        return arguments, derived
+        return with_derived(scope, manifest.derive)
 
-    def _eligible(self, scope: Scope) -> list[Variant]:
+    def _eligible(self, scopes: Mapping[str, Scope]) -> list[Variant]:
         """In the package's own order: by priority, with the demoted ones and then the superseded ones last."""
-        eligible = [variant for variant in self._candidates() if not self._unmet_need(variant, scope)]
-        demoted = {variant.id for variant in eligible if any(_holds(each, scope) for each in variant.demote_when)}
+        eligible = [variant for variant in self._candidates() if not self._unmet_need(variant, scopes[variant.id])]
+        demoted = {each.id for each in eligible if any(_holds(when, scopes[each.id]) for when in each.demote_when)}
         preferred = {variant.id for variant in eligible} - demoted
 
         def rank(variant: Variant) -> tuple[bool, bool, float]:
@@ -102,7 +113,7 @@ class Planner:
     def _unmet_need(self, variant: Variant, scope: Scope) -> str:
         """The first thing that makes a variant ineligible, or "" if nothing that gscheck understands does."""
         counts = [sum(isinstance(each, StorageBinding) for each in step.bindings) for step in passes_in(variant.steps)]
-        if max(counts, default=0) > self.device.limits["maxStorageBuffersPerShaderStage"]:
+        if max(counts, default=0) > scope["device"]["limits"]["maxStorageBuffersPerShaderStage"]:
             return plural(max(counts), "storage buffer")
         return self._unmet_requirement(variant.requires) or _unmet_condition(variant.when, scope)
 
@@ -115,9 +126,9 @@ class Planner:
                 return f"{name} of {minimum:.0f}"
         return ""
 
-    def _why_not_eligible(self, variant_id: str, scope: Scope) -> str:
+    def _why_not_eligible(self, variant_id: str, scopes: Mapping[str, Scope]) -> str:
         variants = [variant for variant in self._candidates() if variant_id in ("", variant.id)]
-        reasons = [f"{variant.id} needs {self._unmet_need(variant, scope)}" for variant in variants]
+        reasons = [f"{variant.id} needs {self._unmet_need(variant, scopes[variant.id])}" for variant in variants]
         if variant_id and reasons:
             return reasons[0]
         if len(reasons) > _MAX_REASONS:

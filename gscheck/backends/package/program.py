@@ -50,6 +50,7 @@ class Program:
     arguments: Arguments
     scratch: Mapping[str, Scratch]
     passes: tuple[PlannedPass, ...]  # Those that have any work to do.
+    limits: Mapping[str, int]  # Those of the device that it is planned for.
 
 
 def with_derived(scope: Scope, derive: Derived) -> Scope:
@@ -61,8 +62,9 @@ def with_derived(scope: Scope, derive: Derived) -> Scope:
 
 def plan_program(variant: Variant, arguments: Arguments, scope: Scope) -> Program:
     """Raises PackageError."""
+    limits = scope["device"]["limits"]
     if not any(output.tensor.size for output in arguments.outputs.values()):
-        return Program(arguments, scratch={}, passes=())
+        return Program(arguments, scratch={}, passes=(), limits=limits)
     scope = with_derived(scope, variant.derive)
     scratch = {
         name: Scratch(STORAGE[each.dtype], math.prod(evaluate_shape(each.shape, scope)), each.starts_as_zeros)
@@ -72,7 +74,7 @@ def plan_program(variant: Variant, arguments: Arguments, scope: Scope) -> Progra
     storages |= {name: each.storage for name, each in scratch.items()}
     unrolled = _unroll(variant.steps, {"repeat": {}, **scope}, _MAX_TURNS)
     passes = [_plan_pass(each, with_derived(seen, each.derive), storages) for each, seen in unrolled]
-    return Program(arguments, scratch, tuple(each for each in passes if each))
+    return Program(arguments, scratch, tuple(each for each in passes if each), limits)
 
 
 def _unroll(steps: Sequence[Pass | Repeat], scope: Scope, max_turns: int) -> Iterator[tuple[Pass, Scope]]:

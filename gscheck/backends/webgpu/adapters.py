@@ -43,11 +43,18 @@ def is_software(adapter: Any) -> bool:
 
 
 def browser_info(adapter: Any) -> dict[str, Any]:
-    """A browser's `adapter.info`, as far as wgpu knows it. It does not know the size of a subgroup."""
+    """A browser's `adapter.info`, as far as wgpu knows it."""
     info = adapter.info
     # Metal gives no PCI id.
     vendor = "apple" if info["device"].startswith("Apple") else _VENDORS.get(info["vendor_id"], info["vendor"].lower())
-    return {"vendor": vendor, "architecture": info["architecture"].lower(), "isFallbackAdapter": is_software(adapter)}
+    return {
+        "vendor": vendor,
+        "architecture": info["architecture"].lower(),
+        "isFallbackAdapter": is_software(adapter),
+        # wgpu misspells these keys. The last resort is the range that the standard allows.
+        "subgroupMinSize": info.get("subgroup_min_size") or info.get("stackgroup_min_size") or 4,
+        "subgroupMaxSize": info.get("subgroup_max_size") or info.get("stackgroup_max_size") or 128,
+    }
 
 
 def _sort_key(adapter: Any) -> tuple[bool, bool, int]:

@@ -1,13 +1,16 @@
 """A WebGPU device, through wgpu. It says what it offers, and compiles shaders."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
 from gscheck.backends.device_faults import reports_device_fault
 from gscheck.backends.protocol import BrokenBackendError, import_optional
+from gscheck.backends.webgpu import subgroups
 from gscheck.backends.webgpu.adapters import adapter_name, choose_adapter, is_software, list_adapters
+from gscheck.backends.webgpu.limits import workgroup_memory_probe
+from gscheck.backends.webgpu.subgroups import SUBGROUPS
 from gscheck.backends.webgpu.wgsl_text import Access, ShaderError, enabled_extensions
 from gscheck.model.backend import Info
 
@@ -19,8 +22,8 @@ NO_F16 = "float16 needs shader-f16, which this adapter lacks"
 #: Within this size, a shader's 32-bit element indices cannot overflow.
 _MAX_BINDING_BYTES = 1 << 30
 _MAX_WORKGROUPS_PER_DIMENSION = 65_535
-#: "subgroup" is wgpu's own feature. It is not the standard's "subgroups", as its compiler refuses `enable subgroups;`.
-_OPTIONAL_FEATURES = {"shader-f16", "subgroup"}
+#: wgpu's names for the features that a shader may use, and the standard's.
+_OPTIONAL_FEATURES = {"shader-f16": "shader-f16", "subgroup": SUBGROUPS, SUBGROUPS: SUBGROUPS}
 _TIMESTAMPS = "timestamp-query"
 #: A package may give each case a shader of its own, so not every pipeline can be kept.
 _MAX_KEPT_PIPELINES = 512
@@ -28,17 +31,19 @@ _MAX_KEPT_PIPELINES = 512
 _ERROR_HEADINGS = ("Validation Error", "Caused by:", "In wgpu")
 _ERROR_PREFIX = re.compile(r"^(Shader '.*?' )?(\w+ )*error: |^= ")
 _ERROR_LOCATION = re.compile(r":(\d+):(\d+)\s*$", re.MULTILINE)
+_SIZE_IN_ERROR = re.compile(r"must be at least (\d+)")
 
 
 class GpuDevice:
-    def __init__(self, asked_adapter: str | None) -> None:
+    def __init__(self, asked_adapter: str | None, limits: Mapping[str, int] | None = None) -> None:
+        """A limit that is not given is the best that the adapter has."""
         self.wgpu = import_optional("wgpu")
         self._adapters = list_adapters()
         self.adapter = choose_adapter(self._adapters, asked_adapter)
         offered = frozenset(self.adapter.features)
-        self.features = offered & _OPTIONAL_FEATURES
+        self.features = frozenset(_OPTIONAL_FEATURES[name] for name in offered & _OPTIONAL_FEATURES.keys())
         self.device = self.adapter.request_device_sync(
-            required_features=sorted(self.features | (offered & {_TIMESTAMPS}))
+            required_features=sorted(offered & {*_OPTIONAL_FEATURES, _TIMESTAMPS}), required_limits=dict(limits or {})
         )
         self.limits = {_camel_case(name): value for name, value in self.device.limits.items()}
         self.compile = lru_cache(_MAX_KEPT_PIPELINES)(self._compile)
@@ -85,12 +90,17 @@ class GpuDevice:
 
     def _compile(self, code: str, bindings: Sequence[Access], entry_point: str = "main") -> Any:
         """Return the compute pipeline. Raises ShaderError, or declines a shader that only a browser could compile."""
+        subgroups.require_directive(code)
+        if SUBGROUPS in enabled_extensions(code) and SUBGROUPS not in self.features:
+            raise NotImplementedError("the shader has `enable subgroups;`, and this adapter lacks that feature")
+        code = subgroups.without_directives(code)
         entries = [
             {"binding": number, "visibility": "COMPUTE", "buffer": {"type": access.value}}
             for number, access in enumerate(bindings)
         ]
         try:
             module = self.device.create_shader_module(code=code)
+            self._check_workgroup_memory(code, entry_point)
             group_layout = self.device.create_bind_group_layout(entries=entries)
             layout = self.device.create_pipeline_layout(bind_group_layouts=[group_layout])
             compute = {"module": module, "entry_point": entry_point}
@@ -99,9 +109,20 @@ class GpuDevice:
             shader_error = read_wgpu_error(str(error))
         if reports_device_fault(str(shader_error)):
             raise BrokenBackendError(DEVICE_LOST)
-        if "subgroups" in enabled_extensions(code):
-            raise NotImplementedError("the shader has `enable subgroups;`, which wgpu cannot compile")
+        if reason := subgroups.gap_in_wgpu(shader_error):
+            raise NotImplementedError(reason)
         raise shader_error
+
+    def _check_workgroup_memory(self, code: str, entry_point: str) -> None:
+        """A browser checks this limit, and wgpu does not."""
+        limit = self.limits["maxComputeWorkgroupStorageSize"]
+        try:
+            if probe := workgroup_memory_probe(code, entry_point, limit):
+                self.device.create_shader_module(code=probe)
+        except self.wgpu.GPUError as error:
+            if size := _SIZE_IN_ERROR.search(str(error)):
+                cause = f"the shader has {int(size[1]):,} bytes of workgroup memory"
+                raise ShaderError(f"{cause}, and the limit maxComputeWorkgroupStorageSize is {limit:,}") from None
 
 
 def _camel_case(name: str) -> str:

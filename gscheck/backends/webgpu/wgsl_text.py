@@ -42,6 +42,10 @@ class ShaderError(Exception):
         self.line = line
         self.column = column
 
+    @classmethod
+    def at(cls, cause: str, code: str, offset: int) -> "ShaderError":
+        return cls(cause, line=code.count("\n", 0, offset) + 1, column=offset - code.rfind("\n", 0, offset))
+
 
 def without_comments(code: str) -> str:
     """Every character stays in its line and column."""
@@ -83,9 +87,7 @@ def find_contract_mismatch(code: str, slots: Sequence[Slot], entry_point: str, c
             cause = f"is declared as {declared}, but binding {binding} of {contract} is {wanted}"
         else:
             continue
-        line = code.count("\n", 0, resource.start()) + 1
-        column = resource.start() - code.rfind("\n", 0, resource.start())
-        return ShaderError(f"`{resource['name']}` {cause}", line, column)
+        return ShaderError.at(f"`{resource['name']}` {cause}", code, resource.start())
     return None
 
 

@@ -63,6 +63,22 @@ def test_a_decline_says_what_each_variant_needs(planner, keys, need):
     assert str(decline.value).startswith(f"no variant is eligible: plain needs {need}")
 
 
+def test_expressions_see_the_default_limits_raised_to_what_is_required(planner):
+    name = "maxStorageBuffersPerShaderStage"
+    large_adapter = replace(DEVICE, limits=DEVICE.limits | {name: 32})
+
+    def limit_seen(document, **limits_of_case):
+        program = planner(document, large_adapter).plan(replace(call(), limits=limits_of_case))
+        return scope_of(program)["device"]["limits"][name]
+
+    assert limit_seen(manifest()) == limit_seen(manifest(requires={"limits": {name: 4}})) == 8
+    assert limit_seen(manifest(requires={"limits": {name: 10}})) == 10
+    assert limit_seen(manifest(variant(requires={"limits": {name: 12}}, when=f"device.limits.{name} > 8"))) == 12
+    assert [limit_seen(manifest(), **{name: asked}) for asked in (16, 99)] == [16, 32]
+    nine_buffers = manifest(variant("nine", passes=[one_pass(bindings=["x"] * 9)]), variant())
+    assert planner(nine_buffers, large_adapter).choose_variants(call()) == ["plain"]
+
+
 def test_tunables_come_from_the_manifest_then_the_case_then_the_option(planner):
     document = manifest(tunables={name: {"default": 1} for name in "ABC"})
     program = planner(document, asked_tunables={"C": 3}).plan(call(tunables={"B": 2, "C": 2}))

@@ -139,6 +139,56 @@ def test_a_stray_or_missing_write_fails_though_the_values_are_right(run, body, m
     assert message in result["message"]
 
 
+def run_each(run, shaders, cases, *, code, **keys_of_variants):
+    """Run one variant for each shader. This gives each case's variants that passed, and those that did not."""
+    variants = [
+        variant(name, passes=[one_pass(shader=f"{name}.jinja")], **keys_of_variants.get(name, {})) for name in shaders
+    ]
+    results = run(manifest(*variants), {f"{name}.jinja": text for name, text in shaders.items()}, cases, code=code)
+    return [(set(each["variants"]) - set(each["failedVariants"]), set(each["failedVariants"])) for each in results]
+
+
+def test_subgroups_work_as_in_a_browser(run):
+    adding = shader("y[i] = subgroupAdd(-x[i]);")
+    with_id = shader("y[i] = -x[i + group];").replace("main(", "main(@builtin(subgroup_id) group: u32, ")
+    shaders = {
+        "enabled": "enable subgroups;\n" + adding,
+        "listed": "// The directives.\nenable f16,\n    subgroups;\nrequires subgroup_id;\n" + with_id,
+        "emulated": adding + "fn subgroupAdd(value: f32) -> f32 { return value; }",
+        "beyond_wgpu": "enable subgroups;\n" + shader("if subgroupElect() { y[i] = -x[i]; }"),
+        "forgotten": adding,
+        "forgotten_for_a_value": with_id,
+        "too_late": adding + "enable subgroups;",
+    }
+    conditions = ["device.wgslLanguageFeatures.has('subgroup_id')", "device.adapterInfo.subgroupMinSize >= 4"]
+    gate = {"requires": {"features": ["subgroups"]}, "when": conditions}
+    assert run_each(run, shaders, [negation()], code=1, enabled=gate) == [
+        ({"enabled", "listed", "emulated"}, {"forgotten", "forgotten_for_a_value", "too_late"})
+    ]
+
+
+def test_a_package_has_the_default_limits_unless_it_requires_more(run):
+    def using_memory(declarations, use="_ = &a; _ = &b;"):
+        return shader("use_memory(); y[i] = -x[i];") + f"{declarations}\nfn use_memory() {{ {use} }}"
+
+    wide = shader("if i < 5 { y[i] = -x[i]; }").replace("size(1)", "size(512)")
+    # A vec3 takes 16 bytes in an array, and so does each variable at the least.
+    memory = "override N = {}; var<workgroup> a: array<vec3f, N>; var<workgroup> b: bool;".format
+    shaders = {
+        "wide": wide,
+        "wide_and_says_so": wide,
+        "memory_at_the_limit": using_memory(memory(1023)),
+        "memory_past_the_limit": using_memory(memory(1024)),
+        "memory_unused": using_memory(memory(1024), use="let a = 1; _ = &b;"),
+    }
+    width = {"maxComputeInvocationsPerWorkgroup": 512, "maxComputeWorkgroupSizeX": 512}
+    (by_default,) = run_each(run, shaders, [negation()], code=1, wide_and_says_so={"requires": {"limits": width}})
+    assert by_default == (
+        {"wide_and_says_so", "memory_at_the_limit", "memory_unused"},
+        {"wide", "memory_past_the_limit"},
+    )
+
+
 def test_a_writable_input_that_is_left_alone_passes(run):
     document = with_pass(bindings=[{"arg": "x", "buffer": "storage"}, "y"])
     assert run(document, {MAIN: shader("y[i] = -x[i];")}, [negation()])[0]["status"] == "pass"
