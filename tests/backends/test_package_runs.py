@@ -140,6 +140,15 @@ def test_validate_checks_the_manifest_and_the_templates(cli, package):
         assert cli("validate", path, code=1).stdout.startswith(f"k/{VECTOR}:{line}:")
 
 
+@pytest.mark.parametrize("path", ["k", "k/manifest.json"])
+def test_validate_refuses_a_template_that_loops(cli, package, path):
+    loop = "{% for a in range(channels * 999) %}{% for b in range(999) %}{% endfor %}{% endfor %}\n"
+    (package / VECTOR).write_text(loop + (package / VECTOR).read_text())
+    printed = cli("validate", path, code=1).stdout
+    assert f"k/{VECTOR}:1: " in printed
+    assert printed.endswith("INVALID: 1 problem\n")
+
+
 def test_a_manifest_that_is_not_json_is_reported_once(cli, package):
     edit(package / "manifest.json", '"ai.onnx",', '"ai.onnx"')
     problem, verdict = cli("validate", "k", code=None).stdout.splitlines()

@@ -8,4 +8,6 @@ A call goes through the modules in this order. Only the last one needs a device.
     program.py      the buffers, bindings and dispatches of one of them
     templates.py    the WGSL of each pass
     execution.py    compile and run
+
+`validate` takes calls through all but the last, in dry_run.py.
 """

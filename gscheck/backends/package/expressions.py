@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import StrictUndefined, TemplateAssertionError, TemplateSyntaxError, Undefined, nodes
 from jinja2.environment import TemplateExpression
 
+from gscheck.backends.package.budget import LimitError, own_budget
 from gscheck.backends.package.helpers import HELPERS
 from gscheck.backends.package.sandbox import NESTED_TOO_DEEPLY, Sandbox, Scope, as_text
 from gscheck.errors import GscheckError, Problem
@@ -37,11 +38,14 @@ class Expression:
         return f"`{shorten(as_text(self.source))}`"
 
     def evaluate(self, scope: Scope) -> Any:
-        """Raises PackageError. The value may be undefined, which is an error only where it is used."""
+        """Raises PackageError or LimitError. The value may be undefined, which is an error only where it is used."""
         try:
-            return _evaluate(self.source, scope)
+            with own_budget():
+                return _evaluate(self.source, scope)
         except NotImplementedError:
             raise
+        except LimitError as error:
+            raise LimitError(str(replace(self.place, cause=str(error)))) from None
         except Exception as error:  # It can be any error of Python's operators, or of a helper's.
             raise PackageError(self.place, f"{self} cannot be evaluated: {error}") from None
 

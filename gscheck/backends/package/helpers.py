@@ -8,6 +8,7 @@ import numpy as np
 from jinja2 import pass_context
 from jinja2.runtime import Context
 
+from gscheck.backends.package.budget import counted
 from gscheck.backends.package.storage import STORAGE
 from gscheck.model.dtypes import ONNX_CODES, item_size
 
@@ -112,7 +113,7 @@ HELPERS: Mapping[str, Callable[..., Any]] = {
     "broadcastable": _broadcastable,
     "broadcastShape": lambda *shapes: list(np.broadcast_shapes(*shapes)),
     "permuteShape": lambda shape, axes: [shape[axis] for axis in axes],
-    "reversedAxes": lambda rank: list(reversed(range(rank))),
+    "reversedAxes": lambda rank: list(reversed(counted(range(rank)))),
     "hasAxis": lambda axes, axis, rank: any(each % rank == axis % rank for each in axes),
     "axisValue": _axis_value,
     "isUniqueIntList": _is_unique_int_list,

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from gscheck.backends.package.arguments import Arguments, match_arguments
+from gscheck.backends.package.budget import LimitError
 from gscheck.backends.package.expressions import Expression, PackageError
 from gscheck.backends.package.manifest import Manifest, StorageBinding, TensorSpec, Variant, passes_in
 from gscheck.backends.package.program import Program, evaluate_shape, plan_program, with_derived
@@ -50,12 +51,12 @@ class Planner:
         try:
             _, scopes = self._match(call)
             ids = [variant.id for variant in self._eligible(scopes)]
-        except (NotImplementedError, PackageError):
+        except (NotImplementedError, PackageError, LimitError):
             return []
         return ids[:1] if self.asked_variant == AUTO else ids
 
     def plan(self, call: Call) -> Program:
-        """Plan the call's variant, or else the favourite. Raises PackageError, or NotImplementedError to decline."""
+        """Plan the call's variant, or else the favourite. Raises GscheckError, or NotImplementedError to decline."""
         arguments, scopes = self._match(call)
         variant_id = call.variant if isinstance(call, VariantCall) else ""
         variant = next((each for each in self._eligible(scopes) if variant_id in ("", each.id)), None)

@@ -3,11 +3,13 @@
 import posixpath
 import re
 import traceback
+from collections.abc import Generator
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from jinja2 import FunctionLoader, TemplateError, TemplateSyntaxError, meta, nodes
 
+from gscheck.backends.package.budget import MAX_SHADER_CHARACTERS, LimitError, own_budget
 from gscheck.backends.package.sandbox import Sandbox, Scope
 from gscheck.backends.webgpu.wgsl_text import ShaderError, quote_line
 from gscheck.errors import GscheckError
@@ -56,6 +58,19 @@ class _MarkingSandbox(_PackageSandbox):
         return super().rewrite(tree, filename)
 
 
+def _render(sandbox: Sandbox, name: str, scope: Scope) -> str:
+    parts = cast("Generator[str]", sandbox.get_template(name).generate(scope))
+    kept, length = [], 0
+    with own_budget():
+        for part in parts:
+            kept.append(part)
+            length += len(part)
+            if length > MAX_SHADER_CHARACTERS:
+                # The error is raised inside the template, so that its traceback has the template's line.
+                parts.throw(LimitError(f"the shader grows past the limit of {MAX_SHADER_CHARACTERS:,} characters"))
+    return "".join(kept)
+
+
 class Templates:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -99,14 +114,15 @@ class Templates:
     def render(self, name: str, scope: Scope) -> str:
         """Raises GscheckError, or NotImplementedError if the template uses a helper that gscheck does not know."""
         try:
-            return self._sandbox.get_template(name).render(scope) if name.endswith(TEMPLATE_SUFFIX) else self.text(name)
+            return _render(self._sandbox, name, scope) if name.endswith(TEMPLATE_SUFFIX) else self.text(name)
         except Exception as error:  # It can be any error of Python's operators, or of a helper's.
             line = self._line_of_exception(error)
             cause = (error.message or "") if isinstance(error, TemplateSyntaxError) else str(error)
             unknown = cause if isinstance(error, NotImplementedError) else unknown_filter(error)
             if unknown:
                 raise NotImplementedError(f"{unknown} ({self._place(line)})" if line else unknown) from None
-            raise GscheckError(self._located(line, cause) if line else f"{self.label(name)}: {cause}") from None
+            kind = LimitError if isinstance(error, LimitError | RecursionError) else GscheckError
+            raise kind(self._located(line, cause) if line else f"{self.label(name)}: {cause}") from None
 
     def explain(self, name: str, scope: Scope, error: ShaderError) -> GscheckError:
         """A compiler's error, at the line of the template that wrote the code."""
@@ -125,7 +141,7 @@ class Templates:
         if not name.endswith(TEMPLATE_SUFFIX):
             return _Line(name, line)
         try:
-            marked = self._marking_sandbox.get_template(name).render(scope)
+            marked = _render(self._marking_sandbox, name, scope)
         except Exception:
             return None  # The template computes with its own text, which the marks have changed.
         marks = _MARK.findall("\n".join(marked.split("\n")[:line]))

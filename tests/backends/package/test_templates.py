@@ -1,12 +1,14 @@
 """Rendering, the sandbox, and the line that an error shows."""
 
+import re
+
 import pytest
 from jinja2 import TemplateSyntaxError
 
 from gscheck.backends.package.expressions import PackageError
 from gscheck.backends.webgpu.wgsl_text import ShaderError
 from gscheck.errors import GscheckError
-from tests.backends.package.small import MAIN, call, manifest, scope_of, with_pass
+from tests.backends.package.small import MAIN, call, manifest, scope_of, variant, with_pass
 
 OUTSIDE = "text from outside"
 
@@ -141,6 +143,53 @@ def test_a_template_error_shows_its_own_line(templates, file, line, cause):
 
 def test_a_template_that_includes_itself_is_an_error(templates):
     assert error_of(templates(f'{{% include "{MAIN}" %}}')).startswith(f"pkg/{MAIN}:1: maximum recursion depth")
+
+
+def doubling(start, doubled):
+    return f"{{% set n = namespace(v={start}) %}}{{% for _ in range(60) %}}{{% set n.v = {doubled} %}}{{% endfor %}}"
+
+
+@pytest.mark.parametrize(
+    ("line", "limit"),
+    [
+        ("{% for a in range(9999) %}{% for b in range(9999) %}{% endfor %}{% endfor %}", "50,000"),
+        ("{% macro f(n) %}{{ f(n - 1) ~ f(n - 1) if n else '' }}{% endmacro %}{{ f(50) }}", "50,000"),
+        ("{% for a in range(30000) %}{% include 'empty.jinja' %}{% endfor %}", "50,000"),
+        ("{{ 'x' * 10 ** 12 }}", "10,000,000"),
+        ("{{ 'x' | center(1000000000000) }}", "10,000,000"),
+        ("{{ 'x'.ljust(10 ** 12) }}", "10,000,000"),
+        ("{{ range(10 ** 12) | list }}", "10,000,000"),
+        ("{{ reversedAxes(10 ** 12) }}", "10,000,000"),
+        ("{{ range(10 ** 6) | join('x' * 10 ** 6) }}", "10,000,000"),
+        ("{{ ('x' * 10 ** 6) | replace('x', 'y' * 10 ** 6) }}", "10,000,000"),
+        (doubling("'x'", "n.v ~ n.v"), "10,000,000"),
+        (doubling("['x' * 999]", "n.v + n.v"), "10,000,000"),
+        (doubling("'x' * 999", "[n.v, n.v]"), "10,000,000"),
+        ("{% set text %}{% for a in range(40000) %}" + "x" * 999 + "{% endfor %}{% endset %}", "10,000,000"),
+        ("{% for a in range(40000) %}{{ 'x' * 99 }}{% endfor %}", "1,000,000"),
+    ],
+    ids=lambda text: text[:50],
+)
+def test_a_template_that_loops_or_grows_is_stopped_at_its_line(templates, line, limit):
+    package = templates(f"// A comment.\n{line}", {"empty.jinja": ""})
+    package.check_syntax(MAIN)
+    assert re.match(rf"pkg/{MAIN}:2: .* the limit of {limit} ", error_of(package))
+
+
+def test_a_long_unrolled_template_has_the_whole_budget_each_time(templates):
+    package = templates("{% for a, b in [(1, 2)] %}{% for n in range(30000) %}{{ n * b }};{% endfor %}{% endfor %}")
+    assert package.render(MAIN, {}) == package.render(MAIN, {}) == "".join(f"{n};" for n in range(0, 60000, 2))
+
+
+def test_a_number_that_grows_becomes_infinite(templates):
+    assert templates(doubling("3", "n.v * n.v") + "{{ n.v }}").render(MAIN, {}) == "Infinity"
+
+
+def test_a_condition_that_grows_is_an_error_and_does_not_just_turn_its_variant_off(planner):
+    plans = planner(manifest(variant(), variant("grows", when="([0] * 10 ** 12).length > 0")))
+    assert plans.choose_variants(call()) == []
+    with pytest.raises(GscheckError, match=r"variants\[1\]\.when: .* limit of 10,000,000"):
+        plans.plan(call())
 
 
 def test_a_template_that_python_cannot_compile_is_a_syntax_error(templates):
