@@ -65,7 +65,7 @@ $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.all: $(VENV)/.test
-	$(INSTALL) --editable '.[torch,openvino,ort-webgpu]' opencv-python-headless tract
+	$(INSTALL) --editable '.[torch,openvino,ort-webgpu]' opencv-python-headless pillow tract
 	touch $@
 
 $(VENV)/old-ort/.done: | $(BIN)/python

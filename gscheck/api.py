@@ -1,6 +1,7 @@
 """The Python interface: load cases, run them, judge an output, and call the reference."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from gscheck.model.policy import Policy, ToleranceMode
 from gscheck.model.result import Result, Status
 from gscheck.model.run import Run
 from gscheck.ops import DEFAULT_OPERATOR, find_operator, grid_sample
-from gscheck.report.formatting import explanation, opset_name, warnings
+from gscheck.report import formatting
 from gscheck.runner.given.arguments import to_array, to_fixture_attrs, to_outputs, to_precision
 from gscheck.runner.given.judging import judge_given
 from gscheck.runner.given.node import Given
@@ -101,12 +102,14 @@ def assert_conforms(
         raise error.with_traceback(None) from None  # The mistake is the caller's, so gscheck's frames are only noise.
     if judged.results[0].status is not Status.PASS:
         raise AssertionError(_describe_failure(judged))
+    if part := formatting.mostly_unchecked(judged):
+        warnings.warn(f"it conforms only in part, with {part}; {judged.results[0].message}", stacklevel=2)
 
 
 def _describe_failure(judged: Run) -> str:
     (result,) = judged.results
-    lines = explanation(result)
+    lines = formatting.explanation(result)
     lines += [f"fix: {finding.fault.fix}" for finding in judged.findings if finding.fault]
-    lines += [f"warning: {warning}" for warning in warnings(judged)]
-    heading = f"{result.status.upper()}  {result.op_name} of {result.shapes}, {opset_name(result)}"
+    lines += [f"warning: {warning}" for warning in formatting.warnings(judged)]
+    heading = f"{result.status.upper()}  {result.op_name} of {result.shapes}, {formatting.opset_name(result)}"
     return "\n  ".join([heading, *lines])

@@ -10,7 +10,7 @@ from gscheck.model.dtypes import Array, is_float, smallest_normal
 from gscheck.model.policy import IEEE_ARITHMETIC, Arithmetic, ToleranceMode
 from gscheck.model.precision import FULL_PRECISION, KernelPrecision
 from gscheck.model.tensor import Output, Tolerance
-from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion, touched_by
+from gscheck.ops.expectation import AcceptedRange, Expectation, Lean, OpenQuestion, touched_by
 from gscheck.ops.narrowing import narrowed_range
 
 #: These apply where a fixture states no tolerance, to data of size 1 or more. Integers must be exact.
@@ -89,6 +89,7 @@ class Criterion:
     mode: ToleranceMode = ToleranceMode.FIXTURE
     arithmetic: Arithmetic = IEEE_ARITHMETIC
     precision: KernelPrecision = FULL_PRECISION
+    lean: Lean | None = None  # Only once it has been fitted to a backend's output.
 
     @property
     def by_bound_alone(self) -> bool:

@@ -46,7 +46,7 @@ def _describe_allowed(criterion: Criterion, element: int) -> str:
         return "allowNaN is false"
     if criterion.open_mask().flat[element]:
         answers = describe_right_answers(criterion, element)
-        return "must be exact" if answers == show(criterion.expected[element]) else f"open, but only to {answers}"
+        return "must be exact" if answers == show(criterion.expected[element]) else f"allowed {answers}"
     limit = criterion.allowed_error(element)
     if not limit and criterion.expectation.narrow_precision:  # A copy may have been narrowed, so it need not be exact.
         answers = describe_right_answers(criterion, element)

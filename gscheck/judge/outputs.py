@@ -44,7 +44,7 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
         return replace(result, status=Status.UNVERIFIED, message=expected.reason)
 
     call = expected.call
-    criteria = settle_open_shapes(outputs, expected.criteria)
+    criteria = fitted_criteria(outputs, expected.criteria)
     if mismatch := find_mismatch(outputs, [criterion.output for criterion in criteria]):
         return _mismatched(result, mismatch, outputs, criteria, node, call)
     shapes = tuple(actual.shape for actual in outputs)
@@ -80,11 +80,13 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
         elements=elements,
         vacuous=not elements,
         wrong=sum(output.comparison.wrong_count for output in compared),
+        unchecked=elements - sum(output.comparison.judged_count for output in compared),
         open=sum(output.comparison.open_count for output in compared),
     )
     if any(zeros_would_pass(output.criterion) for output in compared):
         result = replace(result, warning=LOOSE_TOLERANCE)
     if not failed:
+        result = result.changed(remarks=tuple(each.lean.text for each in criteria if each.lean))
         if result.open:
             result = _with_open_questions(result, compared)
         if result.status is Status.PASS and all(precision_accepts_zeros(output.criterion) for output in compared):
@@ -110,14 +112,29 @@ def _differences_from_oracle(outputs: Sequence[Array], criteria: Sequence[Criter
     return tuple(lines) or ("the backend agrees with the oracle, so it may ignore the same thing",)
 
 
-def settle_open_shapes(outputs: Sequence[Array], criteria: Sequence[Criterion]) -> list[Criterion]:
-    """Where the specification leaves even the shape open, judge an output by the right answer that has its shape."""
-    settled = list(criteria)
+def fitted_criteria(outputs: Sequence[Array], criteria: Sequence[Criterion]) -> list[Criterion]:
+    """What is expected of an element may depend on the output as a whole. A pin leaves no such choice."""
+    fitted = list(criteria)
     for number, (actual, criterion) in enumerate(zip(outputs, criteria, strict=False)):
-        if not criterion.pinned and (other := criterion.expectation.reshaped(actual.shape)):
-            output = replace(criterion.output, shape=actual.shape)
-            settled[number] = replace(criterion, output=output, expectation=other)
-    return settled
+        fitted[number] = with_lean(actual, _with_shape(actual, criterion))
+    return fitted
+
+
+def _with_shape(actual: Array, criterion: Criterion) -> Criterion:
+    """Where the specification leaves even the shape open, judge an output by the right answer that has its shape."""
+    if not criterion.pinned and (other := criterion.expectation.reshaped(actual.shape)):
+        return replace(criterion, output=replace(criterion.output, shape=actual.shape), expectation=other)
+    return criterion
+
+
+def with_lean(actual: Array, criterion: Criterion) -> Criterion:
+    """A bias makes the criterion stricter. It is not worth naming beside wrong elements, which may be its cause."""
+    if criterion.pinned or not criterion.allows_rounding or find_mismatch([actual], [criterion.output]):
+        return criterion
+    lean = criterion.expectation.lean(actual)
+    if lean is None or criterion.rejects(actual.reshape(-1)).any():
+        return criterion
+    return replace(criterion, expectation=lean.stricter or criterion.expectation, lean=lean)
 
 
 def _mismatched(
@@ -170,6 +187,9 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         cause = pattern = "a suspect pin"
     else:
         details += [remark.text, *caveats] if remark else caveats
+        if criterion.lean:
+            details.append(criterion.lean.text)
+            cause = "biased values"
         if not criterion.pinned and not criterion.expectation.bounds_rounding:
             details.append(f"judged by {oracle}, with no rounding bound; a pin or a tolerance would settle a doubt")
         elif criterion.expectation.narrow_precision and not criterion.expectation.bounds_rounding:

@@ -28,6 +28,11 @@ class Arithmetic:
     #: A result that should be NaN or infinite may have any value.
     assumes_finite: bool = False
 
+    @property
+    def is_of_a_gpu(self) -> bool:
+        """Every GPU may flush, and nothing else may."""
+        return self.flushes_subnormals
+
 
 IEEE_ARITHMETIC = Arithmetic()
 

@@ -13,6 +13,9 @@ from gscheck.model.profile import Profile
 from gscheck.model.tensor import Shape, with_shapes
 from gscheck.model.timing import Timing
 
+#: The category of a case that is skipped because it is too large for the backend's pace.
+TOO_SLOW = "slow"
+
 
 class Status(StrEnum):
     PASS = "pass"
@@ -134,10 +137,11 @@ class Result:
     elements: int = 0
     wrong: int = 0
     open: int = 0
+    unchecked: int = 0  # The open elements at which so much is accepted that a right value proves nothing.
     other_shapes: tuple[Shape, ...] = ()  # The outputs' shapes, if they are right but are not those of the case.
     vacuous: bool = False  # It passed, but its outputs are empty, so no value was compared.
     warning: str = ""  # Why the case proves less than it seems to.
-    remarks: tuple[str, ...] = ()  # For a model's output, what every report says of it whatever its status.
+    remarks: tuple[str, ...] = ()  # What every report says of it, whatever its status.
     losses: tuple[Loss, ...] = ()  # For the output of a model that loses most to narrow types. The largest come first.
 
     # For a `fail` or an `error`.

@@ -74,6 +74,15 @@ class OpenQuestion:
     from_precision: bool = False
 
 
+@dataclass(frozen=True)
+class Lean:
+    """The errors of an output lie to one side, although each of them may be allowed."""
+
+    text: str
+    #: Set if no rounding leans so far. This expectation rejects the elements that show it.
+    stricter: "Expectation | None" = None
+
+
 def touched_by(questions: Iterable[OpenQuestion], shape: Shape) -> Array:
     """A mask of the elements of an output that any of the questions touches."""
     mask: Array = np.zeros((), bool)
@@ -133,6 +142,10 @@ class Expectation:
         for answer in self._answers:
             if answer.shape == shape:
                 return self._with_answers(answer, [self.values])
+        return None
+
+    def lean(self, actual: Array) -> Lean | None:
+        """What the mean error of a whole output shows, where that is more than its single elements do."""
         return None
 
     def _with_answers(self, values: Array, answers: Sequence[Array]) -> "Expectation":

@@ -166,11 +166,14 @@ def backend_notes(run: Run, label: str) -> list[str]:
     """What a backend's counts do not say: which variants ran, at what precision it was judged, and what was timed."""
     methods = dict.fromkeys(f"timed {timing.method}" for result in run.on(label) for timing in result.timings)
     of_outputs = (line for result in run.on(label) if result.output for line in _remarks(result))
+    of_cases = dict.fromkeys(line for result in run.on(label) if not result.output for line in result.remarks)
     return [
         *_variant_notes(run, label),
         *_layout_notes(run, label),
+        *_open_notes(run, label),
         *precision_notes(run, label),
         *methods,
+        *of_cases,
         *of_outputs,
     ]
 
@@ -192,6 +195,15 @@ def _variant_notes(run: Run, label: str) -> list[str]:
     if unreached:
         notes.append(f"no case reached {variant_phrase(unreached)}; -O variant=ID -v says why")
     return notes
+
+
+def _open_notes(run: Run, label: str) -> list[str]:
+    passes = [result for result in run.on(label) if result.status is Status.PASS and result.open]
+    if len(passes) < 2:
+        return [result.message for result in passes]
+    count, unchecked = sum(each.open for each in passes), sum(each.unchecked for each in passes)
+    note = f"{len(passes):,} passes have {count:,} open elements, which have several right answers"
+    return [f"{note}; {unchecked:,} of them could not be checked" if unchecked else note]
 
 
 def _layout_notes(run: Run, label: str) -> list[str]:
@@ -231,9 +243,21 @@ def conclusion(run: Run) -> str:
         f'"{each.output}"' for each in run.results if each.output and not each.judged and not each.broken
     ):
         return f"OK IN PART, with no verdict on the output {some_of(list(unchecked))}: {_count_the_rest(run)}"
+    if part := mostly_unchecked(run):
+        return f"OK IN PART, with {part}: {_count_the_rest(run)}"
     if run.scope.shards > 1:
         return f"OK: {_count_the_rest(run)} in shard {run.scope.shard}/{run.scope.shards}"
     return f"OK: {_count_the_rest(run)}"
+
+
+def mostly_unchecked(run: Run) -> str:
+    """Such as "81 of 84 elements unchecked", if the passes of some backend leave more unchecked than they check."""
+    for record in run.backends:
+        passes = [result for result in run.on(record.label) if result.status is Status.PASS]
+        unchecked, elements = sum(each.unchecked for each in passes), sum(each.elements for each in passes)
+        if 2 * unchecked > elements:
+            return f"{unchecked:,} of {plural(elements, 'element')} unchecked"
+    return ""
 
 
 def _count_failing(failing: list[Result]) -> str:

@@ -91,6 +91,7 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
         elements=entry.get("elements", 0),
         wrong=entry.get("wrong", 0),
         open=entry.get("open", 0),
+        unchecked=entry.get("unchecked", 0),
         vacuous=entry.get("vacuous", False),
         warning=entry.get("warning", ""),
         deviation=entry.get("deviation", 0.0),

@@ -118,6 +118,7 @@ def _result(result: Result) -> JsonObject:
         "elements": result.elements,
         "wrong": result.wrong,
         "open": result.open,
+        "unchecked": result.unchecked,
         "vacuous": result.vacuous,
         "deviation": result.deviation,
         "nonfinite": result.nonfinite,

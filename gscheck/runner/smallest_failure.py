@@ -9,7 +9,7 @@ from gscheck.fixture.export_names import ExportNames
 from gscheck.judge.diagnosis.search import suspects_among
 from gscheck.judge.expected import AskOracle, Expected, built_in_answer, expect
 from gscheck.judge.failing_call import FailingCall
-from gscheck.judge.outputs import settle_open_shapes
+from gscheck.judge.outputs import fitted_criteria
 from gscheck.judge.outside.weighing import weigh, without_backend
 from gscheck.model.case import Case
 from gscheck.model.result import Result
@@ -56,9 +56,7 @@ def failing_call_of(
 
     expected = expect(case, options.policy.for_backend(executor.backend.info, case), oracle)
     expected = without_backend(expected) if observation.outputs is None else weigh(expected, observation)
-    criteria = (
-        settle_open_shapes(observation.outputs or (), expected.criteria) if isinstance(expected, Expected) else ()
-    )
+    criteria = fitted_criteria(observation.outputs or (), expected.criteria) if isinstance(expected, Expected) else ()
     return FailingCall(observation, tuple(criteria), with_diagnosis_of(finding, result), case.expect_error)
 
 

@@ -43,6 +43,9 @@ def row_case(name, pixels, size, **attrs):
     return {"name": name, "attrs": attrs, "inputs": {"x": x}, "outputs": {"y": tensor([1, 1, 1, size])}}
 
 
+TIE = row_case("tie", list(range(14)), 18, nearest_mode="floor", **{TRANSFORMATION: "asymmetric"})
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_a_correct_kernel_passes_the_whole_suite(kernel):
@@ -102,17 +105,71 @@ def test_the_suite_finds_a_copy_of_the_input(cli, copying):
     failed = [result["case"] for result in report["results"] if result["status"] == "fail"]
     assert failed == ["nearest_scale_keeps_the_size", "linear_scale_keeps_the_size", "crop_at_the_same_size"]
     assert [finding["fault"] for finding in report["findings"]] == ["input_copied"]
+    assert "Only ONNX's own tests" in cli("merge", "report.json", code=1).stdout
 
 
 def test_gen_pins_the_exact_values_where_the_onnx_package_is_wrong(cli, write):
     linear = row_case("linear", [10, 20, 40, 80, 160, 320, 640], 17, mode="linear")
-    tie = row_case("tie", list(range(14)), 18, nearest_mode="floor", **{TRANSFORMATION: "asymmetric"})
-    write([linear, tie], op="Resize")
+    write([linear, TIE], op="Resize")
     cli("gen", "cases.json", "-o", "pinned.json")
-    linear, tie = (case.node.outputs[0].array().ravel() for case in gscheck.load(cli.folder / "pinned.json"))
-    assert linear[8] == 80
-    assert tie.tolist() == [index * 14 // 18 for index in range(18)]
+    linear, tie = (case.node.outputs[0] for case in gscheck.load(cli.folder / "pinned.json"))
+    assert linear.array().flat[8] == 80
+    assert not tie.pinned  # A pin would blame a kernel that takes the other pixel.
     assert cli.report("pinned.json", "-b", "ort")["summary"]["pass"] == 2
+
+
+def test_a_tie_is_counted_as_open_and_a_pin_settles_it(write):
+    exact = [index * 14 // 18 for index in range(18)]
+    pinned = TIE | {"name": "pinned", "outputs": {"y": tensor([1, 1, 1, 18], exact)}}
+    pixel_before = np.float32([*exact[:9], 6, *exact[10:]]).reshape(1, 1, 1, 18)
+    results = run_here(lambda *inputs, **attrs: pixel_before, gscheck.load(write([TIE, pinned], op="Resize"))).results
+    assert [(result.status, result.open, result.wrong) for result in results] == [("pass", 1, 0), ("fail", 0, 1)]
+
+
+@pytest.mark.parametrize(("fraction", "is_on_ties"), [(0, True), (0.5, False)])
+def test_the_ties_of_floor_lie_on_the_pixels(write, fraction, is_on_ties):
+    case = row_case("row", list(range(20)), 80, nearest_mode="floor", **{TRANSFORMATION: "asymmetric"})
+    is_wrong = np.arange(80) % 4 / 4 == fraction
+    y = np.float32(np.arange(80) // 4 + is_wrong).reshape(1, 1, 1, -1)
+    (result,) = run_here(lambda *inputs, **attrs: y, gscheck.load(write([case], op="Resize"))).results
+    assert (result.region == "only on ties") == is_on_ties
+
+
+def test_a_nan_that_leaks_through_a_spare_tap_is_named():
+    def kernel(x, roi, scales, sizes, **attrs):
+        """Linear along the last axis, with a window of three taps."""
+        position = (np.arange(sizes[-1]) + 0.5) * x.shape[-1] / sizes[-1] - 0.5
+        first, t = np.floor(position).astype(int), position % 1
+        taps = [x.take(first + step, -1, mode="clip") * weight for step, weight in enumerate([1 - t, t, 0])]
+        return sum(taps).astype(x.dtype)
+
+    x = np.random.default_rng(0).random((1, 2, 3, 16), np.float32)
+    x[0, :, :, 7] = np.nan
+    with pytest.raises(AssertionError, match="looks like: spare_tap_leaks"):
+        gscheck.assert_conforms(kernel(x, None, None, [37]), x, op="Resize", mode="linear", sizes=[1, 2, 3, 37])
+
+
+def test_plainly_wrong_values_get_no_advice_to_lower_the_precision(write):
+    recentred = row_case("recentred", [10, 50, 20], 7, mode="linear", scales=[1, 1, 1, 2.5])
+    (result,) = run_here(
+        replacing(**{TRANSFORMATION: "half_pixel_symmetric"}), gscheck.load(write([recentred], op="Resize"))
+    ).results
+    assert (result.status, result.narrower) == ("fail", None)
+
+    truncated = row_case("truncated", [100, 203], 4, mode="linear")
+    truncated["inputs"]["x"]["dtype"] = "uint8"
+    truncated["outputs"]["y"] = tensor([1, 1, 1, 4], [100, 126, 177, 203]) | {"dtype": "uint8"}
+    (result,) = run_here(KERNELS[1], gscheck.load(write([truncated], op="Resize"))).results
+    assert (result.status, result.narrower) == ("fail", None)
+
+
+def test_explain_gives_one_account_of_what_an_open_element_may_be(cli, write):
+    case = row_case("row", [100, 203], 4, mode="linear")
+    case["inputs"]["x"]["dtype"] = case["outputs"]["y"]["dtype"] = "uint8"
+    write([case], op="Resize")
+    printed = cli("explain", "cases.json", "row", "--index", "0,0,0,1").stdout
+    assert "125 to 126" in printed
+    assert "allowed" not in printed
 
 
 def test_explain_shows_the_position_and_the_taps(cli, write):

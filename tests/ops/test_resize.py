@@ -100,6 +100,21 @@ def test_a_tie_that_rounding_can_tip_has_both_neighbours_and_no_third():
     assert not accepted([*exact[:8], 5, *exact[9:]], x, ASYMMETRIC_FLOOR, sizes=[18])
 
 
+def test_a_tie_on_which_no_usual_formula_falls_short_has_one_answer_but_on_a_gpu():
+    x, early = ROW[:3], np.float32([10, 10, 10, 10, 20, 20, 20, 40, 40])
+    assert accepted(np.repeat(x, 3), x, ASYMMETRIC_FLOOR, sizes=[9])
+    assert not accepted(early, x, ASYMMETRIC_FLOOR, sizes=[9])
+    assert not accepted(early, x, ASYMMETRIC_FLOOR, scales=[3])
+    assert accepted(early, x, ASYMMETRIC_FLOOR | {"gpu": True}, sizes=[9])
+
+
+def test_nearest_reads_the_edge_whatever_exclude_outside_says():
+    pixels = [10, 10, 10, 20, 20, 40, 40, 80]
+    attrs = {"nearest_mode": "floor", "exclude_outside": 1}
+    assert accepted(pixels, ROW, attrs, sizes=[8])
+    assert not accepted([999, *pixels[1:]], ROW, attrs, sizes=[8])
+
+
 def test_the_first_pixel_is_exact_at_any_scale():
     ceil = {TRANSFORMATION: "asymmetric", "nearest_mode": "ceil"}
     assert accepted([10, 40, 80], ROW, ceil, sizes=[3])

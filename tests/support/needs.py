@@ -35,10 +35,14 @@ def backend(text):
     return text
 
 
+def module(name):
+    if importlib.util.find_spec(name) is None:
+        missing(name, "run `make test-all` to install it")
+
+
 def adapter(runtime):
     """The `-b` value for a runtime's example adapter. Only a missing runtime skips a test, and not a broken adapter."""
-    if importlib.util.find_spec(ADAPTER_MODULES[runtime]) is None:
-        missing(runtime, "run `make test-all` to install it")
+    module(ADAPTER_MODULES[runtime])
     return f"{runtime}=onnx:{EXAMPLES}/adapters/on_{runtime}.py:run"
 
 

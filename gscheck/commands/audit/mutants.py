@@ -9,6 +9,7 @@ import numpy as np
 
 from gscheck.judge.compare import Criterion, allowance, default_tolerance
 from gscheck.judge.expected import Expected, expect
+from gscheck.judge.outputs import with_lean
 from gscheck.model.case import Case
 from gscheck.model.dtypes import Array, is_float
 from gscheck.model.policy import DEFAULT_POLICY, Policy
@@ -93,7 +94,10 @@ class AuditedCase:
         values = self._simulate([Variant(fault, variant)]).values
         if values.dtype != self._criterion.expected.dtype:
             return True
-        return bool((self._criterion.rejects(values, self._elements) & ~self._stale).any())
+        criterion = self._criterion
+        if values.size == criterion.expected.size and not is_float(values.dtype):  # A bias shows only in the whole.
+            criterion = with_lean(values.reshape(criterion.output.shape), criterion)
+        return bool((criterion.rejects(values, self._elements) & ~self._stale).any())
 
     def weaknesses(self) -> Iterator[Weakness]:
         first_input = self._expected.call.present_inputs[0]

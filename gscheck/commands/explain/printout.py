@@ -1,6 +1,6 @@
 """What `explain` prints: the case, how the reference computes one element, and what each backend returned for it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -21,6 +21,7 @@ from gscheck.model.policy import Policy
 from gscheck.model.result import Element, Result
 from gscheck.model.run import RunLog
 from gscheck.ops import find_operator, operator_of
+from gscheck.ops.expectation import OpenQuestion
 from gscheck.ops.optional_parts import Derivation
 from gscheck.report.formatting import diagnosis_lines
 from gscheck.report.precision import narrower_line
@@ -109,17 +110,20 @@ def _expected_facts(criterion: Criterion, flat_index: int) -> Iterator[Fact]:
         yield "pin", show(criterion.expected[flat_index])
 
     shape = expectation.values.shape
-    settled = [each for each in expectation.questions if criterion.pinned and not each.from_precision]
-    questions = [
-        each for each in (*settled, *criterion.questions) if np.broadcast_to(each.mask, shape).flat[flat_index]
-    ]
+
+    def here(questions: Iterable[OpenQuestion]) -> list[OpenQuestion]:
+        return [each for each in questions if np.broadcast_to(each.mask, shape).flat[flat_index]]
+
+    settled = here(each for each in expectation.questions if criterion.pinned and not each.from_precision)
+    still_open = here(criterion.questions)
     if expectation.bounds_rounding:
-        any_value = any(question.any_value for question in questions)
+        any_value = any(question.any_value for question in (*settled, *still_open))
         yield "a correct kernel gives", "anything" if any_value else describe_right_answers(criterion, flat_index)
-    for question in questions:
-        is_settled = any(question is each for each in settled)
-        yield "open", f"{question.text}, but the pin settles it" if is_settled else question.text
-    yield "allowed", f"±{two_digits(criterion.allowed_error(flat_index))} ({_source_of_tolerance(criterion)})"
+    yield from (("open", f"{question.text}, but the pin settles it") for question in settled)
+    yield from (("open", question.text) for question in still_open)
+    # At an open element, the answers above are all that is allowed, unless a tolerance applies around each of them.
+    if not (still_open and criterion.allows_rounding and expectation.bounds_rounding):
+        yield "allowed", f"±{two_digits(criterion.allowed_error(flat_index))} ({_source_of_tolerance(criterion)})"
 
 
 def _source_of_tolerance(criterion: Criterion) -> str:

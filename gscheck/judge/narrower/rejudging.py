@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.judge.compare import Criterion
+from gscheck.judge.compare import Criterion, distance
 from gscheck.judge.expected import built_in_reference
 from gscheck.model.case import Case
-from gscheck.model.dtypes import Array
+from gscheck.model.dtypes import Array, is_float
 from gscheck.model.node import Call
 from gscheck.model.policy import Policy
 from gscheck.model.precision import Checked, KernelPrecision
@@ -22,11 +22,13 @@ from gscheck.ops import find_operator
 _MAX_TERMS = 1024
 #: A precision explains a failure only if it accepts most of the wrong values without leaving them open.
 _MAX_OPEN_SHARE = 0.5
+#: The bound adds up the worst case of every step, so most real rounding errors are below this share of it.
+_TYPICAL_SHARE_OF_BOUND = 1 / 4
 
 
 class Outcome(Enum):
     REJECTED = auto()  # Some value is wrong at that precision too.
-    UNCHECKED = auto()  # That precision leaves most of the values open.
+    UNCHECKED = auto()  # That precision accepts the values, but they are no evidence for it.
     EXPLAINED = auto()
 
 
@@ -64,7 +66,17 @@ class Rejudged:
         if criterion.rejects(self._values, elements).any():
             return Outcome.REJECTED
         open_share = criterion.inconclusive_mask().flat[elements].mean()
-        return Outcome.UNCHECKED if open_share > _MAX_OPEN_SHARE else Outcome.EXPLAINED
+        is_explained = open_share <= _MAX_OPEN_SHARE and self._looks_like_rounding(criterion, elements)
+        return Outcome.EXPLAINED if is_explained else Outcome.UNCHECKED
+
+    def _looks_like_rounding(self, criterion: Criterion, elements: Array) -> bool:
+        """The bound of a 16-bit type is wide enough to hold a real bug too."""
+        errors = distance(self._values, criterion.expected[elements])
+        if not is_float(self._values.dtype) and errors.max() <= 1:
+            return False  # Another cast gives such errors at any precision.
+        bound = criterion.rounding_bound(elements)
+        is_near_the_bound = (errors > _TYPICAL_SHARE_OF_BOUND * bound) & (bound > 0)
+        return bool(is_near_the_bound.mean() < 0.5)
 
     @cached_property
     def _excerpt(self) -> _Excerpt:

@@ -10,15 +10,16 @@ import numpy as np
 from gscheck.model.dtypes import Array, integer_range, is_float, name_of
 from gscheck.model.node import Call
 from gscheck.model.policy import Policy
-from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
+from gscheck.ops.expectation import AcceptedRange, Expectation, Lean, OpenQuestion, touched_by
 from gscheck.ops.narrowing import narrowed_range, overflow_question, overflows
 from gscheck.ops.optional_parts import RoundingBound
 from gscheck.ops.resize.attributes import CROP
+from gscheck.ops.resize.integers import lean_of
 from gscheck.ops.resize.readings import other_readings
 from gscheck.ops.resize.reference import Resizer, resizer_for
 from gscheck.ops.resize.rounding import ResizeRounding
 from gscheck.ops.resize.scaling import FIRST_DEFINED_OPSET, fitted_to, output_shape, scalings_of
-from gscheck.ops.sampling.expectation import SamplerExpectation, interval_where
+from gscheck.ops.sampling.expectation import FINAL_CAST, SamplerExpectation, interval_where
 from gscheck.ops.sampling.rounding import cast_interval
 
 _EVERYWHERE = np.ones((), bool)
@@ -27,6 +28,7 @@ _USELESS_SUM_ERROR = 0.01
 _USELESS_NARROW_SUM_ERROR = 0.25
 #: Kernels for 8-bit images have fixed-point weights. With 10 fractional bits, one axis errs by this share of a pixel.
 _FIXED_POINT_ERROR = 2 / 1024
+_IN_INTEGERS = "interpolation in integer arithmetic"
 
 
 class _Extrapolation(NamedTuple):
@@ -41,6 +43,7 @@ class ReadingExpectation(SamplerExpectation):
 
     sampler: Resizer
     rounding: ResizeRounding
+    must_saturate = True
 
     def __init__(self, resizer: Resizer, values: Array) -> None:
         super().__init__(ResizeRounding(resizer), values)
@@ -88,6 +91,9 @@ class ReadingExpectation(SamplerExpectation):
         lost = self.on_any_axis(axis.is_lost for axis in self.rounding.by_axis)
         text = f"positions that {precision.positions} may put half a pixel off"
         yield OpenQuestion(text, lost, any_value=True, from_precision=precision.has_narrow_positions)
+        if not self.interpolates and not precision.has_narrow_positions:
+            pixels = (self.sampler.pad(self.rounding.nearest_choices[axis.number], axis) for axis in self.sampler.axes)
+            yield OpenQuestion("a tie that rounding can tip", self.on_any_axis(low != high for low, high in pixels))
         weightless = self.on_any_axis(axis.is_weightless for axis in self.rounding.by_axis)
         yield OpenQuestion("weights whose sum may be 0", weightless, any_value=True, from_precision=precision.is_narrow)
         limit = _USELESS_NARROW_SUM_ERROR if precision.has_narrow_values else _USELESS_SUM_ERROR
@@ -95,7 +101,7 @@ class ReadingExpectation(SamplerExpectation):
             yield OpenQuestion(f"a sum with too many terms for {precision.kernel}", _EVERYWHERE, from_precision=True)
         if self._may_use_integers:
             # An error of 1 is all that a bool can have.
-            yield OpenQuestion("interpolation in integer arithmetic", _EVERYWHERE, any_value=self.values.dtype == bool)
+            yield OpenQuestion(_IN_INTEGERS, _EVERYWHERE, any_value=self.values.dtype == bool)
 
     # Accepted ranges
 
@@ -115,8 +121,9 @@ class ReadingExpectation(SamplerExpectation):
         return not self.sampler.table.finite and bool(np.isinf(self.sampler.x).any())
 
     @cached_property
-    def _saturated_early(self) -> Array:
-        return self.sampler.run_with_saturation(*integer_range(name_of(self.values.dtype)))
+    def _saturated_early(self) -> list[Array]:
+        lowest, highest = map(float, integer_range(name_of(self.values.dtype)))
+        return self.sampler.runs_with_casts(lambda values: values.clip(lowest, highest))
 
     @cached_property
     def _resized_axes(self) -> int:
@@ -130,14 +137,14 @@ class ReadingExpectation(SamplerExpectation):
         return self._resized_axes > (0 if self.values.itemsize == 1 else 1)
 
     def _range_in_integers(self, elements: Array) -> AcceptedRange:
-        """A cast after each axis may saturate too. The innermost axis goes first, as it does in runtimes."""
+        """A cast after each axis may saturate too."""
         bound = self.rounding.bound(elements)
         largest = self.rounding.largest_pixel_in_reach(elements)
         # Each cast before the last errs by less than 1, and not at all where every pixel is 0.
         radius = bound.total + (self._resized_axes - 1) * self.rounding.computed_gain * (largest > 0)
         if self.values.itemsize == 1:
             radius += self._resized_axes * _FIXED_POINT_ERROR * largest
-        centres = np.stack([bound.value, self._saturated_early.flat[elements]])
+        centres = np.stack([bound.value, *(values.flat[elements] for values in self._saturated_early)])
         return AcceptedRange(*cast_interval(centres, radius, self.values.dtype, may_truncate=True))
 
     def _with_extrapolation(self, accepted: AcceptedRange, elements: Array, *, open_answers: bool) -> AcceptedRange:
@@ -212,6 +219,15 @@ class ResizeExpectation(ReadingExpectation):
             for _, expectation in self._alternatives:
                 accepted |= expectation.accepted_range(elements, open_answers=True)
         return accepted
+
+    def lean(self, actual: Array) -> Lean | None:
+        if not self.interpolates or self.values.dtype.kind not in "iu" or self.narrow_precision:
+            return None
+        others = (question for question in self.questions if question.text not in (_IN_INTEGERS, FINAL_CAST))
+        counted = ~touched_by(others, self.values.shape)
+        if self._extrapolation:
+            counted = counted & ~self._extrapolation.possible
+        return lean_of(actual, self, counted) if counted.any() else None
 
     def reshaped(self, shape: tuple[int, ...]) -> Expectation | None:
         return _with_other_shape(self._call, self._policy, shape)

@@ -6,7 +6,7 @@ under tf_crop_and_resize gets the `fill` value in place of the sum.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import cached_property
 
@@ -99,6 +99,11 @@ class Resizer(Sampler):
         floor = np.floor(position)
         fraction = position - floor
         return np.asarray(floor + (fraction > 0.5 if self.nearest_mode == "round_prefer_floor" else fraction >= 0.5))
+
+    def is_tie(self, position: Array, axis: Axis) -> Array:
+        if self.mode == "nearest" and self.nearest_mode in ("floor", "ceil"):
+            return np.asarray((position == np.floor(position)) & (not self.scaling(axis).is_identity))
+        return super().is_tie(position, axis)
 
     def stretch(self, axis: Axis) -> float:
         """How many times wider than usual the filter is. Only antialiasing widens it."""
@@ -193,11 +198,13 @@ class Resizer(Sampler):
     def run_without_cast(self) -> Array:
         return self._run_axis_by_axis(np.dtype(np.float64))
 
-    def run_with_saturation(self, lowest: int, highest: int) -> Array:
-        """Like `run_without_cast`, for a kernel that clips the values to a range after each axis."""
-        return self._run_axis_by_axis(np.dtype(np.float64), limits=(float(lowest), float(highest)))
+    def runs_with_casts(self, cast: Callable[[Array], Array]) -> list[Array]:
+        """Like `run_without_cast`, for kernels that cast after each axis. They begin at the first axis or the last."""
+        return [self._run_axis_by_axis(np.dtype(np.float64), cast, order) for order in (self.axes, self.axes[::-1])]
 
-    def _run_axis_by_axis(self, dtype: DType, limits: tuple[float, float] | None = None) -> Array:
+    def _run_axis_by_axis(
+        self, dtype: DType, cast: Callable[[Array], Array] | None = None, order: Sequence[Axis] = ()
+    ) -> Array:
         y = np.zeros(self.output_shape, dtype)
         if y.size == 0:
             return y
@@ -209,10 +216,10 @@ class Resizer(Sampler):
 
         def resize(block: slice) -> None:
             values = images[block] if self.mode == "nearest" else images[block].astype(np.float64)
-            for axis in self.axes if limits else shrinking_first:
+            for axis in order or shrinking_first:
                 values = self._resize_axis(values, taps[axis.number], axis)
-                if limits:
-                    values = values.clip(*limits)
+                if cast:
+                    values = cast(values)
             resized[block] = values if self.mode == "nearest" else round_to(values, dtype)
 
         map_blocks(resize, slices(len(images), BLOCK_ELEMENTS // max(self.plane, self.points_per_item)))

@@ -4,6 +4,7 @@ Every point in a row or column has the same window along that axis, so each axis
 """
 
 import math
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from gscheck.model.dtypes import PRECISION, Array
 from gscheck.ops.resize.drift import drifts, may_overflow
 from gscheck.ops.resize.reference import Resizer
+from gscheck.ops.resize.ties import nearest_choices
 from gscheck.ops.sampling.filters import WeightBounds
 from gscheck.ops.sampling.rounding import LOST_DRIFT, FilterLimits, RoundingModel, Window, WindowSums, fraction_error
 from gscheck.ops.sampling.taps import Axis
@@ -54,10 +56,16 @@ class ResizeRounding(RoundingModel):
         ]
         super().__init__(resizer, filters)
 
+    @cached_property
+    def nearest_choices(self) -> list[Array]:
+        return [nearest_choices(self.sampler, axis, self.by_axis[axis.number].drift) for axis in self.sampler.axes]
+
     def nearest_indices(self, points: Array, axis: Axis, *, open_answers: bool) -> list[Array]:
-        rounding = self.by_axis[axis.number]
-        column = self.sampler.output_index(points, axis)
-        return _nearest_ends(self.sampler, rounding.position[column], rounding.drift[column], axis)
+        """A pin settles a tie, unless it is a narrow type that tips it."""
+        resizer = self.sampler
+        if open_answers or resizer.precision.has_narrow_positions:
+            return list(self.nearest_choices[axis.number][:, resizer.output_index(points, axis)])
+        return list(resizer.axis_taps(resizer.position_of(points, axis), axis).indices)
 
     def window(self, points: Array, axis: Axis) -> Window:
         rounding = self.by_axis[axis.number]
@@ -83,21 +91,12 @@ def _round_axis(resizer: Resizer, axis: Axis) -> AxisRounding:
     index, bounds = _window(resizer, resizer.bring_near(position, axis), drift, axis)
 
     is_weightless = np.zeros(len(position), bool)
-    if resizer.mode == "nearest":
-        if resizer.exclude_outside:
-            low, high = _nearest_ends(resizer, position, drift, axis)
-            is_weightless = (low < 0) | (high >= axis.size)
-    elif resizer.exclude_outside or resizer.antialias:
+    if resizer.mode != "nearest" and (resizer.exclude_outside or resizer.antialias):
         if resizer.exclude_outside:
             is_inside = (index >= 0) & (index < axis.size)
             bounds = WeightBounds(*(table * is_inside for table in bounds))
         bounds, is_weightless = _normalised(bounds, PRECISION[resizer.precision.kernel].unit)
     return AxisRounding(position, drift, full_drift, is_lost, is_weightless, index, bounds)
-
-
-def _nearest_ends(resizer: Resizer, position: Array, drift: Array, axis: Axis) -> list[Array]:
-    ends = (resizer.bring_near(end, axis) for end in (position - drift, position + drift))
-    return [resizer.nearest_index(end).astype(np.int64) for end in ends]
 
 
 def _window(resizer: Resizer, position: Array, drift: Array, axis: Axis) -> tuple[Array, WeightBounds]:

@@ -12,9 +12,14 @@ from gscheck.ops.narrowing import narrowed_range
 from gscheck.ops.sampling.narrow_questions import narrow_questions
 from gscheck.ops.sampling.rounding import RoundingModel, cast_interval
 
+FINAL_CAST = "the cast to an integer"
+
 
 class SamplerExpectation(Expectation):
     """An operator adds open questions of its own in `position_questions`, and their answers in `block_range`."""
+
+    #: Whether a value that overshoots an integer type must become the type's limit. Otherwise it may become anything.
+    must_saturate = False
 
     def __init__(self, rounding: RoundingModel, values: Array) -> None:
         super().__init__(values)
@@ -71,14 +76,18 @@ class SamplerExpectation(Expectation):
         return by_point.transpose(0, 2, 1).reshape(self.values.shape)
 
     def _integer_cast_questions(self) -> Iterator[OpenQuestion]:
-        exact = self.sampler.run_without_cast().reshape(self.values.shape)
+        exact, too_large = self.unrounded, "a value that its integer type cannot hold"
         if self.values.dtype == bool:
-            out_of_range = (exact != 0) & (exact != 1)
-        else:
+            yield OpenQuestion(too_large, (exact != 0) & (exact != 1), any_value=True)
+        elif not self.must_saturate:
             low, high = integer_range(name_of(self.values.dtype))
-            out_of_range = (np.rint(exact) < low) | (np.rint(exact) > high)
-        yield OpenQuestion("a value that its integer type cannot hold", out_of_range, any_value=True)
-        yield OpenQuestion("the cast to an integer", abs(exact - np.trunc(exact)) >= 0.5)
+            yield OpenQuestion(too_large, (np.rint(exact) < low) | (np.rint(exact) > high), any_value=True)
+        yield OpenQuestion(FINAL_CAST, abs(exact - np.trunc(exact)) >= 0.5)
+
+    @cached_property
+    def unrounded(self) -> Array:
+        """The output in float64, before its final cast."""
+        return self.sampler.run_without_cast().reshape(self.values.shape)
 
     # Accepted ranges
 

@@ -89,7 +89,7 @@ def _region_masks(sampler: Sampler, positions: Array) -> dict[str, Array]:
     with np.errstate(all="ignore"):
         return {
             "only at far coordinates": (abs(p) > _FAR_IN_IMAGE_SIZES * (last + 1)).any(axis=0),
-            "only on ties": (p - np.floor(p) == 0.5).any(axis=0),
+            "only on ties": np.any(list(map(sampler.is_tie, p, sampler.axes)), axis=0),
             "only outside the image": ((p < -0.5) | (p > last + 0.5)).any(axis=0),
             "only at and beyond the edge of the image": ((p < 0) | (p > last)).any(axis=0),
             "only inside the image": ((p >= -0.5) & (p <= last + 0.5)).all(axis=0),

@@ -27,6 +27,8 @@ _MAX_VALUES_READ_AT_ONCE = 1 << 13
 class Sampler(ABC):
     """One call of an operator. `x` is (batch, channels, spatial axes...), and `mode` is nearest, linear or cubic."""
 
+    skips_weightless_taps = True
+
     def __init__(self, x: Array, output_sizes: Sequence[int], mode: str, precision: WorkingPrecision) -> None:
         self.x = x
         self.mode = mode
@@ -66,6 +68,10 @@ class Sampler(ABC):
         first = floor.astype(np.int64) - (len(weights) // 2 - 1)
         return Taps([first + step for step in range(len(weights))], weights)
 
+    def is_tie(self, position: Array, axis: Axis) -> Array:
+        """Whether nearest changes from one pixel to the next at each position."""
+        return np.asarray(position - np.floor(position) == 0.5)
+
     def weights(self, t: Array) -> list[Array]:
         """For a position that lies the fraction t past a pixel, the weights of the pixels around it."""
         return linear_weights(t) if self.mode == "linear" else cubic_weights(t)
@@ -103,7 +109,7 @@ class Sampler(ABC):
         total = None
         for term, weight in zip(terms, weights, strict=True):
             term *= weight[:, None]
-            if not self.table.finite:
+            if self.skips_weightless_taps and not self.table.finite:
                 term[..., weight == 0, :] = 0  # A pixel with no weight takes no part, even an infinite one.
             if total is None:
                 total = term

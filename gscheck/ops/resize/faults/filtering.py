@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.model.dtypes import FLOATS, Array
 from gscheck.ops.resize.faults.base import BY_SCALE, CENTRED, ResizeFaulty, under
 from gscheck.ops.resize.reference import Resizer
-from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, FaultRegistry
+from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, Condition, FaultRegistry
 from gscheck.ops.sampling.faults.taps import Truncates
 from gscheck.ops.sampling.taps import NOWHERE, Axis, Taps
 
@@ -181,3 +181,24 @@ class OneFilterWidth(ResizeFaulty):
             return 1.0
         stretches = [Resizer.stretch(self, other) for other in self.axes]
         return max(stretches) if self.variant == "the widest" else stretches[0]
+
+
+@faults.add(
+    "spare_tap_leaks",
+    WEIGHTS,
+    "A window has a spare tap of weight 0, through which a NaN or an infinite pixel spoils the result.",
+    "Skip the taps that lie beyond the filter's reach. Zero times NaN or an infinity is NaN.",
+    variants=[(0, 1), (1, 0), (1, 1), (0, 2)],
+    per_path=False,
+    when=Condition(modes=INTERPOLATING, dtypes=FLOATS),
+)
+class SpareTapLeaks(ResizeFaulty):
+    """The variant is the number of spare taps before the window, and the number after it."""
+
+    skips_weightless_taps = False
+
+    def axis_taps(self, position: Array, axis: Axis) -> Taps:
+        indices, weights = super().axis_taps(position, axis)
+        before, after = (0, 0) if self.scaling(axis).is_identity else self.variant
+        spare = [indices[0] + step for step in range(-before, 0)] + [indices[-1] + 1 + step for step in range(after)]
+        return Taps([*indices, *spare], [*weights, *(np.zeros_like(position) for _ in spare)])

@@ -1,5 +1,6 @@
 """Faults in which a short cut for special sizes or scales is taken where it does not hold."""
 
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -14,6 +15,11 @@ from gscheck.ops.sampling.taps import Axis
 
 faults = FaultRegistry()
 KIND = "short cuts"
+_WHEN_TO_COPY = "Leave an axis alone only if its scale is 1 and its roi is 0 to 1."
+_OTHER_READING = (
+    "On one reading of the specification's text, the scale is the ratio of the two sizes, whatever scales says. "
+    "Only ONNX's own tests exclude that."
+)
 
 
 def _unchanged(axis: Axis) -> Scaling:
@@ -21,6 +27,7 @@ def _unchanged(axis: Axis) -> Scaling:
 
 
 faults.include(memory.faults, ["input_copied"], base=ResizeFaulty)
+faults.members["input_copied"] = replace(faults.members["input_copied"], fix=f"{_WHEN_TO_COPY} {_OTHER_READING}")
 
 
 @faults.add(
@@ -40,7 +47,7 @@ class RoiIgnoredAtScaleOne(ResizeFaulty):
     "axis_copied",
     KIND,
     "An axis that keeps its size is copied, although its scale or its roi moves the positions.",
-    "Leave an axis alone only if its scale is 1 and its roi is 0 to 1.",
+    f"{_WHEN_TO_COPY} {_OTHER_READING}",
     when=under(all_except("align_corners")),
 )
 class AxisCopied(ResizeFaulty):
@@ -68,7 +75,7 @@ class PixelsDoubled(ResizeFaulty):
     "scale_recomputed",
     KIND,
     "The scale is worked out again from the rounded output size.",
-    "Use the value in scales for the positions, and round only the size.",
+    f"Use the value in scales for the positions, and round only the size. {_OTHER_READING}",
     when=under(BY_SCALE),
 )
 class ScaleRecomputed(ResizeFaulty):

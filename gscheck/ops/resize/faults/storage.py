@@ -1,12 +1,41 @@
-"""The faults that Resize shares with other sampling operators: narrow types, wrong offsets and unwritten tails."""
+"""Faults in how values are stored: wrong casts, narrow types, wrong offsets and unwritten tails."""
 
 from dataclasses import replace
 
+import numpy as np
+
+from gscheck.model.dtypes import INTEGERS, Array
 from gscheck.ops.resize.faults.base import ResizeFaulty
 from gscheck.ops.sampling.faults import memory, precision
-from gscheck.ops.sampling.faults.registry import MULTI_AXIS, Condition, FaultRegistry
+from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, Condition, FaultRegistry
 
 faults = FaultRegistry()
+
+
+@faults.add(
+    "overshoot_wraps",
+    precision.KIND,
+    "Where cubic overshoots the range of an integer type, the value wraps around, so 256 becomes 0.",
+    "Clamp the value to the type's range before each cast.",
+    when=Condition(modes=["cubic"], dtypes=INTEGERS),
+)
+class OvershootWraps(ResizeFaulty):
+    def cast(self, total: Array) -> Array:
+        return np.rint(total).astype(np.int64).astype(self.x.dtype)
+
+
+@faults.add(
+    "integer_result_biased",
+    precision.KIND,
+    "Integer results are rounded up, or are one too high or too low.",
+    "Add half a unit, once, before the shift or the cast.",
+    variants=[1, -1, "up"],
+    when=Condition(modes=INTERPOLATING, dtypes=INTEGERS),
+)
+class IntegerResultBiased(ResizeFaulty):
+    def cast(self, total: Array) -> Array:
+        return super().cast(np.ceil(total) if self.variant == "up" else total + self.variant)
+
 
 faults.include(precision.faults, list(precision.faults.members), base=ResizeFaulty)
 # `input_copied` stands earlier, among the short cuts.
