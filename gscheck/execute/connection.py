@@ -12,7 +12,7 @@ from gscheck.backends.onnx_runtimes.models import serialise, with_model
 from gscheck.backends.registry import BUILT_IN_KINDS, interpreter_of, needs_built_models
 from gscheck.errors import BackendUnavailableError
 from gscheck.execute import wire
-from gscheck.execute.executor import Reply, no_answer_within
+from gscheck.execute.executor import LIMITS_TO_COMPILE, Reply, no_answer_within
 from gscheck.execute.in_process import describe_exception
 from gscheck.execute.nesting import require_not_nested
 from gscheck.execute.posix import WorkerProcess
@@ -50,7 +50,10 @@ class Connection:
         require_not_nested(spec)
         self._spec = spec
         self._timeout = timeout
-        self._start_timeout = max(timeout, MIN_START_SECONDS)
+        #: What a process may take beyond the time limit until it has run a case. The first one shows how much it needs.
+        self._time_to_compile = (LIMITS_TO_COMPILE - 1) * timeout
+        self._start_timeout = max(timeout + self._time_to_compile, MIN_START_SECONDS)
+        self._has_run_a_case = False
         self._lock = threading.Lock()
         self._closed = False
         self._process: WorkerProcess | None = None
@@ -73,6 +76,7 @@ class Connection:
                 raise StartError(self._spec.label, f"no worker process can be started: {error}") from error
             self._process = process
         self._record = None
+        self._has_run_a_case = False
         self.post(self._spec)
         return process
 
@@ -171,8 +175,10 @@ class Connection:
         if process is None:
             return Reply(Crashed(_STOPPED))
 
-        reply = self._await_message(process, self._call_began, self._timeout)
+        limit = self._timeout + (0 if self._has_run_a_case else self._time_to_compile)
+        reply = self._await_message(process, self._call_began, limit)
         assert isinstance(reply, Reply)
+        self._note_compiling(reply)
         self._call_began = time.monotonic()
         # A backend that prints gets one call at a time, so that a crash is shown with the output of its own call.
         self._may_queue_calls = not process.has_output
@@ -181,12 +187,21 @@ class Connection:
             self._stop(grace=0)
             details = (*reply.outcome.details, *process.output_excerpt())
             reply = replace(reply, outcome=replace(reply.outcome, details=details))
-        elif reply.seconds > self._timeout:
+        elif reply.seconds > limit:
             # The answer was late, though gscheck was too busy to notice at the time.
-            reply = replace(reply, outcome=no_answer_within(self._timeout))
+            reply = replace(reply, outcome=no_answer_within(limit))
         if self._process is None:
             self._forget_calls()
         return _without_temporary_paths(reply, process.temporary_folder)
+
+    def _note_compiling(self, reply: Reply) -> None:
+        if self._has_run_a_case:
+            return
+        if isinstance(reply.outcome, TimedOut):
+            self._time_to_compile = 0  # It hangs, and one long wait is enough to know that.
+        elif isinstance(reply.outcome, Returned) and any(output.size for output in reply.outcome.outputs):
+            self._has_run_a_case = True
+            self._time_to_compile = min(self._time_to_compile, 2 * reply.seconds)
 
     def _await_message(self, process: WorkerProcess, began: float, limit: float) -> _Message:
         """The worker's next message. If it dies or takes too long instead, it is stopped, and a Reply says why."""

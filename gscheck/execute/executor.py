@@ -9,6 +9,9 @@ from gscheck.model.observation import Declined, Observation, Outcome, Raised, Ti
 from gscheck.model.request import GraphRequest, NodeRequest, NotRun, RefusalRequest, Request
 from gscheck.model.timing import Samples
 
+#: A kernel may be compiled as it is imported or first called. Until it has run a case, it gets so many time limits.
+LIMITS_TO_COMPILE = 10
+
 
 @dataclass(frozen=True)
 class Reply:

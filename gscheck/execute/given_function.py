@@ -8,11 +8,12 @@ from typing import Any
 
 from gscheck.backends.python_function import FunctionBackend
 from gscheck.backends.user_modules import stated_info
-from gscheck.execute.executor import Executor, Reply, no_answer_within
+from gscheck.execute.executor import LIMITS_TO_COMPILE, Executor, Reply, no_answer_within
 from gscheck.execute.in_process import answer, describe_exception, record_of
 from gscheck.execute.input_buffers import InputBuffers
 from gscheck.model.backend import BackendId, BackendRecord, BackendSpec, Info
 from gscheck.model.node import Call
+from gscheck.model.observation import Returned
 from gscheck.text import unused_name
 
 
@@ -41,6 +42,7 @@ class FunctionExecutor(Executor):
         self._backend = FunctionBackend(spec.function, info)
         self._record = record_of(spec, self._backend)
         self._buffers = InputBuffers()
+        self._has_run_a_case = False
 
     @property
     def backend(self) -> BackendRecord:
@@ -53,7 +55,9 @@ class FunctionExecutor(Executor):
             reply = deepcopy(answer(self._backend, call))
         except SystemExit as error:
             return Reply(describe_exception(error))
-        if reply.seconds > self._timeout:
+        may_have_compiled = not self._has_run_a_case and reply.seconds <= LIMITS_TO_COMPILE * self._timeout
+        self._has_run_a_case |= isinstance(reply.outcome, Returned)
+        if reply.seconds > self._timeout and not may_have_compiled:
             return replace(reply, outcome=no_answer_within(self._timeout))
         return reply
 

@@ -1,8 +1,10 @@
 """Starting, watching and stopping a worker process. All that gscheck's workers need of POSIX is in this module."""
 
 import contextlib
+import getpass
 import os
 import select
+import signal
 import socket
 import subprocess
 import sys
@@ -26,6 +28,15 @@ _GUARD_SCRIPT = 'read _; kill -KILL "-$1" 2>/dev/null; rm -rf -- "$2"'
 #: With a buffer of this size, most tensors pass without either side waiting for the other.
 _SEND_BUFFER_BYTES = 4 << 20
 _MAX_POLL_MILLISECONDS = 2**31 - 1
+_SECONDS_TO_CLEAN_UP = 1
+
+
+def _usual_inductor_cache() -> str:
+    try:
+        user = getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        user = f"uid_{os.getuid()}"
+    return str(Path(tempfile.gettempdir(), f"torchinductor_{user}"))
 
 
 class WorkerProcess:
@@ -64,6 +75,8 @@ class WorkerProcess:
     def _start_child(self, descriptor: int, python: str | None) -> "subprocess.Popen[bytes]":
         environment = {
             "XDG_RUNTIME_DIR": self.temporary_folder,  # Vulkan drivers print warnings if this is not set.
+            # torch.compile would keep its cache in the temporary folder, which goes with the worker.
+            "TORCHINDUCTOR_CACHE_DIR": _usual_inductor_cache(),
             **os.environ,
             "ORT_DISABLE_TELEMETRY": "1",
             "TMPDIR": self.temporary_folder,
@@ -115,6 +128,7 @@ class WorkerProcess:
             status = self._child.wait(0 if self._reader.is_alive() else grace)
         except subprocess.TimeoutExpired:
             status = None
+            self._interrupt()
         if self._guard.stdin:
             self._guard.stdin.close()
         self._guard.wait()
@@ -122,6 +136,12 @@ class WorkerProcess:
         self._reader.join(1)
         self.channel.close()
         return status
+
+    def _interrupt(self) -> None:
+        """Let Python run its `finally` blocks. A build that is simply killed leaves a lock that hangs the next one."""
+        with contextlib.suppress(OSError):
+            os.killpg(self._child.pid, signal.SIGINT)
+        self._reader.join(_SECONDS_TO_CLEAN_UP)
 
     def __enter__(self) -> Self:
         return self

@@ -3,6 +3,7 @@
 import contextlib
 import faulthandler
 import os
+import signal
 import socket
 import sys
 from dataclasses import replace
@@ -24,6 +25,7 @@ from gscheck.model.observation import RUNTIME_PACKAGES, Declined
 
 def serve(descriptor: int) -> None:
     faulthandler.enable(all_threads=False)  # A segfault then prints the line of Python that it happened in.
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job inherits the setting to ignore it.
     channel = socket.socket(fileno=descriptor)
     channel.set_inheritable(False)
     try:
@@ -37,7 +39,7 @@ def serve(descriptor: int) -> None:
             return
         send(channel, record)
         _answer_calls(backend, spec, channel)
-    except (EOFError, ConnectionError):
+    except (EOFError, ConnectionError, KeyboardInterrupt):
         sys.stdout.flush()
         os._exit(0)  # A normal exit would wait for the runtime to unload, and there is nothing to save.
 

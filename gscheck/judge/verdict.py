@@ -21,7 +21,7 @@ from gscheck.model.observation import (
 )
 from gscheck.model.profile import Profile
 from gscheck.model.request import NotRun
-from gscheck.model.result import FailureKind, Result, Status
+from gscheck.model.result import TOO_SLOW, FailureKind, Result, Status
 from gscheck.ops import find_operator
 from gscheck.text import shorten
 
@@ -65,6 +65,8 @@ def without_outputs(result: Result, outcome: NotRun | Declined | Breakdown, node
             return replace(
                 result, status=outcome.status, message=outcome.reason, category=outcome.category, oracle=outcome.oracle
             )
+        case Declined(is_too_slow=True):
+            return result.changed(status=Status.SKIP, message=outcome.message, category=TOO_SLOW)
         case Declined():
             return result.changed(status=Status.UNSUPPORTED, message=outcome.message)
     return _error(result, node, outcome)

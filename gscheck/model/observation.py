@@ -38,6 +38,7 @@ class Declined:
 
     message: str
     no_kernel: bool = False  # It has no kernel at this opset, and may have one at an older opset.
+    is_too_slow: bool = False  # gscheck has declined in its place, since the case would take too long.
 
 
 @dataclass(frozen=True)

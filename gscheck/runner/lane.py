@@ -1,29 +1,44 @@
 """A lane: one worker for each backend, and an oracle. `-j N` runs N lanes side by side."""
 
+import math
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 from typing import Self
 
+from gscheck import bundled
 from gscheck.execute.connection import GRACE_SECONDS
 from gscheck.execute.given_function import FunctionExecutor, FunctionSpec
 from gscheck.execute.giving_up import GivingUpExecutor
 from gscheck.execute.oracle import Oracle
+from gscheck.execute.pace import PacedExecutor
 from gscheck.execute.posix import WorkerProcess
 from gscheck.execute.worker import DEFAULT_TIMEOUT, Worker
 from gscheck.model.backend import BackendRecord, BackendSpec
 from gscheck.model.node import Call
 from gscheck.model.request import NotRun, RefusalRequest
-from gscheck.model.result import Result
+from gscheck.model.result import TOO_SLOW, Result
 from gscheck.runner.check import Checked, check_jobs
 from gscheck.runner.jobs import Job
 from gscheck.runner.memory import check_alone
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.runner.plan import plan
+from gscheck.runner.variants import split_by_variant
 
 #: Before a backend is given up, it is offered at most this many jobs from elsewhere in the run.
 _MAX_OTHER_JOBS = 50
+#: Some of the default suites' cases have an axis of 65,536, which takes a kernel that loops in Python a minute each.
+#: The user did not ask for those, so they get only this share of the time limit.
+_SHARE_FOR_DEFAULT_SUITES = 1 / 30
+
+
+def _budget(jobs: Sequence[Job], options: RunOptions) -> float:
+    """The longest that a case may be expected to take, and still be run."""
+    if options.run_skipped & {TOO_SLOW, "all"}:
+        return math.inf
+    is_default = all(job.case.fixture in bundled.DEFAULT_SUITES for job in jobs)
+    return options.timeout * (_SHARE_FOR_DEFAULT_SUITES if is_default else 1)
 
 
 class Lane:
@@ -45,7 +60,8 @@ class Lane:
         except BaseException:
             self.close(grace=0)
             raise
-        self.executors = [GivingUpExecutor(worker, self._other_calls) for worker in self.workers]
+        self._paced = [PacedExecutor(worker) for worker in self.workers]
+        self.executors = [GivingUpExecutor(paced, self._other_calls) for paced in self._paced]
         self._all_jobs: Sequence[Job] = ()
         self._options = DEFAULT_OPTIONS
         #: The `order` of each job that this lane has checked, in turn.
@@ -64,6 +80,8 @@ class Lane:
         """Call this before `check`, with the jobs of all lanes."""
         self._all_jobs = all_jobs
         self._options = options
+        for paced in self._paced:
+            paced.budget = _budget(all_jobs, options)
 
     def check(self, jobs: Iterable[Job], batch_size: int) -> Iterator[list[Checked]]:
         return check_jobs(map(self._recorded, jobs), self.executors, self._options, self.oracle.answer, batch_size)
@@ -86,10 +104,11 @@ class Lane:
         small_jobs = [job for job in self._all_jobs if not job.is_large]
         for job in random.Random(0).sample(small_jobs, min(len(small_jobs), _MAX_OTHER_JOBS)):
             request = plan(job, backend, self._options)
-            if isinstance(request, RefusalRequest) and request.control:
-                yield request.control.call
-            elif not isinstance(request, NotRun):
-                yield request.call
+            for each in split_by_variant(request, job.case, backend).values():
+                if isinstance(each, RefusalRequest) and each.control:
+                    yield each.control.call
+                elif not isinstance(each, NotRun):
+                    yield each.call
 
     def close(self, grace: float = GRACE_SECONDS) -> None:
         self.is_closed = True

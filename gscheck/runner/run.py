@@ -109,7 +109,8 @@ def _investigate(
 
 
 def _given_up_notices(results: Sequence[Result]) -> list[str]:
-    counts = Counter(result.backend for result in results if result.failure is FailureKind.GIVEN_UP)
+    given_up = (result for result in results if result.failure is FailureKind.GIVEN_UP)
+    counts = Counter(f"variant {each.variant} of {each.backend}" if each.variant else each.backend for each in given_up)
     return [
         f"gave up on {label}, which did nothing but crash or hang, with {plural(count, 'case')} not run"
         for label, count in counts.items()

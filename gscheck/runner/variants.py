@@ -15,7 +15,7 @@ RequestsByVariant = Mapping[str, Request | NotRun]
 
 #: A case has the first of these that any of its variants has. A variant that was declined has not been checked, so
 #: the case cannot be said to pass.
-_STATUS_ORDER = (Status.FAIL, Status.ERROR, Status.UNSUPPORTED, Status.UNVERIFIED, Status.PASS)
+_STATUS_ORDER = (Status.FAIL, Status.ERROR, Status.UNSUPPORTED, Status.UNVERIFIED, Status.SKIP, Status.PASS)
 
 
 def split_by_variant(request: Request | NotRun, case: Case, backend: BackendRecord) -> RequestsByVariant:
