@@ -69,6 +69,11 @@ def is_stream(path: Path) -> bool:
     return os.path.exists(path) and not os.path.isfile(path)  # noqa: PTH110, PTH113
 
 
+def has_content(path: Path) -> bool:
+    """Whether writing to the path would replace anything."""
+    return not is_stream(path) and os.path.isfile(path) and path.stat().st_size > 0  # noqa: PTH113
+
+
 def write_file(path: Path, content: str | bytes) -> None:
     """Write the whole file, or else leave the old one as it was. Missing folders are created."""
     # A name may hold a lone surrogate, which UTF-8 cannot encode. In JSON, its escape means the same.

@@ -20,10 +20,11 @@ options.intra_op_num_threads = 1  # A pool of threads takes longer to start than
 for case in sorted(exported.iterdir()):
     tensors = [onnx.load_tensor(path) for path in case.glob("test_data_set_0/input_*.pb")]
     feeds = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}
+    (returned / case.name).mkdir(parents=True, exist_ok=True)
     try:
         outputs = onnxruntime.InferenceSession(case / "model.onnx", options).run(None, feeds)
-    except Exception:
-        continue  # The runtime cannot run this case. With no file, it counts as unsupported.
-    (returned / case.name).mkdir(parents=True, exist_ok=True)
+    except Exception as error:
+        (returned / case.name / "unsupported.txt").write_text(str(error))
+        continue
     for number, output in enumerate(outputs):
         output.tofile(returned / case.name / f"output_{number}.bin")

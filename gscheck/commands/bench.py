@@ -10,7 +10,7 @@ import cloup
 
 from gscheck.commands import options
 from gscheck.commands.output import warn
-from gscheck.commands.reports import prepare_reports, report_options, write_reports
+from gscheck.commands.reports import prepare_reports, remove_old_reports_on_error, report_options, write_reports
 from gscheck.model.backend import BackendSpec
 
 
@@ -66,6 +66,7 @@ def command(
     from gscheck.runner.fixture_run import FixtureRun
     from gscheck.runner.options import RunOptions
 
+    remove_old_reports_on_error(report_files)
     specs = parse_backends(backends, backend_options)
     if any(spec.id.kind == FILES_KIND for spec in specs):
         raise click.UsageError("files: reads outputs that a device has already made, so there is no kernel to time")

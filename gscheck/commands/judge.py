@@ -9,7 +9,7 @@ import click
 import cloup
 
 from gscheck.commands import options
-from gscheck.commands.reports import prepare_reports, report_options, write_reports
+from gscheck.commands.reports import prepare_reports, remove_old_reports_on_error, report_options, write_reports
 from gscheck.text import shell_word
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def _repeat_actual(arguments: list[str]) -> list[str]:
     if _ACTUAL not in arguments:
         return arguments
     start = arguments.index(_ACTUAL)
-    if not any(word.lower().endswith(SUFFIXES) for word in arguments[:start]):
+    if not any(word.lower().endswith((*SUFFIXES, ".npz")) for word in arguments[:start]):
         return arguments
     rewritten, rest = arguments[: start + 2], arguments[start + 2 :]
     while rest and not rest[0].startswith("-"):
@@ -80,24 +80,23 @@ def command(
 ) -> int:
     """Judge the outputs that some kernel gave for these inputs. It needs no fixture and no backend.
 
-    Each INPUT and OUTPUT is a .npy or .pb file. Give them in the order that ONNX has.
+    Each INPUT and OUTPUT is a .npy, .npz or .pb file, and an OUTPUT may be a raw .bin file. Give them in ONNX's order.
 
     \b
     Exit codes: 0 right; 1 wrong; 2 bad usage or invalid inputs; 5 nothing could be judged.
     """
     from gscheck.model.policy import Policy, ToleranceMode
-    from gscheck.model.tensor_files import read_tensor_file
     from gscheck.ops import DEFAULT_OPERATOR, find_operator
     from gscheck.runner.given.arguments import to_fixture_attrs
     from gscheck.runner.given.judging import judge_given
     from gscheck.runner.given.node import Given
+    from gscheck.runner.given.saved import with_saved_arrays
 
+    remove_old_reports_on_error(report_files)
     prepare_reports(report_files, [*inputs, *outputs], junit_gate=junit_gate)
     operator = find_operator(op or DEFAULT_OPERATOR)
     attrs = to_fixture_attrs(operator, _parse_attributes(attributes))
-    input_arrays = tuple(map(read_tensor_file, inputs))
-    output_arrays = tuple(map(read_tensor_file, outputs))
-    given = Given(str(outputs[0]), operator, attrs, input_arrays, output_arrays, gpu)
+    given = with_saved_arrays(Given(str(outputs[0]), operator, attrs, (), (), gpu), inputs, outputs)
     policy = Policy(ToleranceMode(tolerance), precision=precision, position_precision=position_precision)
 
     again = _rerun_command(inputs, outputs, op, attributes, policy, gpu=gpu)

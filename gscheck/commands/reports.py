@@ -1,6 +1,7 @@
 """The report options that several commands take, and the writing of those reports."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,7 @@ import cloup
 from gscheck.commands.options import FILE
 from gscheck.commands.output import ignoring_closed_pipe, leave_stdout_to, warn
 from gscheck.errors import ExitCode, GscheckError
-from gscheck.files import write_file
+from gscheck.files import has_content, write_file
 from gscheck.report.registry import FORMATS, JUNIT_GATE
 
 if TYPE_CHECKING:
@@ -27,15 +28,35 @@ report_options = cloup.option_group(
 )
 
 
+def remove_old_reports_on_error(files: ReportFiles, keep: Iterable[Path | None] = ()) -> None:
+    """If the command ends with no verdict, CI must not publish that of an earlier run. `keep` are reports it reads."""
+
+    @contextmanager
+    def removing() -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            kept = {path.resolve() for path in keep if path}
+            for name, path in files.items():
+                if path and has_content(path) and FORMATS[name].is_format_of(path) and path.resolve() not in kept:
+                    with suppress(OSError):
+                        path.resolve().unlink()
+            raise
+
+    click.get_current_context().with_resource(removing())
+
+
 def prepare_reports(files: ReportFiles, inputs: Iterable[Path], *, junit_gate: bool) -> None:
     """Check the report options before any work is done. `inputs` are the files that the command reads."""
-    from gscheck.commands.overwriting import require_distinct, require_replaceable
+    from gscheck.commands.overwriting import require_distinct
 
     if junit_gate and files["junit"] is None:
         raise click.UsageError("--junit-gate needs --junit FILE")
-    by_option = {f"--{name}": path for name, path in files.items()}
-    require_distinct(by_option, inputs)
-    require_replaceable(by_option)
+    require_distinct({f"--{name}": path for name, path in files.items()}, inputs)
+    for name, path in files.items():
+        if path and has_content(path) and not FORMATS[name].is_format_of(path):
+            cause = f"--{name} would overwrite {path}, which is not such a report"
+            raise GscheckError(cause, "name another file, or delete that one")
     leave_stdout_to(files.values())
 
 

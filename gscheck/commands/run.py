@@ -14,7 +14,7 @@ from click.core import ParameterSource
 
 from gscheck.commands import options
 from gscheck.commands.output import warn
-from gscheck.commands.reports import prepare_reports, report_options, write_reports
+from gscheck.commands.reports import prepare_reports, remove_old_reports_on_error, report_options, write_reports
 from gscheck.files import require_writable_folder
 from gscheck.model.backend import BackendSpec
 
@@ -189,6 +189,7 @@ def command(
     from gscheck.backends.registry import FILES_KIND, interpreter_of, parse_backend, parse_backends
     from gscheck.execute.posix import WorkerProcess
 
+    remove_old_reports_on_error(report_files, keep=[only_failed])
     # Importing NumPy is much of a short run's time. The workers are launched first, so that they do it meanwhile.
     specs = parse_backends(backends, backend_options)
     processes = [click.get_current_context().with_resource(WorkerProcess(interpreter_of(spec))) for spec in specs]
@@ -199,6 +200,7 @@ def command(
     from gscheck.fixture.manifest import untested_package_notices
     from gscheck.judge.baseline.entries import Baseline
     from gscheck.judge.baseline.file import baseline_digest, bundled_baseline, change_baseline, load_baseline
+    from gscheck.judge.baseline.standing import orphan_notice
     from gscheck.judge.baseline.updating import updated
     from gscheck.judge.summary import summarise
     from gscheck.model.policy import Policy, ToleranceMode
@@ -279,7 +281,6 @@ def command(
         with progress_bar() as progress:
             log = work.run(lane, progress, failure_limit, known if baseline else None)
 
-    log = replace(log, notices=(*log.notices, *notices))
     if earlier:
         log = earlier.completed(log, dynamic_axes=dynamic_axes)
     if report_files["json"]:
@@ -288,6 +289,10 @@ def command(
         log = replace(log, scope=replace(log.scope, content=work.digest(), baseline=digest))
     if baseline_file and update_baseline and not log.interrupted:
         known = change_baseline(baseline_file, partial(updated, log=log, whole_fixtures=work.is_whole(log)))
+        unjudged = (each.label for each in log.backends if not log.has_evidence_on(each.label))
+        notices += (f"nothing was judged on {label}, so the baseline records nothing of it" for label in unjudged)
+    notices += filter(None, [orphan_notice(known, [] if whole_model else work.cases)])
+    log = replace(log, notices=(*log.notices, *notices))
     known_bugs = bundled_baseline() if any(result.broken for result in log.results) else None
     run = summarise(log, strict=strict, baseline=known, known_bugs=known_bugs)
     exit_code = write_reports(run, report_files, junit_gate=junit_gate, verbose=verbose)

@@ -68,6 +68,9 @@ class RunLog:
     def on(self, label: str) -> list[Result]:
         return [result for result in self.results if result.backend == label]
 
+    def has_evidence_on(self, label: str) -> bool:
+        return any(result.is_evidence for result in self.results if result.backend == label)
+
     def precision_on(self, label: str) -> KernelPrecision:
         """The precision at which a backend's values were judged. It is the same for all its cases."""
         stated = (result.precision for result in self.results if result.backend == label and result.precision)
@@ -101,8 +104,7 @@ class Run(RunLog):
         """The labels of the backends on which nothing was judged."""
         if self.scope.jobs and not self.results:
             return []  # The run has jobs, and the split happened to give this shard none.
-        judged = {result.backend for result in self.results if result.is_evidence}
-        return [record.label for record in self.backends if record.label not in judged]
+        return [record.label for record in self.backends if not self.has_evidence_on(record.label)]
 
     @property
     def exit_code(self) -> int:

@@ -1,11 +1,18 @@
 """The table of report files. `run` and `merge` get one option for each entry."""
 
 import pkgutil
+import re
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gscheck.model.run import Run
+
+_BEGINNING_BYTES = 1024
+_JUNIT_BEGINNING = rb'(<\?xml[^>]*>\s*)?<testsuites name="gscheck"'
+_JSON_BEGINNING = rb'\{\s*"schemaVersion": *\d+,\s*"gscheck":'
+_HTML_BEGINNING = rb"<!doctype html>.*<title>gscheck: "
 
 
 @dataclass(frozen=True)
@@ -13,6 +20,15 @@ class ReportFormat:
     #: The function that turns a `Run` into the file's content, as MODULE:FUNCTION. It is imported only if it is used.
     renderer: str
     help: str
+    #: Every report of this format, from any release, begins like this. Only such a file is replaced by a new report.
+    beginning: bytes
+
+    def is_format_of(self, path: Path) -> bool:
+        try:
+            with path.open("rb") as stream:
+                return re.match(self.beginning, stream.read(_BEGINNING_BYTES), re.DOTALL) is not None
+        except OSError:
+            return False
 
     def render(self, run: "Run") -> str | bytes:
         content: str | bytes = pkgutil.resolve_name(self.renderer)(run)
@@ -21,10 +37,12 @@ class ReportFormat:
 
 #: List a new format here, under the name of its option, which must be a single word.
 FORMATS = {
-    "junit": ReportFormat("gscheck.report.junit:render", "Write a JUnit XML report."),
-    "json": ReportFormat("gscheck.report.json_report:render", "Write a JSON report."),
-    "html": ReportFormat("gscheck.report.html.page:render", "Write an HTML report with heat maps."),
-    "markdown": ReportFormat("gscheck.report.markdown:render", "Write a Markdown summary."),
+    "junit": ReportFormat("gscheck.report.junit:render", "Write a JUnit XML report.", _JUNIT_BEGINNING),
+    "json": ReportFormat("gscheck.report.json_report:render", "Write a JSON report.", _JSON_BEGINNING),
+    "html": ReportFormat("gscheck.report.html.page:render", "Write an HTML report with heat maps.", _HTML_BEGINNING),
+    "markdown": ReportFormat("gscheck.report.markdown:render", "Write a Markdown summary.", b"### gscheck: "),
 }
 #: It takes the place of "junit" under `--junit-gate`.
-JUNIT_GATE = ReportFormat("gscheck.report.junit:render_gate", "In JUnit, fail exactly the results that fail the run.")
+JUNIT_GATE = ReportFormat(
+    "gscheck.report.junit:render_gate", "In JUnit, fail exactly the results that fail the run.", _JUNIT_BEGINNING
+)

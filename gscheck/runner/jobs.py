@@ -106,8 +106,11 @@ def scope_of(jobs: Sequence[Job], options: RunOptions) -> Scope:
     is_auto = options.policy.tolerance is ToleranceMode.AUTO
     rules: list[object] = [is_auto, sorted(options.run_skipped), options.dynamic_axes, graph_digest]
     precisions = [options.policy.precision, options.policy.position_precision]
-    if any(precisions):  # Left out otherwise, so that reports from older versions of gscheck still merge.
+    # These two are left out at their defaults, so that reports from older versions of gscheck still merge.
+    if any(precisions):
         rules.append(precisions)
+    if options.repeat > 1:
+        rules.append(options.repeat)
     listing = json.dumps([rules, *([job.case.id, job.opset, job.cost] for job in jobs)])
     index, count = options.shard
     return Scope(hashlib.sha256(listing.encode()).hexdigest()[:16], len(jobs), index, count)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gscheck
-from gscheck.fixture.writing import write_fixture
+from gscheck.files import write_file
+from gscheck.fixture.writing import fixture_bytes
 from gscheck.model.json_values import to_json_values
 from scripts.findings.runtimes import EXAMPLES
 from scripts.suites.builders import tensor
@@ -114,12 +115,12 @@ def write_bug_fixture() -> None:
     document = {"op": "ai.onnx.GridSample", "cases": entries}
 
     # The pins need the generated inputs, so the file is first written and read without them.
-    write_fixture(FIXTURE, document)
+    write_file(FIXTURE, fixture_bytes(document))
     for case, entry in zip(gscheck.load(FIXTURE), entries, strict=True):
         x, grid = case.node.build_inputs()
         exact = exact_grid_sample(x, grid, **entry["attrs"]).astype(np.float64).astype(x.dtype)
         entry["outputs"]["y"]["data"] = {"kind": "values", "values": to_json_values(exact)}
-    write_fixture(FIXTURE, document)
+    write_file(FIXTURE, fixture_bytes(document))
 
 
 def _entry(bug: Bug) -> dict[str, Any]:

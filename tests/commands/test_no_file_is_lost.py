@@ -10,6 +10,7 @@ import onnx
 import pytest
 
 import gscheck
+from tests.support import needs
 from tests.support.cases import row_case, tensor
 
 KERNEL = "import gscheck\nkernel = gscheck.grid_sample\n"
@@ -27,6 +28,11 @@ def project(cli, write):
     write('{"cases": [{"name": ', "wip.json")
     write({"name": "mine"}, "package.json")
     write([row_case()], "fixture.txt")
+    write([row_case("by hand")], "mine.json")
+    write((needs.EXAMPLES / "warps.onnx").read_bytes(), "warps.onnx")
+    write("# Notes", "notes.md")
+    write("print()", "tool.py")
+    np.savez(cli.folder / "feeds.npz", x=np.ones(4))
 
     weights = onnx.numpy_helper.from_array(np.ones(4, np.float32), "w")
     model = onnx.parser.parse_model(
@@ -54,6 +60,13 @@ def project(cli, write):
         ["fuzz", "-b", "py:k.py:kernel", "--count", "1", "-o", "k.py"],
         ["audit", "cases.json", "-o", "x.npy"],
         ["gen", "cases.json", "-o", "x.npy"],
+        ["run", "cases.json", "--json", "feeds.npz"],
+        ["run", "cases.json", "--markdown", "notes.md"],
+        ["gen", "cases.json", "-o", "mine.json"],
+        ["gen", "cases.json", "-o", "tool.py"],
+        ["fuzz", "--count", "1", "-o", "mine.json"],
+        ["fuzz", "--count", "1", "-o", "tool.py"],
+        ["import", "warps.onnx", "-o", "mine.json"],
     ],
     ids=" ".join,
 )
@@ -62,6 +75,73 @@ def test_an_output_never_replaces_what_is_tested_or_read(cli, arguments):
     before = victim.read_bytes()
     assert f"would overwrite {arguments[-1]}" in cli(*arguments, code=2).stderr
     assert victim.read_bytes() == before
+
+
+@pytest.mark.parametrize("option", ["--json", "--junit", "--html", "--markdown"])
+def test_a_run_with_no_verdict_leaves_no_earlier_report_but_spares_other_files(cli, write, option):
+    write([row_case()])
+    for _ in range(2):
+        cli("run", "cases.json", option, "report")
+    assert (cli.folder / "report").exists()
+    cli("run", "cases.json", "-b", "py:absent.py:kernel", option, "report", code=3)
+    assert not (cli.folder / "report").exists()
+    cli("run", "absent.json", option, "cases.json", code=2)
+    assert (cli.folder / "cases.json").exists()
+
+
+def test_gen_replaces_its_own_file_until_someone_edits_that(cli, write):
+    for name in ("first", "second"):
+        write([row_case(name)])
+        cli("gen", "cases.json", "-o", "pinned.json")
+    pinned = cli.folder / "pinned.json"
+    assert [case.name for case in gscheck.load(pinned)] == ["second"]
+    cli("validate", "--strict", "pinned.json")
+
+    write([row_case()], "other.json")
+    assert "made from cases.json" in cli("gen", "other.json", "-o", "pinned.json", code=2).stderr
+    pinned.write_bytes(pinned.read_bytes().replace(b"\n", b"\r\n"))
+    cli("gen", "cases.json", "-o", "pinned.json")
+    pinned.write_text(f"// Checked by hand.\n{pinned.read_text()}")
+    assert "edited" in cli("gen", "cases.json", "-o", "pinned.json", code=2).stderr
+    assert "Checked by hand" in pinned.read_text()
+
+
+@pytest.mark.slow
+def test_a_second_model_does_not_replace_the_cases_of_the_first(cli, write):
+    for name in ("a", "b"):
+        write((needs.EXAMPLES / "warps.onnx").read_bytes(), f"{name}.onnx")
+    for _ in range(2):
+        cli("import", "a.onnx", "-o", "nodes")
+    (fixture,) = (cli.folder / "nodes").glob("*.json")
+    before = fixture.read_bytes()
+    assert "made from ../a.onnx" in cli("import", "b.onnx", "-o", "nodes", code=2).stderr
+    assert fixture.read_bytes() == before
+    cli("import", "a.onnx", "b.onnx", "-o", "nodes")
+    assert len(gscheck.load(fixture)) == 6
+
+
+@pytest.mark.usefixtures("project")
+def test_export_replaces_only_an_export(cli, write):
+    foreign = write((cli.folder / "m.onnx").read_bytes(), "out/row/model.onnx")
+    write([row_case("other"), row_case("row")])
+    assert "would overwrite out/row/model.onnx" in cli("export", "cases.json", "-o", "out", code=2).stderr
+    assert [path for path in (cli.folder / "out").rglob("*") if path.is_file()] == [foreign]
+
+    cli("export", "cases.json", "-o", "own")
+    golden = write(b"mine", "own/row/test_data_set_0/golden_output_0.pb")
+    write('{"atol": 1, "rtol": 1}', "own/row/data.json")
+    cli("export", "cases.json", "-o", "own")
+    assert golden.read_bytes() == b"mine"
+    assert json.loads((cli.folder / "own/row/data.json.old").read_text())["atol"] == 1
+
+
+def test_an_update_that_judged_nothing_leaves_the_baseline_alone(cli, write, script):
+    write([row_case()])
+    update = ["--baseline", "known.json", "--update-baseline"]
+    cli("run", "cases.json", *script("y += 1"), *update)
+    before = (cli.folder / "known.json").read_bytes()
+    cli("run", "cases.json", *script("import absent"), *update, code=1)
+    assert (cli.folder / "known.json").read_bytes() == before
 
 
 def test_a_report_replaces_a_report_or_an_empty_file_but_not_an_input_of_merge(cli, write):

@@ -40,6 +40,7 @@ def command(
     from gscheck.commands.audit.scoring import audit_cases
     from gscheck.commands.overwriting import require_distinct
     from gscheck.fixture.loading import load_or_default
+    from gscheck.fixture.stamp import Stamp
     from gscheck.model.policy import Policy
     from gscheck.runner.selection import select
 
@@ -66,7 +67,7 @@ def command(
             scores.append(audit.confined_score().percent)
         if out:
             survivors = {mutant for mutant in audit.alive if confined or mutant.path is None}
-            count = write_extra_cases(out, survivors, audit.bundled_suites)
+            count = write_extra_cases(out, survivors, audit.bundled_suites, Stamp("audit", paths))
             say(f"{out}: {plural(count, 'case')} written" if count else "There is nothing to add.")
     if min(scores) < min_score:
         say(f"FAILED: {min(scores):g}% is below --min-score {min_score:g}")

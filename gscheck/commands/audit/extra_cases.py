@@ -8,11 +8,12 @@ from gscheck.commands.audit.mutants import AuditedCase, Mutant
 from gscheck.fixture.cursor import Cursor
 from gscheck.fixture.data import generators_of
 from gscheck.fixture.loading import LoadedFixtures
-from gscheck.fixture.writing import write_fixture
+from gscheck.fixture.stamp import Stamp
+from gscheck.fixture.writing import fixture_bytes
 from gscheck.model.case import Case
 
 
-def write_extra_cases(path: Path, mutants: Set[Mutant], suite_names: Sequence[str]) -> int:
+def write_extra_cases(path: Path, mutants: Set[Mutant], suite_names: Sequence[str], stamp: Stamp) -> int:
     """Returns the number of cases. If there are none, no file is written."""
     suites = LoadedFixtures([], suite_names)
     # A case that is chosen early may catch nothing that the later ones miss. A second pass, backwards, drops it.
@@ -24,7 +25,8 @@ def write_extra_cases(path: Path, mutants: Set[Mutant], suite_names: Sequence[st
     fixtures = {fixture.source.label: fixture for fixture in suites.fixtures}
     entries = [fixtures[case.fixture].entry(case) for case in reversed(cases)]
     arrays = {name: values for entry in entries for name, values in _shared_arrays(entry).items()}
-    write_fixture(path, {"op": cases[0].op, "fixtureArrays": arrays, "cases": [entry.value for entry in entries]})
+    document = {"op": cases[0].op, "fixtureArrays": arrays, "cases": [entry.value for entry in entries]}
+    stamp.write(path, fixture_bytes(document))
     return len(cases)
 
 

@@ -38,6 +38,7 @@ def import_command(paths: tuple[Path, ...], feeds: tuple[str, ...], ops: tuple[s
     from gscheck.commands.convert.onnx_tests import node_tests, search
     from gscheck.commands.overwriting import require_distinct
     from gscheck.execute.oracle import Oracle
+    from gscheck.fixture.stamp import Stamp
 
     require_distinct({"-o": Path(out)}, (file for path in paths if path.is_dir() for file in walk(path)))
     imported = Imported()
@@ -49,7 +50,7 @@ def import_command(paths: tuple[Path, ...], feeds: tuple[str, ...], ops: tuple[s
         say("NOTHING IMPORTED: there are no such tests")
         return ExitCode.NOTHING_JUDGED
     with Oracle() as oracle:
-        import_tests(tests, out, oracle, imported)
+        import_tests(tests, out, Stamp("import", [*paths, *ops]), oracle, imported)
     say(*imported.notices)
     say(*(f"{name}: its expected output is not the exported one, so it is now a pin" for name in imported.newly_pinned))
     say(*(f"{name}: left out: {error}" for name, error in imported.left_out))

@@ -9,7 +9,7 @@ import click
 from gscheck.commands import options
 from gscheck.commands.output import say, warn
 from gscheck.errors import ExitCode
-from gscheck.text import plural
+from gscheck.text import plural, some_of
 
 
 @click.command("export", short_help="Write cases as ONNX test data.")
@@ -34,7 +34,7 @@ def export_command(
     A PATH is a fixture or a folder of them. With no PATH and no --suite, the default suites are written.
     `gscheck run -b files:FOLDER` judges the outputs that a device computes for them.
     """
-    from gscheck.commands.convert.exporting import write_case
+    from gscheck.commands.convert.exporting import require_own_folder, write_case
     from gscheck.commands.convert.fairness import ANY_DEVICE, find_unfairness
     from gscheck.execute.oracle import Oracle
     from gscheck.fixture.export_names import ExportNames
@@ -47,7 +47,11 @@ def export_command(
     names = ExportNames(loaded.cases())
     selected = [(fixture, case) for fixture in loaded.valid() for case in select(fixture.cases, patterns)]
     warn(loaded.problems)
+    for _, case in selected:
+        require_own_folder(out / names.of(case))
+
     written = leftovers = 0
+    set_aside: list[Path] = []
     unfair_ids: dict[str, list[str]] = defaultdict(list)  # The key is the reason.
     with Oracle() as oracle:
         for fixture, case in selected:
@@ -61,7 +65,7 @@ def export_command(
             if unfairness:
                 unfair_ids[unfairness].append(case.id)
             if not (fair and unfairness):
-                write_case(folder, case, fixture, expected, order=written, raw=raw)
+                set_aside += write_case(folder, case, fixture, expected, order=written, raw=raw)
                 written += 1
             elif folder.exists():
                 leftovers += 1
@@ -69,6 +73,8 @@ def export_command(
     if unfair_ids:
         say(*(_describe_left_out(unfair_ids) if fair else _recommend_fair(unfair_ids)))
     say(f"{out}: {plural(written, 'case')}")
+    if set_aside:
+        say(f"set aside, as they belong to an earlier export: {some_of(set_aside)}")
     if leftovers:
         warn([f"warning: {out} still holds {leftovers:,} of the cases that were left out; export to an empty folder"])
     return ExitCode.OK if written else ExitCode.NOTHING_JUDGED

@@ -17,7 +17,8 @@ from gscheck.errors import GscheckError
 from gscheck.execute.oracle import Oracle
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
-from gscheck.fixture.writing import DataStore, write_fixture
+from gscheck.fixture.stamp import Stamp
+from gscheck.fixture.writing import DataStore, fixture_bytes
 from gscheck.model import dtypes
 from gscheck.model.dtypes import Array
 from gscheck.model.json_values import attribute_to_json
@@ -42,7 +43,7 @@ class Imported:
     notices: list[str] = field(default_factory=list)
 
 
-def import_tests(tests: Sequence[OnnxTest], out: str, oracle: Oracle, imported: Imported) -> None:
+def import_tests(tests: Sequence[OnnxTest], out: str, stamp: Stamp, oracle: Oracle, imported: Imported) -> None:
     """`out` is a .json file or a folder. What is done is recorded in `imported`."""
     by_operator: dict[Operator, list[OnnxTest]] = defaultdict(list)
     for test in tests:
@@ -54,9 +55,15 @@ def import_tests(tests: Sequence[OnnxTest], out: str, oracle: Oracle, imported: 
     is_file = out.lower().endswith(".json")
     if is_file and len(by_operator) > 1:
         raise GscheckError(f"the tests are for {len(by_operator)} operators, and a fixture has one", "give -o a folder")
+    contents = {}
     for operator, its_tests in by_operator.items():
         path = Path(out) if is_file else Path(out, f"{operator.qualified_name}.json")
-        _write_fixture(path, operator, its_tests, oracle, imported)
+        if cases := _cases(path, operator, its_tests, oracle, imported):
+            contents[path] = fixture_bytes({"op": operator.qualified_name, "cases": cases})
+            stamp.require_replaceable(path, contents[path])
+            imported.case_counts[path] = len(cases)
+    for path, content in contents.items():  # No fixture is written unless all of them can be.
+        stamp.write(path, content)
 
 
 def _operator_of(test: OnnxTest) -> Operator:
@@ -64,9 +71,10 @@ def _operator_of(test: OnnxTest) -> Operator:
     return find_operator(f"{node.domain or ONNX_DOMAIN}.{node.op_type}")
 
 
-def _write_fixture(
+def _cases(
     path: Path, operator: Operator, tests: Sequence[OnnxTest], oracle: Oracle, imported: Imported
-) -> None:
+) -> list[JsonObject]:
+    """The cases of the fixture at `path`. This writes the .npy files that they refer to."""
     cases: dict[str, JsonObject] = {}
     for test in tests:
         store = DataStore(path)
@@ -82,9 +90,7 @@ def _write_fixture(
             case["name"] += "'"
         cases[case["name"]] = case
         store.flush()
-    if cases:
-        write_fixture(path, {"op": operator.qualified_name, "cases": list(cases.values())})
-        imported.case_counts[path] = len(cases)
+    return list(cases.values())
 
 
 def _case(test: OnnxTest, operator: Operator, store: DataStore) -> JsonObject:

@@ -7,7 +7,6 @@ import json
 from pathlib import Path
 
 from gscheck.errors import GscheckError
-from gscheck.files import write_file
 from gscheck.fixture.source import Source
 from gscheck.judge.compare import DEFAULT_TOLERANCES
 from gscheck.model.tensor import Tolerance
@@ -27,10 +26,11 @@ def exported_tolerance(stated: Tolerance | None, dtype: str) -> Tolerance:
     return stated or DEFAULT_TOLERANCES.get(dtype, Tolerance())
 
 
-def write_tolerance(folder: Path, tolerance: Tolerance) -> None:
-    write_file(folder / "data.json", json.dumps({"atol": tolerance.absolute, "rtol": tolerance.relative}) + "\n")
+def tolerance_files(tolerance: Tolerance) -> dict[str, bytes]:
+    """The content of each file, by its name."""
+    data = json.dumps({"atol": tolerance.absolute, "rtol": tolerance.relative}) + "\n"
     settings = f"{_ABSOLUTE_SETTING}: {tolerance.absolute}\n{_RELATIVE_SETTING}: {tolerance.relative}\n"
-    write_file(folder / "config.txt", settings)
+    return {"data.json": data.encode(), "config.txt": settings.encode()}
 
 
 def read_tolerances(folder: Path) -> list[Tolerance]:

@@ -61,7 +61,7 @@ def command(
     One failure of each cause is shrunk to a minimal case, and written to a fixture that `run` replays.
     """
     from gscheck.backends.registry import parse_backends
-    from gscheck.commands.fuzz.discoveries import describe_discovery, write_discoveries
+    from gscheck.commands.fuzz.discoveries import describe_discovery, stamp_for, write_discoveries
     from gscheck.commands.fuzz.search import Search
     from gscheck.commands.overwriting import files_of_backends, require_distinct
     from gscheck.model.node import ONNX_DOMAIN
@@ -84,6 +84,8 @@ def command(
     if operator.fuzzer is None or operator.domain != ONNX_DOMAIN:
         names = dict.fromkeys(each.name for each in BUILT_IN_OPERATORS if each.fuzzer)
         raise GscheckError(f"gscheck cannot draw cases of {operator.qualified_name}", f"use --op {either(names)}")
+    if out:
+        stamp_for(operator).require_replaceable(out)
     policy = Policy(ToleranceMode.AUTO, precision=precision, position_precision=position_precision)
     with Lane([spec], timeout) as lane:
         (backend,) = lane.wait_for_backends()

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from gscheck.fixture.writing import DataStore, file_name, write_fixture
+from gscheck.fixture.stamp import Stamp
+from gscheck.fixture.writing import DataStore, file_name, fixture_bytes
 from gscheck.judge.expected import built_in_reference
 from gscheck.judge.fair_tolerance import fair_tolerance
 from gscheck.model.case import Case
@@ -62,7 +63,11 @@ def write_discoveries(path: Path, operator: Operator, discoveries: Sequence[Disc
         for number, discovery in enumerate(discoveries, 1)
     ]
     store.flush()
-    write_fixture(path, {"op": operator.qualified_name, "cases": cases})
+    stamp_for(operator).write(path, fixture_bytes({"op": operator.qualified_name, "cases": cases}))
+
+
+def stamp_for(operator: Operator) -> Stamp:
+    return Stamp("fuzz", [operator.name])
 
 
 def _fixture_case(name: str, discovery: Discovery, operator: Operator, source: str, store: DataStore) -> dict[str, Any]:

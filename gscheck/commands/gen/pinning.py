@@ -12,6 +12,7 @@ from gscheck.files import write_file
 from gscheck.fixture.cursor import Cursor
 from gscheck.fixture.editor import Editor
 from gscheck.fixture.fixture import Fixture
+from gscheck.fixture.stamp import Stamp
 from gscheck.fixture.writing import DataStore
 from gscheck.model.case import Case
 from gscheck.model.dtypes import Array
@@ -47,13 +48,14 @@ class WrittenPins:
 def write_pins(fixture: Fixture, target: Path, oracle: Oracle, options: PinOptions) -> WrittenPins:
     """The fixture is written last, so that it never points at a file that is not there yet."""
     moves = target.resolve() != fixture.path.resolve()
-    if moves:
-        _copy_needed_files(fixture, target.parent)
     edit = _FixtureEdit(fixture, target, oracle, options)
     edit.state_operator_and_opset(moves=moves)
     for case in fixture.cases:
         edit.pin_case(case)
-    if moves or edit.editor.changed:
+    if moves:
+        _copy_needed_files(fixture, target.parent)
+        Stamp("gen", [fixture.path]).write(target, edit.editor.result())
+    elif edit.editor.changed:
         write_file(target, edit.editor.result())
     return edit.counts
 

@@ -4,7 +4,7 @@ import click
 import cloup
 
 from gscheck.commands import options
-from gscheck.commands.reports import prepare_reports, report_options, write_reports
+from gscheck.commands.reports import prepare_reports, remove_old_reports_on_error, report_options, write_reports
 
 
 @cloup.command("merge", short_help="Join the JSON reports of shards.")
@@ -17,5 +17,6 @@ def command(paths: tuple[Path, ...], junit_gate: bool, verbose: bool, **report_f
     """
     from gscheck.commands.merge.joining import merge
 
+    remove_old_reports_on_error(report_files, keep=paths)
     prepare_reports(report_files, inputs=paths, junit_gate=junit_gate)
     return write_reports(merge(paths), report_files, junit_gate=junit_gate, verbose=verbose)

@@ -1,20 +1,24 @@
 """Compare a result with the baseline."""
 
 import math
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from gscheck import bundled
 from gscheck.judge.baseline.entries import DEVIATION_MARGIN, Baseline, CaseEntry
 from gscheck.model.backend import BackendRecord
-from gscheck.model.result import Result, Standing, Status
+from gscheck.model.case import Case, fixture_of
+from gscheck.model.result import TOO_SLOW, Result, Standing, Status
 from gscheck.model.run import RunLog
-from gscheck.text import all_of, either, plural, two_digits
+from gscheck.text import all_of, either, plural, some_of, two_digits
 
 
 def with_standing(result: Result, backend: BackendRecord, baseline: Baseline) -> Result:
     """Give the result its standing, and a note that explains it."""
     name = baseline.name_of(backend)
-    if result.status is Status.SKIP and not baseline.records_skips_of(name):
+    # Whether a case is too slow depends on the machine, so a baseline says nothing about that.
+    if result.status is Status.SKIP and (result.category == TOO_SLOW or not baseline.records_skips_of(name)):
         return result
     entry = baseline.find(result, name)
     if entry is None:
@@ -98,6 +102,23 @@ def label_notice(backend: BackendRecord, baseline: Baseline) -> str:
     if baseline.names_backends_by_id or not baseline.backends or name in baseline.backends:
         return ""
     return f"the baseline has nothing for {name}, only for {all_of(baseline.backends)}; -b LABEL=BACKEND sets a label"
+
+
+def orphan_notice(baseline: Baseline, loaded_cases: Sequence[Case]) -> str:
+    """Entries that no run can reach any more. An update keeps them, since another job may have their fixture."""
+    suites = bundled.suite_names()
+    loaded_ids = {case.id for case in loaded_cases}
+    loaded = {case.fixture for case in loaded_cases}.difference(suites)  # Only a part of a suite may be loaded.
+    fixtures = [*(fixture_of(key.id) for key in baseline.cases), *(key.fixture for key in baseline.classes)]
+    orphans = [name for name in dict.fromkeys(fixtures) if name not in suites and not os.path.exists(name)]  # noqa: PTH110
+    orphans += dict.fromkeys(
+        key.id for key in baseline.cases if fixture_of(key.id) in loaded and key.id not in loaded_ids
+    )
+    return (
+        f"the baseline has entries for what no longer exists: {some_of(orphans)}; rename or delete them"
+        if orphans
+        else ""
+    )
 
 
 def version_notice(backend: BackendRecord, baseline: Baseline) -> str:

@@ -6,15 +6,18 @@ from dataclasses import replace
 
 from gscheck.judge.baseline.classes import find_classes
 from gscheck.judge.baseline.entries import DEVIATION_MARGIN, BackendEntry, Baseline, CaseEntry, CaseKey
-from gscheck.model.result import FailureKind, Result, Status
+from gscheck.model.result import TOO_SLOW, FailureKind, Result, Status
 from gscheck.model.run import RunLog
 
 
 def updated(baseline: Baseline, log: RunLog, *, whole_fixtures: bool) -> Baseline:
     """`whole_fixtures` says that the run left out no case of its fixtures. Only then can it tell what a class holds."""
     for backend in log.backends:
+        if not log.has_evidence_on(backend.label):
+            continue  # Its errors are those of a broken set-up, and say nothing of the kernel.
         name = baseline.name_of(backend)
         results = [_with_reason_of_its_class(result, baseline, name) for result in log.on(backend.label)]
+        results = [result for result in results if result.category != TOO_SLOW]
         precision = _precision_to_record(baseline, name, results, log.precision_on(backend.label).options)
         baseline = _with_backend(baseline, name, backend.info.version, precision, results)
         baseline = _with_passes_taken_out_of_classes(baseline, name, results, whole_fixtures)
