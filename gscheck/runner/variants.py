@@ -21,7 +21,7 @@ _STATUS_ORDER = (Status.FAIL, Status.ERROR, Status.UNSUPPORTED, Status.UNVERIFIE
 def split_by_variant(request: Request | NotRun, case: Case, backend: BackendRecord) -> RequestsByVariant:
     if backend.choose_variants is None or not isinstance(request, NodeRequest):
         return {"": request}
-    call = VariantCall(**vars(request.call), tunables=case.tunables)
+    call = VariantCall(**vars(request.call), tunables=case.tunables, limits=case.requires.limits)
     variants = backend.choose_variants(call) or [""]
     return {variant: NodeRequest(replace(call, variant=variant)) for variant in variants}
 

@@ -182,11 +182,15 @@ def test_a_package_has_the_default_limits_unless_it_requires_more(run):
         "memory_unused": using_memory(memory(1024), use="let a = 1; _ = &b;"),
     }
     width = {"maxComputeInvocationsPerWorkgroup": 512, "maxComputeWorkgroupSizeX": 512}
-    (by_default,) = run_each(run, shaders, [negation()], code=1, wide_and_says_so={"requires": {"limits": width}})
+    raised = {"name": "raised", "requires": {"limits": width | {"maxComputeWorkgroupStorageSize": 16400}}}
+    by_default, when_raised = run_each(
+        run, shaders, [negation(), negation() | raised], code=1, wide_and_says_so={"requires": {"limits": width}}
+    )
     assert by_default == (
         {"wide_and_says_so", "memory_at_the_limit", "memory_unused"},
         {"wide", "memory_past_the_limit"},
     )
+    assert when_raised == (set(shaders), set())
 
 
 def test_a_writable_input_that_is_left_alone_passes(run):
