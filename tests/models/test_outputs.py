@@ -157,6 +157,20 @@ def test_a_rare_jump_is_waited_for(cli, save, stepped, code):
 
 
 @pytest.mark.slow
+def test_quantising_steps_do_not_hide_a_fused_bug(cli, save):
+    """Every element lies on a tie of the coarse step, so the output may move by far more than the bug moves it."""
+    graph = """(float[8] x, float[8] ties) => (float[8] y) {
+        [relu] a = Relu(x)\n b = Neg(a)\n c = QuantizeLinear(b, fine, middle)\n d = DequantizeLinear(c, fine, middle)
+        e = Add(ties, ties)\n f = QuantizeLinear(e, coarse)\n g = DequantizeLinear(f, coarse)\n y = Add(d, g)
+    }"""
+    feeds = {"x": np.linspace(-1, 1, 8, dtype=np.float32), "ties": np.full(8, 100.5 * 3.3 / 2, np.float32)}
+    arguments = save(graph, feeds=feeds, fine=np.float32(0.011), middle=np.uint8(128), coarse=np.float32(3.3))
+    cli("run", *arguments, *spoilt("right"), "--strict")
+    report = cli.report(*arguments, *spoilt("loses_fused_relu"), code=1)
+    assert (leaders(report), report["results"][-1]["status"]) == (["relu"], "pass")
+
+
+@pytest.mark.slow
 def test_random_draws_are_exposed_and_the_rest_is_judged(cli, save):
     save("(float[50] x) => (float[50] y) { [draw] r = RandomNormalLike(x)\n [sum] a = Add(x, r)\n y = Tanh(a) }")
     assert list(statuses(cli.results("m.onnx")).values()) == ["unverified", "pass", "pass", "unverified"]

@@ -87,6 +87,7 @@ class OutputVerdicts:
         elif result.message == LOST_IN_ROUNDING and self._is_right_after_jumps(name, behind):
             result = result.changed(status=Status.PASS)
         if not result.broken:
+            self._search_between_jumps(name, behind)
             result = self._unless_nan(name, self._unless_self_judged(result, behind), behind)
         if result.status is Status.PASS and (random := self._random_source(name)):
             message = f"it is right for the backend's draws at {random}, but those cannot be judged"
@@ -103,6 +104,38 @@ class OutputVerdicts:
         is_in_doubt = nodes.wrong(behind) or not (nodes.doubtful | nodes.disputed).isdisjoint(behind)
         has_jumps = bool(self._trial.reference.jumps_in(behind))
         return has_jumps and name in tensors and not is_in_doubt and self._follows(name, tensors, behind)
+
+    def _search_between_jumps(self, name: str, behind: Sequence[GraphNode]) -> None:
+        """Many quantising steps can move an output as far as a bug does, so there its passing says too little.
+
+        With only the jumps exposed, a runtime still fuses the nodes between them, and each such group is judged alone.
+        """
+        reference, nodes = self._trial.reference, self._nodes
+        steps = reference.jumps_in(behind).keys() - reference.choices_in(behind).keys()
+        if not steps or not nodes.results or nodes.wrong(behind) or self._fused_behind(behind):
+            return
+        actual, plain = self.actual[name], self.allowance.values[name]
+        if isinstance(plain, np.ndarray) and plain.shape == actual.shape:
+            criterion = self.allowance.plain_criterion(name, self.allowance.expected(name))
+            if not criterion.compare(actual).wrong_count:
+                return
+        search, exposed = self._fusion_search(name), steps | self._around_choices(behind)
+        if found := search.first_failure(
+            search.run_hiding([each for each in search.candidates if each not in exposed])
+        ):
+            self.fused.append(search.narrowed(found))
+
+    def _fused_behind(self, behind: Sequence[GraphNode]) -> FusedFailure | None:
+        return next((each for each in self.fused if each.nodes[-1] in behind), None)
+
+    def _fusion_search(self, name: str) -> FusionSearch:
+        """A node that could not be judged by itself would spoil the check of any group that it is in."""
+        unjudged = {each for node in self._nodes.doubtful for each in (*node.data, *node.writes)}
+        return FusionSearch(self._trial, name, kept_exposed={*self.known, *unjudged})
+
+    def _around_choices(self, behind: Sequence[GraphNode]) -> set[str]:
+        choices = self._trial.reference.choices_in(behind).values()
+        return {each for node in choices for each in (*node.data, *node.writes)}
 
     def _unless_self_judged(self, result: Result, behind: Sequence[GraphNode]) -> Result:
         for node, oracle in self._trial.reference.oracles_of(behind).items():
@@ -181,13 +214,9 @@ class OutputVerdicts:
 
         Exposing only the tensors around those jumps tells the two apart, as it prevents hardly any fusion.
         """
-        found = next((each for each in self.fused if each.nodes[-1] in behind), None)
+        found = self._fused_behind(behind)
         if found is None:
-            # A node that could not be judged by itself would spoil the check of any group that it is in.
-            unjudged = {each for node in self._nodes.doubtful for each in (*node.data, *node.writes)}
-            search = FusionSearch(self._trial, name, kept_exposed={*self.known, *unjudged})
-            choices = self._trial.reference.choices_in(behind).values()
-            around_choices = {each for node in choices for each in (*node.data, *node.writes)}
+            search, around_choices = self._fusion_search(name), self._around_choices(behind)
             tensors = search.run_hiding([each for each in search.candidates if each not in around_choices])
             found = search.first_failure(tensors)
             if found is None and around_choices:
