@@ -34,6 +34,13 @@ class Suite:
         self.revision = 1
         #: The names of the cases that are to state no tolerance.
         self.without_tolerance: set[str] = set()
+        self._noted: set[tuple[str, str]] = set()
+
+    def once(self, purpose: str, note: str) -> str:
+        """A purpose recurs on many paths. To keep the file small, only its first case gets the note."""
+        is_repeat = (purpose, note) in self._noted
+        self._noted.add((purpose, note))
+        return "" if is_repeat else note
 
     def shared(self, name: str, values: list) -> dict:
         """Store values once in the file's `fixtureArrays`, and return tensor data that cycles through them."""
@@ -50,6 +57,8 @@ class Suite:
         if self.revision > 1:
             provenance["revision"] = self.revision
         case = {"name": name, "provenance": provenance, "attrs": attrs, "inputs": inputs, "outputs": {"y": output}}
+        if not provenance:
+            del case["provenance"]
         self.cases.append(case | case_keys)
 
     def document(self, cases: list[dict]) -> dict:
