@@ -15,6 +15,8 @@ class Origin:
     bundled: bool = False
     #: For a bundled case, the revision of its suite that added it. A baseline uses it to tell which cases are new.
     revision: int = 1
+    #: Whether a bundled case must run right after the one before it, to show what a kernel has kept from that call.
+    follows: bool = False
 
 
 @dataclass(frozen=True)

@@ -121,19 +121,24 @@ def group_jobs(jobs: Sequence[Job]) -> list[list[Job]]:
 
     A kernel may keep something from one call to the next, such as a table of weights that it looks up by shape. That
     shows only if it gets the same shapes again with new data, so consecutive jobs with like inputs stay together.
+    So do the bundled sequences, which also change one shape or type at a time.
     """
     groups: list[list[Job]] = []
     for job in jobs:
-        if groups and len(groups[-1]) < _MAX_GROUP_JOBS and _continues(job, groups[-1][-1]):
+        if groups and _continues(job, groups[-1]):
             groups[-1].append(job)
         else:
             groups.append([job])
     return groups
 
 
-def _continues(job: Job, previous: Job) -> bool:
+def _continues(job: Job, group: Sequence[Job]) -> bool:
     """Two jobs that are neighbours only within a shard do not count, so a shard has the groups of the whole run."""
-    return job.order == previous.order + 1 and job.input_types_and_shapes == previous.input_types_and_shapes
+    if job.order != group[-1].order + 1:
+        return False
+    if job.case.origin and job.case.origin.follows:
+        return True
+    return len(group) < _MAX_GROUP_JOBS and job.input_types_and_shapes == group[-1].input_types_and_shapes
 
 
 def shard(jobs: Sequence[Job], index: int, count: int) -> list[Job]:
