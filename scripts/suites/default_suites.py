@@ -1,15 +1,24 @@
-"""The suites `core` and `edge` in full: their designed cases, and then a covering array for the targets that remain."""
+"""The suites `core` and `edge` in full: designed cases, a covering array for what remains, and later cases."""
 
 import functools
 
 from scripts.suites import core, edge
 from scripts.suites.builders import Suite, read_cases
 from scripts.suites.combinations import Combination, add_combination, classes_of, combinations_beside
+from scripts.suites.constant_grids import add_constant_grids
+from scripts.suites.guards import add_guards
+from scripts.suites.realistic import add_realistic
 from scripts.suites.round_shapes import round_shapes
 
 
 def build_core() -> Suite:
-    return with_combinations(core.build(), extreme=False)
+    suite = with_combinations(core.build(), extreme=False)
+    # The covering array is released, and its search depends on all the cases before it. So later cases come after it.
+    suite.revision = 3
+    add_guards(suite)
+    add_realistic(suite)
+    add_constant_grids(suite)
+    return suite
 
 
 def build_edge() -> Suite:

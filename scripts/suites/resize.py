@@ -1,23 +1,27 @@
 """The suite `resize`: every path at many ratios, and each kernel on the shapes and values that select fast paths."""
 
 import itertools
+import math
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from gscheck.model.dtypes import FLOATS
 from gscheck.model.traits import Traits
+from gscheck.ops.ladders import pick
 from gscheck.ops.resize import goals
 from gscheck.ops.resize.attributes import CROP, TRANSFORMATION, TRANSFORMATIONS, path_of, paths_of
 from gscheck.ops.resize.catalogue import RANKS_AND_TYPES
 from gscheck.ops.resize.factors import Given, Layout
 from gscheck.ops.resize.goals import Ratio
-from gscheck.ops.resize.recipes import AxesForm, Region, Sketch, Span, exactly, is_expressible, recipe_for
+from gscheck.ops.resize.recipes import AxesForm, Recipe, Region, Sketch, Span, exactly, is_expressible, recipe_for
 from gscheck.ops.sampling.magnitudes import Magnitude
 from gscheck.ops.sampling.pixel_kinds import PixelKind
 from gscheck.ops.sampling.size_classes import SizeLadder
 from scripts.suites.builders import SHORT_TYPES, Suite, seed_of, tensor
 from scripts.suites.recipe_data import pixel_data
+from scripts.suites.resize_pictures import picture
+from scripts.suites.resize_sequences import sequences
 
 #: A sketch, with the end of its case's name.
 Named = tuple[str, Sketch]
@@ -82,6 +86,19 @@ FAST_SHAPES = (
     ("grown", [Ratio.UP, exactly(13, 37)], SIZES, 35),
     ("shrunk", [Ratio.DOWN, Ratio.DOWN], SIZES, 16),
 )
+LAYOUTS = (Layout.CHANNELS_FIRST, Layout.CHANNELS_LAST)
+#: The image that is shrunk has more pixels than a 16-bit offset can reach.
+PICTURES = {
+    "shrunk": [exactly(240, 61), exactly(320, 87)],
+    "grown": [exactly(45, 113), exactly(80, 197)],
+}
+#: What the random cases are drawn from: the channels and the sizes of an axis, and the scales that people write.
+RANDOM_FAMILIES = {
+    "float32": ((1, 3, 8, 16, 24, 32, 35), range(12, 97)),
+    "uint8": ((1, 3, 3, 4), range(32, 161)),
+}
+RANDOM_SCALES = (0.3, 0.4, 0.5, 0.6, 0.75, 0.8, 1.25, 1.5, 1.7, 2, 2.5, 3)
+RANDOM_ELEMENTS = range(3_000, 20_000)
 
 
 def every_path() -> Iterator[Named]:
@@ -180,12 +197,12 @@ def every_form() -> Iterator[Named]:
 
 def every_fast_path() -> Iterator[Named]:
     """Optimised code is written for one kernel, type and layout, and often for one ratio or number of channels too."""
-    for attrs, dtype, layout in itertools.product(COMMON, FAST_TYPES, (Layout.CHANNELS_FIRST, Layout.CHANNELS_LAST)):
+    for attrs, dtype, layout in itertools.product(COMMON, FAST_TYPES, LAYOUTS):
         if attrs.get("antialias") and dtype not in ("float32", "uint8"):
             continue
         plain = Sketch(path=path_of(4, dtype, attrs), resized=[], layout=layout)
         for name, resized, given, channels in FAST_SHAPES:
-            ending = f"{name}_c{channels}{'_last' if layout is Layout.CHANNELS_LAST else ''}"
+            ending = f"{name}_c{channels}{layout_name(layout)}"
             batch = 2 if channels < 10 else 1
             yield ending, replace(plain, resized=resized, given=given, channels=channels, batch=batch)
 
@@ -209,11 +226,10 @@ def first_examples(ladder: SizeLadder) -> list[int]:
 
 def every_limit() -> Iterator[Named]:
     """Sizes past those at which an index, a position or a launch dimension runs out."""
-    for attrs, layout in itertools.product(COMMON[:5], (Layout.CHANNELS_FIRST, Layout.CHANNELS_LAST)):
+    for attrs, layout in itertools.product(COMMON[:5], LAYOUTS):
         # Kernels for 8-bit images step along an axis in fixed point, which drifts only over a long way.
         long = Sketch(path=path_of(4, "uint8", attrs), resized=[], layout=layout, batch=1, channels=3)
-        ending = "_last" if layout is Layout.CHANNELS_LAST else ""
-        yield f"wide{ending}", replace(long, resized=[exactly(2, 3), exactly(1931, 4093)])
+        yield f"wide{layout_name(layout)}", replace(long, resized=[exactly(2, 3), exactly(1931, 4093)])
     for path in COMMON_PATHS:
         thin = Sketch(path=path, resized=[], batch=1, channels=1)
         yield "wide", replace(thin, resized=[exactly(2, 3), exactly(4353, 3001)])
@@ -235,6 +251,50 @@ def every_value() -> Iterator[Named]:
             yield magnitude.name.lower(), replace(plain, magnitude=magnitude)
 
 
+def every_picture() -> Iterator[Named]:
+    """Grey and RGB images. Antialiasing changes nothing where an image grows."""
+    for attrs, layout in itertools.product(KERNELS, LAYOUTS):
+        channels = 3 if layout is Layout.CHANNELS_LAST else 1
+        image = Sketch(path=path_of(4, "uint8", attrs), resized=[], layout=layout, batch=1, channels=channels)
+        for name, resized in PICTURES.items():
+            if name == "shrunk" or not attrs.get("antialias"):
+                yield f"picture_{name}{layout_name(layout)}", replace(image, resized=resized)
+
+
+def every_8_bit_limit() -> Iterator[Named]:
+    """An integer pipeline has narrow tables of its own: for the index of a column, and for the weights of many taps."""
+    for attrs, layout in itertools.product(KERNELS, LAYOUTS):
+        thin = Sketch(path=path_of(4, "uint8", attrs), resized=[], layout=layout, batch=1, channels=2)
+        if attrs.get("antialias"):
+            yield f"thumbnail{layout_name(layout)}", replace(thin, resized=[exactly(90, 7), exactly(400, 11)])
+        else:
+            yield f"very_wide{layout_name(layout)}", replace(thin, resized=[exactly(1, 1), exactly(66_049, 509)])
+
+
+def random_sketches() -> Iterator[Named]:
+    """Seeded random cases of realistic shape, for the slips that no designed case foresaw."""
+    for attrs, dtype in itertools.product(COMMON, RANDOM_FAMILIES):
+        path = path_of(4, dtype, attrs)
+        sketch = draw_sketch(path, random.Random(seed_of(f"random {path_name(path)}")))
+        sizes = "_to_".join("x".join(str(span[end]) for span in sketch.resized) for end in (0, 1))
+        yield f"random_n{sketch.batch}_c{sketch.channels}_{sizes}{layout_name(sketch.layout)}", sketch
+
+
+def draw_sketch(path: Traits, chance: random.Random) -> Sketch:
+    channel_counts, sizes = RANDOM_FAMILIES[path.dtype]
+    given = pick(chance, (SIZES, SCALES))
+    # Most runtimes take the channels last only for 8 bits.
+    layout = pick(chance, LAYOUTS) if path.dtype == "uint8" else Layout.CHANNELS_FIRST
+    while True:
+        batch, channels = pick(chance, (1, 1, 2)), pick(chance, channel_counts)
+        spans = [exactly(pick(chance, sizes), pick(chance, sizes)) for _ in range(2)]
+        if given is SCALES:
+            scale = pick(chance, RANDOM_SCALES)
+            spans = [Span(span.size, int(span.size * scale), scale) for span in spans]
+        if all(batch * channels * math.prod(span[end] for span in spans) in RANDOM_ELEMENTS for end in (0, 1)):
+            return Sketch(path=path, resized=spans, given=given, layout=layout, batch=batch, channels=channels)
+
+
 def build() -> Suite:
     suite = Suite("ai.onnx.Resize", "Every mode, coordinate transformation and nearest rule.")
     # Exporters write these as constants, and runtimes that fix all shapes when they compile take nothing else.
@@ -253,7 +313,14 @@ def build() -> Suite:
     ):
         for ending, sketch in group():
             if is_expressible(sketch):
-                add(suite, f"{path_name(sketch.path)}_{ending}", sketch)
+                add_sketch(suite, ending, sketch)
+
+    suite.revision = 3
+    add_sequences(suite)
+    for ending, sketch in every_picture():
+        add_sketch(suite, ending, sketch, picture(suite, width=sketch.resized[-1].size))
+    for ending, sketch in (*every_8_bit_limit(), *random_sketches()):
+        add_sketch(suite, ending, sketch)
     return suite
 
 
@@ -270,17 +337,37 @@ def path_name(path: Traits) -> str:
     return "_".join(words)
 
 
-def add(suite: Suite, name: str, sketch: Sketch) -> None:
+def layout_name(layout: Layout) -> str:
+    return "_last" if layout is Layout.CHANNELS_LAST else ""
+
+
+def add_sketch(suite: Suite, ending: str, sketch: Sketch, data: dict | None = None) -> None:
     """The case depends only on its name and its sketch, so adding a case changes no other."""
+    name = f"{path_name(sketch.path)}_{ending}"
     recipe = recipe_for(sketch, random.Random(seed_of(name)))
+    if data is None:
+        data = pixel_data(recipe.pixels)
+        if sketch.magnitude is Magnitude.UNIT and sketch.pixel_kind is PixelKind.SIGNED and recipe.dtype in FLOATS:
+            del data["low"], data["high"]  # The generator's own range serves as well, and keeps the file small.
+    add(suite, name, recipe, data)
+
+
+def add_sequences(suite: Suite) -> None:
+    for word, calls in sequences():
+        for number, (step, recipe) in enumerate(calls.steps):
+            path = path_of(len(recipe.shape), recipe.dtype, recipe.attrs)
+            name = f"{path_name(path)}_{word}_sequence_{step}{'_last' if calls.channels_last else ''}"
+            add(suite, name, recipe, pixel_data(recipe.pixels))
+            if number:
+                suite.cases[-1]["provenance"]["follows"] = True
+
+
+def add(suite: Suite, name: str, recipe: Recipe, data: dict) -> None:
     node = recipe.node()
     (output,) = node.outputs
     lists = {"roi": recipe.roi, "scales": recipe.scales, "sizes": recipe.sizes}
     if lists["sizes"] == list(output.shape):
         lists["sizes"] = None  # The output's shape implies it.
-    data = pixel_data(recipe.pixels)
-    if sketch.magnitude is Magnitude.UNIT and sketch.pixel_kind is PixelKind.SIGNED and recipe.dtype in FLOATS:
-        del data["low"], data["high"]  # The generator's own range serves as well, and keeps the file small.
     # One tolerance for the whole output would hide errors beside a large pixel or far from the start of a long axis.
     suite.without_tolerance.add(name)
     suite.add(
