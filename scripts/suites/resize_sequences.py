@@ -16,8 +16,9 @@ from gscheck.ops.sampling.pixel_recipes import PixelRecipe
 Step = tuple[str, Recipe]
 
 #: For each spatial axis, the innermost first: its name, its size, and two scales that give the same output size. The
-#: scales are far enough apart for `nearest` to take another pixel.
-AXES = [("width", 5, 1.42, 1.58), ("height", 7, 0.58, 0.7), ("depth", 3, 1.35, 1.6)]
+#: scales are far enough apart for `nearest` to take another pixel. The first is not the ratio of the sizes, or a
+#: stale table would look like a scale that was worked out from them.
+AXES = [("width", 5, 1.58, 1.42), ("height", 7, 0.7, 0.58), ("depth", 3, 1.6, 1.35)]
 #: The attributes that change in each mode, in this order. Each stays as it is set.
 NEW_ATTRIBUTES: dict[str, dict[str, Any]] = {
     "nearest": {TRANSFORMATION: "asymmetric", "nearest_mode": "floor", "mode": "linear"},
