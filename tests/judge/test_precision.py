@@ -18,7 +18,9 @@ from tests.support.cases import GRID_SAMPLE, default_cases
 
 @functools.cache
 def small_cases(step, mode=None):
-    cases = [case for case in default_cases() if sum(tensor.size for tensor in case.node.tensors) < 3000]
+    """Later revisions are left out, as each new case would move the slice."""
+    cases = [case for case in default_cases() if case.origin.revision <= 2]
+    cases = [case for case in cases if sum(tensor.size for tensor in case.node.tensors) < 3000]
     return [case for case in cases if mode in (None, GRID_SAMPLE.keywords(case.node)["mode"])][::step]
 
 
