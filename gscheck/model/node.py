@@ -52,6 +52,17 @@ class Node:
         present_inputs = [tensor for tensor in self.inputs if tensor is not None]
         return (*present_inputs, *self.outputs)
 
+    @property
+    def constant_names(self) -> frozenset[str]:
+        """The inputs that the node's model holds as initializers.
+
+        A runtime folds a node that has only constants on the host, and never runs the device's kernel. So the first
+        input of such a node is fed.
+        """
+        present = [tensor for tensor in self.inputs if tensor is not None]
+        constants = [tensor.name for tensor in present if tensor.initializer]
+        return frozenset(constants[1:] if len(constants) == len(present) else constants)
+
     def with_cached_inputs(self) -> "Node":
         """Use this where several calls are made from one node, so that its inputs are built only once."""
         return replace(self, inputs=tuple(tensor.cached() if tensor else None for tensor in self.inputs))

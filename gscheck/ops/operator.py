@@ -85,7 +85,7 @@ class Operator:
             input_names=input_names,
             inputs=node.build_inputs(),
             outputs=tuple(outputs),
-            initializers=frozenset(tensor.name for tensor in node.inputs if tensor and tensor.initializer),
+            initializers=node.constant_names,
             omitted_outputs=node.omitted_outputs,
         )
 

@@ -5,9 +5,11 @@ import numpy as np
 import onnx
 import pytest
 
+import gscheck
 from gscheck.backends.protocol import NoKernelError
 from gscheck.backends.registry import parse_backend, start_backend
 from gscheck.model.node import Call, Opset
+from gscheck.ops import find_operator
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 
@@ -41,6 +43,33 @@ def test_falling_back_to_the_cpu_is_never_a_pass(cli, write):
     }
     assert results["any_opset"]["opset"] == 19
     assert "fall back to the CPU" in results["opset_20"]["message"]
+
+
+def constant_case(name, **more):
+    case = row_case(name, **more)
+    for each in case["inputs"].values():
+        each["initializer"] = True
+    return case
+
+
+def test_a_node_of_constants_is_not_folded_on_the_cpu(cli, write):
+    """The provider has a GridSample kernel up to opset 19. The runtime folds a Shape unless its axes are dynamic."""
+    write([constant_case("any_opset"), constant_case("opset_20", opset=20)])
+    write(
+        [{"name": "shape", "inputs": {"x": tensor([2, 3])}, "outputs": {"y": tensor([2], dtype="int64")}}],
+        "s.json",
+        op="Shape",
+    )
+    results = cli.results("cases.json", "s.json", "-b", needs.backend("ort:webgpu"))
+    assert statuses(results) == {"any_opset": "pass", "opset_20": "unsupported", "shape": "unsupported"}
+    assert results["any_opset"]["opset"] == 19
+
+
+def test_openvino_runs_its_kernel_for_a_node_of_constants(write):
+    backend = start_backend(parse_backend(needs.backend("openvino")))
+    (case,) = gscheck.load(write([constant_case("constants")]))
+    layers = backend.sessions.get(find_operator(case.op).call(case.node)).get_runtime_model().get_ops()
+    assert "GridSample" in [layer.get_rt_info()["layerType"].astype(str) for layer in layers]
 
 
 def test_a_missing_provider(cli, write):

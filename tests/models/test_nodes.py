@@ -166,6 +166,23 @@ def test_a_gpu_provider_may_leave_shapes_to_the_cpu(cli, save):
     assert statuses(cli.results("m.onnx", "-b", "ort:webgpu", code=5)) == {"output:y": "unsupported"}
 
 
+@pytest.mark.slow
+def test_what_a_gpu_provider_folds_on_the_cpu_is_not_its_pass(cli, save):
+    row = "float[1, 1, 1, 2]"
+    graph = f"""({row} a) => ({row} sum, {row} folded, {row} rare) {{
+        [warp] folded = GridSample(x, grid)
+        [add] sum = Add(a, folded)
+        rare = Hardmax(a)
+    }}"""
+    save(graph, x=np.float32([[[[10, 20, 40, 80]]]]), grid=np.float32([[[[0, 0], [0.25, 0]]]]))
+    found = statuses(cli.results("m.onnx", "-b", needs.backend("ort:webgpu")))
+    assert [name for name, status in found.items() if status == "pass"] == ["add", "output:sum"]
+    assert statuses(cli.results("m.onnx", "-b", "ort:webgpu", "--case", "m.onnx::warp", code=5)) == {
+        "warp": "unsupported"
+    }
+    assert statuses(cli.results("m.onnx", "--case", "m.onnx::warp")) == {"warp": "pass"}
+
+
 # Oracles
 
 

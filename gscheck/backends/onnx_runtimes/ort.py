@@ -12,7 +12,7 @@ from gscheck.backends.onnx_runtimes.models import serialise
 from gscheck.backends.onnx_runtimes.ort_errors import translate_error
 from gscheck.backends.onnx_runtimes.ort_loading import LOG_FATAL_ONLY, load_provider
 from gscheck.backends.onnx_runtimes.ort_packages import import_runtime
-from gscheck.backends.onnx_runtimes.ort_providers import find_provider
+from gscheck.backends.onnx_runtimes.ort_providers import CPU_PROVIDER, find_provider
 from gscheck.backends.onnx_runtimes.sessions import Sessions
 from gscheck.backends.per_operator.ort_kernels import missing_bfloat16_kernels
 from gscheck.backends.protocol import Backend
@@ -76,7 +76,20 @@ class OrtBackend:
         yield host_stopwatch(run, f"session.run, in a session that is already open{copies}")
 
     def _open_session(self, model: bytes | str, call: Call) -> Any:
-        return self.provider.open_session(self.ort, model, self._settings_for_judging(call))
+        settings = self._settings_for_judging(call)
+        if not self._knows_placement:
+            return self.provider.open_session(self.ort, model, settings)
+        settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+        session = self.provider.open_session(self.ort, model, settings)
+        # A node that the runtime folds into a constant is no fallback to the runtime, and so raises no error.
+        if all(part.ep_name == CPU_PROVIDER for part in session.get_provider_graph_assignment_info()):
+            raise NotImplementedError(f"{self.provider.name} is given no node, so the model would run on the CPU")
+        return session
+
+    @property
+    def _knows_placement(self) -> bool:
+        """Whether there is a device besides the CPU, and the runtime can say which nodes it puts there."""
+        return not self.provider.is_cpu and hasattr(self.ort.InferenceSession, "get_provider_graph_assignment_info")
 
     def _default_settings(self, *, may_use_cpu: bool = False) -> Any:
         settings = self.ort.SessionOptions()

@@ -23,27 +23,17 @@ class OrtModelBackend(OrtBackend):
         if option and options.get(option, "1").lower() not in ("0", "false"):
             self.info = replace(self.info, precision="float16", position_precision="float16")
 
-    @property
-    def _may_use_cpu(self) -> bool:
-        """The runtime puts shape arithmetic on the CPU on purpose. That is allowed if it can say what went there."""
-        return not self.provider.is_cpu and hasattr(self.ort.InferenceSession, "get_provider_graph_assignment_info")
-
     def _settings_for_judging(self, call: Call) -> Any:
-        settings = self._default_settings(may_use_cpu=self._may_use_cpu)
-        if self._may_use_cpu:
-            settings.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
-        return settings
+        """The runtime puts shape arithmetic on the CPU on purpose. That is allowed if it can say what went there."""
+        return self._default_settings(may_use_cpu=self._knows_placement)
 
     def _run_in(self, session: Any, call: Call) -> Sequence[Array]:
-        if not self._may_use_cpu:
-            return super()._run_in(session, call)
-        parts = session.get_provider_graph_assignment_info()
-        if all(part.ep_name == CPU_PROVIDER for part in parts):
-            raise NotImplementedError(
-                f"{self.provider.name} has a kernel for no node, so the model would run on the CPU"
-            )
+        outputs = super()._run_in(session, call)
+        if self.provider.is_cpu:
+            return outputs
+        parts = session.get_provider_graph_assignment_info() if self._knows_placement else ()
         on_cpu = frozenset(node.name for part in parts if part.ep_name == CPU_PROVIDER for node in part.get_nodes())
-        return PartlyOnCpu(super()._run_in(session, call), on_cpu)
+        return PartlyOnCpu(outputs, on_cpu)
 
 
 def start(argument: str, options: Options) -> Backend:

@@ -23,6 +23,7 @@ from gscheck.runner.whole_model.trial import Trial
 from gscheck.runner.whole_model.witnesses import describe_sides, title_of
 from gscheck.text import some_of
 
+RAN_ON_CPU = "it was computed on the CPU, and not on the device"
 _RANDOM = "its outputs are random"
 _WRONG_IF_EXPOSED = "it is wrong with its inputs exposed, but right alone, and within rounding if they are hidden"
 _NOT_NUMBERS = "its output is not a tensor of numbers"
@@ -74,8 +75,8 @@ class NodeVerdicts:
         result = result or self._by_oracle(node, names)
         if result.status is not Status.PASS:
             return result
-        if node.name in self._trial.exposure.on_cpu and not node.is_static:
-            return result.changed(status=Status.UNSUPPORTED, message="it ran on the CPU, and not on the device")
+        if self._trial.ran_on_cpu(node):
+            return result.changed(status=Status.UNSUPPORTED, message=RAN_ON_CPU)
         if blank := _blank_kind(self._inputs(node), self._outputs(node)):
             return self._unverified(node, f"its inputs are {blank}, so the check shows nothing")
         return result

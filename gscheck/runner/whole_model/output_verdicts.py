@@ -14,7 +14,7 @@ from gscheck.model.observation import Returned
 from gscheck.model.request import NotRun
 from gscheck.model.result import FailureKind, Result, Status
 from gscheck.runner.whole_model.fusion import FusedFailure, FusionSearch
-from gscheck.runner.whole_model.node_verdicts import NodeVerdicts
+from gscheck.runner.whole_model.node_verdicts import RAN_ON_CPU, NodeVerdicts
 from gscheck.runner.whole_model.tensor_verdict import LOST_IN_ROUNDING, Verdict, judge_tensors, result_of_output
 from gscheck.runner.whole_model.trial import Trial
 from gscheck.runner.whole_model.witnesses import NEITHER, STORED, THE_BACKEND, describe_sides, title_of
@@ -92,7 +92,17 @@ class OutputVerdicts:
         if result.status is Status.PASS and (random := self._random_source(name)):
             message = f"it is right for the backend's draws at {random}, but those cannot be judged"
             result = result.changed(status=Status.UNVERIFIED, message=message)
+        if result.status is Status.PASS and self._owes_nothing_to_the_device(name):
+            result = result.changed(status=Status.UNSUPPORTED, message=RAN_ON_CPU)
         return Verdict(result, verdict.criteria)
+
+    def _owes_nothing_to_the_device(self, name: str) -> bool:
+        """A static output, such as a shape, takes no values from the nodes behind it."""
+        producer = self._model.producers.get(name)
+        if producer is None or not self._trial.runs_graphs:
+            return False
+        nodes = [producer] if producer.is_static else self._model.nodes_behind([name])
+        return all(map(self._trial.ran_on_cpu, nodes))
 
     def _random_source(self, name: str) -> GraphNode | None:
         nodes = self._model.nodes_behind([name]) if self.random_node else ()

@@ -42,7 +42,7 @@ class Exposure:
     """The tensors of one run of the whole model."""
 
     tensors: Tensors  # The feeds, the model's outputs, and whatever else was exposed.
-    on_cpu: frozenset[str] = frozenset()  # As in `Returned`.
+    on_cpu: frozenset[str] | None = None  # As in `Returned`.
 
 
 class Trial:
@@ -184,6 +184,12 @@ class Trial:
     def is_random(self, node: GraphNode) -> bool:
         inner_nodes = (inner for body in node.bodies.values() for inner in body.nodes)
         return is_random(node.op, map(self.value_of, node.proto.input)) or any(map(self.is_random, inner_nodes))
+
+    def ran_on_cpu(self, node: GraphNode) -> bool:
+        """Whether the backend is another device, and left the node to the CPU. Runtimes fold a static node there."""
+        on_cpu = self.exposure.on_cpu
+        has_device = on_cpu is not None or self.executor.backend.info.gpu
+        return has_device and (node.is_static or node.name in (on_cpu or ()))
 
     def allowance(self, names: Sequence[str], known: Values) -> Allowance:
         return Allowance(self.reference, names, known, self.policy)
