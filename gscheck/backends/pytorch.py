@@ -5,17 +5,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 from gscheck.backends.changed_inputs import require_no_changes
 from gscheck.backends.device_faults import is_device_fault
 from gscheck.backends.layouts import Layout, place
+from gscheck.backends.per_operator.torch_call import TorchCall
 from gscheck.backends.per_operator.torch_functions import (
     COORDINATE_INPUTS,
-    FUNCTIONS,
+    call_of_users_function,
     callable_of,
-    functions_calling,
-    takes_options_by_position,
+    takes_options_by_keyword,
+    torch_call,
 )
 from gscheck.backends.protocol import Backend, BrokenBackendError, first_line, import_optional
 from gscheck.backends.stopwatch import Stopwatch, host_stopwatch
@@ -25,7 +27,7 @@ from gscheck.errors import BackendUnavailableError
 from gscheck.model.backend import Info, Options
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
-from gscheck.text import all_of, either
+from gscheck.text import either
 
 #: PyTorch raises ordinary errors for what it does not support, so only their text tells them from failures.
 _LIMITATION = re.compile(
@@ -40,13 +42,10 @@ _TORCH_ERRORS = (RuntimeError, TypeError, ValueError)
 
 @dataclass(frozen=True)
 class PreparedKernel:
-    """A kernel whose inputs are on the device. Calling it runs the kernel alone, and does not wait for the device."""
+    """A kernel whose inputs are on the device."""
 
-    launch: Callable[[], object]
+    launch: Callable[[], object]  # It runs the kernel alone, and does not wait for the device.
     inputs: Mapping[str, DeviceInput]
-
-    def __call__(self) -> object:
-        return self.launch()
 
 
 class TorchBackend:
@@ -68,31 +67,34 @@ class TorchBackend:
         torch.backends.cudnn.allow_tf32 = False
         torch.backends.cuda.matmul.allow_tf32 = False
 
-        self._runs_users_function = function is not None
-        if function is None:
-            self._functions = FUNCTIONS
-            self.info = self._completed(Info("PyTorch", str(torch.__version__)))
-        else:
-            users_function, info = load_function(function)
-            self._adopt(users_function, function.rpartition(":")[2])
-            self.info = self._completed(info)
+        self._users_function: Callable[..., Any] | None = None
+        info = Info("PyTorch", str(torch.__version__))
+        if function is not None:
+            loaded, info = load_function(function)
+            self._users_function = callable_of(torch, loaded)
+            self._read_signature(self._users_function, function.rpartition(":")[2])
+        self.info = self._completed(info)
 
-    def _adopt(self, function: Callable[..., Any], name: str) -> None:
-        self._functions = functions_calling(self.torch, function, name)
-        self.setup = {"options_by_position": takes_options_by_position(self.torch, function, name)}
+    def _read_signature(self, function: Callable[..., Any], name: str) -> None:
+        self.setup = {"options_by_position": not takes_options_by_keyword(function, name)}
 
     def prepare(self, call: Call) -> PreparedKernel:
         """Put the call's inputs on the device, in the chosen layout."""
-        if call.op in self._functions:
-            return self._prepare_for(self._functions[call.op], call)
-        if self._runs_users_function:
-            raise NotImplementedError(f"-O function= runs {all_of(self._functions)}, not {call.op}")
-        raise NotImplementedError(f"gscheck maps no PyTorch function to {call.op}")
+        if self._users_function is None:
+            return self._prepare_own(call)
+        return self._bind(self._users_function, self._users_call(call), call)
+
+    def _prepare_own(self, call: Call) -> PreparedKernel:
+        own = torch_call(call)
+        return self._bind(attrgetter(own.function)(self.torch), own, call)
+
+    def _users_call(self, call: Call) -> TorchCall:
+        return call_of_users_function(call, options_by_position=self.setup["options_by_position"])
 
     def run(self, call: Call) -> Sequence[Array]:
         try:
             kernel = self.prepare(call)
-            outputs = [read_output(self.torch, self.device, tensor) for tensor in self._as_outputs(kernel())]
+            outputs = [read_output(self.torch, self.device, tensor) for tensor in self._as_outputs(kernel.launch())]
             require_no_changes([name for name, given in kernel.inputs.items() if given.was_changed()], outputs)
             return outputs
         except _TORCH_ERRORS as error:
@@ -114,32 +116,33 @@ class TorchBackend:
             method = "the function, by CUDA events before and after it, which count the wait for its launch too"
             yield Stopwatch(partial(self._time_by_events, kernel), method)
         else:
-            yield host_stopwatch(partial(self._run_to_end, kernel), "the function, on tensors that are on the device")
+            run = kernel.launch if self.device.type == "cpu" else partial(self._run_to_end, kernel)
+            yield host_stopwatch(run, "the function, on tensors that are on the device")
 
     def _time_by_events(self, kernel: PreparedKernel) -> float:
         start, end = (self.torch.cuda.Event(enable_timing=True) for _ in range(2))
         start.record()
-        kernel()
+        kernel.launch()
         end.record()
         end.synchronize()
         return float(start.elapsed_time(end)) / 1000
 
     def _run_to_end(self, kernel: PreparedKernel) -> None:
-        kernel()
+        kernel.launch()
         getattr(self.torch, self.device.type).synchronize()
 
-    def _prepare_for(self, function: Callable[..., Any], call: Call) -> PreparedKernel:
+    def _bind(self, function: Callable[..., Any], mapped: TorchCall, call: Call) -> PreparedKernel:
         inputs = {}
         for position, (name, array) in enumerate(zip(call.input_names, call.inputs, strict=True)):
             if array is not None:
                 placement = place(array, self.layout, holds_coordinates=(call.op, position) in COORDINATE_INPUTS)
                 inputs[name] = DeviceInput(self.torch, self.device, array, placement)
-        tensors = [inputs[name].tensor if name in inputs else None for name in call.input_names]
-        return PreparedKernel(partial(function, self.torch, *tensors, **call.keywords), inputs)
+        arguments = mapped.arguments_with(lambda name: inputs[name].tensor)
+        return PreparedKernel(partial(function, *arguments, **mapped.keywords), inputs)
 
     def _is_decline(self, error: Exception, call: Call) -> bool:
         """Whether the error says that the case is not supported, and is not a failure."""
-        if not self._runs_users_function:
+        if self._users_function is None:
             return isinstance(error, NotImplementedError) or bool(_LIMITATION.search(str(error)))
         if missing := _MISSING_TYPE.search(str(error)):
             # A type that the case does not have is one that the function chose, so that is the function's bug.
@@ -152,7 +155,7 @@ class TorchBackend:
     def _own_refusal(self, call: Call) -> str | None:
         """The error with which PyTorch's own function refuses the call, if it does."""
         try:
-            self._prepare_for(FUNCTIONS[call.op], call)()
+            self._prepare_own(call).launch()
         except _TORCH_ERRORS as error:
             return first_line(error)
         return None
@@ -160,7 +163,7 @@ class TorchBackend:
     def _completed(self, info: Info) -> Info:
         """Add the device, and what else decides the results. Reports give the version with every failure."""
         notes = []
-        if self._runs_users_function:
+        if self._users_function is not None:
             notes.append(f"PyTorch {self.torch.__version__}")
         if self.layout is not Layout.CONTIGUOUS:
             notes.append(f"layout={self.layout}")
@@ -182,11 +185,11 @@ class TorchBackend:
 class _FusedKernelBackend(TorchBackend):
     """The user's function stands for a whole graph. It takes the graph's inputs in order, and may return a tuple."""
 
-    def _adopt(self, function: Callable[..., Any], name: str) -> None:
-        self._kernel = callable_of(self.torch, function)
+    def _read_signature(self, function: Callable[..., Any], name: str) -> None:
+        """It has no options to pass."""
 
-    def prepare(self, call: Call) -> PreparedKernel:
-        return self._prepare_for(lambda torch, *tensors: self._kernel(*tensors), call)
+    def _users_call(self, call: Call) -> TorchCall:
+        return TorchCall("", call.input_tensors)
 
     def _as_outputs(self, returned: object) -> Sequence[object]:
         return returned if isinstance(returned, list | tuple) else [returned]

@@ -1,8 +1,11 @@
 """`-b torch` with a user's function, and with inputs in other layouts."""
 
+import cProfile
+import pstats
 import shlex
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from gscheck.backends.layouts import Layout
 from gscheck.backends.pytorch import TorchBackend
 from gscheck.errors import BackendUnavailableError
 from gscheck.model.node import Call, Opset
+from gscheck.ops import find_operator
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 from tests.support.in_process import run_here
@@ -95,7 +99,22 @@ def test_channels_last_is_what_pytorch_means_by_it():
         x, grid = (given.tensor for given in kernel.inputs.values())
         assert x.is_contiguous(memory_format=memory_format)
         assert grid.movedim(-1, 1).is_contiguous()
-        assert kernel().shape == x.shape
+        assert kernel.launch().shape == x.shape
+
+
+@pytest.mark.parametrize("op", ["GridSample", "Resize", "AffineGrid", "Concat"])
+def test_bench_times_no_code_of_gscheck_but_its_clock(write, op):
+    backend = TorchBackend("cpu")
+    cases = gscheck.load(write([IMAGE])) if op == "GridSample" else gscheck.load(suite=op.lower())[:40]
+    results = run_here(backend, cases).results
+    case = next(
+        case for case, result in zip(cases, results, strict=True) if result.status == "pass" and result.elements
+    )
+    profile = cProfile.Profile()
+    with backend.stopwatch(find_operator(op).call(case.node)) as stopwatch:
+        profile.runcall(stopwatch.time_one_run)
+    package = str(Path(gscheck.__file__).parent)
+    assert [name for file, _, name in pstats.Stats(profile).stats if file.startswith(package)] == ["time_one_run"]
 
 
 @pytest.mark.parametrize("layout", Layout)

@@ -7,7 +7,7 @@ names a built-in one.
 - `wgsl_backend.py` runs a GridSample shader, `wgsl_source.py` reads and specialises its text, and `wgsl_splitting.py`
   splits a case that is too large for the device.
 - `torch_functions.py` maps ONNX operators to PyTorch functions, and `torch_resize.py` maps Resize to `interpolate`.
-- `torch_source.py` records the call that those two make, for a reproducer.
+- `torch_call.py` has the type in which those two state a call.
 - `ort_kernels.py` tells from ONNX Runtime's table of kernels which cases it would refuse.
 - `onnx_reference_limits.py` says which cases are too slow for the onnx package's evaluator.
 """

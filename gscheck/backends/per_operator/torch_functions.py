@@ -1,15 +1,18 @@
 """The PyTorch function for each ONNX operator, and how a user's function stands in for `grid_sample`.
 
-Each takes the torch module, the input tensors in ONNX's order, and the attributes by keyword.
+A mapping takes the inputs in ONNX's order and the attributes by keyword. It only states the call, so that
+`gscheck bench` does not time it.
 """
 
 import inspect
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
+from gscheck.backends.per_operator.torch_call import TorchCall
 from gscheck.backends.per_operator.torch_resize import resize
 from gscheck.errors import BackendUnavailableError
+from gscheck.model.node import Call
+from gscheck.model.tensor import Tensor
 from gscheck.ops.gridsample.operator import OLD_MODES
 from gscheck.ops.signature import rank_refusal
 
@@ -21,33 +24,25 @@ _GRID_SAMPLE_OPTIONS = ("mode", "padding_mode", "align_corners")
 COORDINATE_INPUTS = {("GridSample", 1)}
 
 
-def _grid_sample(
-    torch: Any,
-    x: Any,
-    grid: Any,
-    *,
-    mode: str,
-    padding_mode: str,
-    align_corners: int,
-    function: Callable[..., Any] | None = None,
-) -> Any:
-    if x.ndim not in _GRID_SAMPLE_RANKS:
-        raise NotImplementedError(rank_refusal(_GRID_SAMPLE_RANKS, x.ndim))
+def _grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding_mode: str, align_corners: int) -> TorchCall:
+    if x.rank not in _GRID_SAMPLE_RANKS:
+        raise NotImplementedError(rank_refusal(_GRID_SAMPLE_RANKS, x.rank))
     torch_mode = OLD_MODES.get(mode, mode)  # PyTorch says "bilinear" and "bicubic", as ONNX did before opset 20.
-    if function is None:
-        function = torch.nn.functional.grid_sample
-    return function(x, grid, mode=torch_mode, padding_mode=padding_mode, align_corners=bool(align_corners))
+    options = {"mode": torch_mode, "padding_mode": padding_mode, "align_corners": bool(align_corners)}
+    return TorchCall("nn.functional.grid_sample", (x, grid), options)
 
 
-def _affine_grid(torch: Any, theta: Any, size: Any, *, align_corners: int) -> Any:
-    return torch.nn.functional.affine_grid(theta, size.tolist(), align_corners=bool(align_corners))
+def _affine_grid(theta: Tensor, size: Tensor, *, align_corners: int) -> TorchCall:
+    return TorchCall(
+        "nn.functional.affine_grid", (theta, size.array().tolist()), {"align_corners": bool(align_corners)}
+    )
 
 
-def _concat(torch: Any, *inputs: Any, axis: int) -> Any:
-    return torch.cat(inputs, axis)
+def _concat(*inputs: Tensor, axis: int) -> TorchCall:
+    return TorchCall("cat", (inputs, axis))
 
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {
+_MAPPINGS: dict[str, Callable[..., TorchCall]] = {
     "GridSample": _grid_sample,
     "Resize": resize,
     "AffineGrid": _affine_grid,
@@ -55,16 +50,21 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
 }
 
 
-def functions_calling(torch: Any, function: Callable[..., Any], name: str) -> dict[str, Callable[..., Any]]:
-    """A table like FUNCTIONS, for a user's function that has the signature of `torch.nn.functional.grid_sample`."""
-    kernel = callable_of(torch, function)
-    if takes_options_by_position(torch, function, name):
-        kernel = partial(_call_by_position, kernel)
-    return {"GridSample": partial(_grid_sample, function=kernel)}
+def torch_call(call: Call) -> TorchCall:
+    """Raises NotImplementedError if PyTorch has no function for the call."""
+    if call.op not in _MAPPINGS:
+        raise NotImplementedError(f"gscheck maps no PyTorch function to {call.op}")
+    return _MAPPINGS[call.op](*call.input_tensors, **call.keywords)
 
 
-def takes_options_by_position(torch: Any, function: Callable[..., Any], name: str) -> bool:
-    return not _takes_options_by_keyword(callable_of(torch, function), name)
+def call_of_users_function(call: Call, *, options_by_position: bool) -> TorchCall:
+    """The function must have the signature of `torch.nn.functional.grid_sample`."""
+    if call.op != "GridSample":
+        raise NotImplementedError(f"-O function= runs GridSample, not {call.op}")
+    own = torch_call(call)
+    if options_by_position:
+        return TorchCall(own.function, (*own.arguments, *(own.keywords[name] for name in _GRID_SAMPLE_OPTIONS)))
+    return own
 
 
 def callable_of(torch: Any, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -74,11 +74,7 @@ def callable_of(torch: Any, function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def _call_by_position(function: Callable[..., Any], x: Any, grid: Any, **options: Any) -> Any:
-    return function(x, grid, *(options[name] for name in _GRID_SAMPLE_OPTIONS))
-
-
-def _takes_options_by_keyword(function: Callable[..., Any], name: str) -> bool:
+def takes_options_by_keyword(function: Callable[..., Any], name: str) -> bool:
     """A signature that fits neither way is one error at the start, where it would otherwise be one in every case."""
     try:
         signature = inspect.signature(function)

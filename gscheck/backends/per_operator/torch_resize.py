@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from gscheck.backends.per_operator.torch_call import TorchCall
 from gscheck.model.node import Attrs
 from gscheck.model.tensor import Tensor
 from gscheck.ops.resize.attributes import SHIFTED, TRANSFORMATION
@@ -20,31 +21,28 @@ _NEAREST_MODES = {
 _CUBIC_COEFFICIENTS = (-0.75, -0.5)
 
 
-def resize(torch: Any, x: Any, *lists: Any, **keywords: Any) -> Any:
+def resize(x: Tensor, *lists: Tensor | None, **keywords: Any) -> TorchCall:
     """`lists` are `roi`, `scales` and `sizes`, or at opset 10 `scales` alone."""
-    if x.ndim not in _RANKS:
-        raise NotImplementedError(rank_refusal(_RANKS, x.ndim))
-    if len(lists) == 1:
-        roi, scales, sizes = None, lists[0], None
+    if x.rank not in _RANKS:
+        raise NotImplementedError(rank_refusal(_RANKS, x.rank))
+    given = [tensor if tensor and tensor.size else None for tensor in lists]
+    if len(given) == 1:
+        roi, scales, sizes = None, given[0], None
     else:
-        roi, scales, sizes = (*lists, None)[:3]  # `sizes` may be left out.
-    inputs = Inputs(Tensor("X", "", tuple(x.shape)), _on_host(roi), _on_host(scales), _on_host(sizes))
+        roi, scales, sizes = (*given, None)[:3]  # `sizes` may be left out.
+    inputs = Inputs(x, roi, scales, sizes)
     batch, channels, *spatial = read_scalings(inputs, keywords)
     if not (batch.is_identity and channels.is_identity):
         raise NotImplementedError("interpolate does not resize the batch or the channels")
     if not all(scaling.output_size for scaling in spatial):
         raise NotImplementedError("interpolate gives no empty image")
 
-    options = _options(keywords, _simplest_transformation(keywords[TRANSFORMATION], spatial), x.ndim)
+    options = _options(keywords, _simplest_transformation(keywords[TRANSFORMATION], spatial), x.rank)
     if inputs.scales:
         options["scale_factor"] = [float(scaling.scale) for scaling in spatial]
     else:
         options["size"] = [scaling.output_size for scaling in spatial]
-    return torch.nn.functional.interpolate(x, **options)
-
-
-def _on_host(tensor: Any) -> Tensor | None:
-    return None if tensor is None or tensor.numel() == 0 else Tensor.of("list", tensor.cpu().numpy())
+    return TorchCall("nn.functional.interpolate", (x,), options)
 
 
 def _simplest_transformation(transformation: str, spatial: Sequence[Scaling]) -> str:

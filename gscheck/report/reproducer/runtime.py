@@ -9,8 +9,7 @@ from gscheck.backends.guarded_outputs import GUARD_BYTES
 from gscheck.backends.layouts import Layout, place
 from gscheck.backends.onnx_runtimes.models import is_too_large, serialise
 from gscheck.backends.onnx_runtimes.protobuf_classes import messages as protobuf
-from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS
-from gscheck.backends.per_operator.torch_source import TorchInput, torch_call
+from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS, torch_call
 from gscheck.backends.registry import BUILT_IN_KINDS, GPU_OPTION
 from gscheck.judge.failing_call import FailingCall
 from gscheck.model.backend import BackendSpec
@@ -91,19 +90,13 @@ def _torch(call: Call, spec: BackendSpec) -> Values:
         return values | {"is_whole_graph": True, "arguments": _argument_list(tensors, {})}
 
     recorded = torch_call(call)
-    arguments = [_with_tensors(argument) for argument in recorded.arguments]
+    arguments = list(recorded.arguments_with(lambda name: _element("tensors", name)))
     return values | {
         "is_whole_graph": False,
         "function": Code(f"torch.{recorded.function}"),
         "arguments": _argument_list(arguments, dict(recorded.keywords)),
         "positional_arguments": _argument_list([*arguments, *recorded.keywords.values()], {}),
     }
-
-
-def _with_tensors(argument: object) -> object:
-    if isinstance(argument, tuple):
-        return tuple(map(_with_tensors, argument))
-    return _element("tensors", argument.name) if isinstance(argument, TorchInput) else argument
 
 
 def _placements(call: Call, spec: BackendSpec) -> dict[str, tuple[object, ...]]:
