@@ -1,12 +1,16 @@
 """`py:FILE.py:FUNCTION` and `py:MODULE:FUNCTION`: a kernel that is a Python function."""
 
 import inspect
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
+import numpy as np
+
+from gscheck.backends.changed_inputs import require_no_changes
+from gscheck.backends.guarded_inputs import Guard, GuardedInput, GuardedInputs, checked_for_stray_reads
 from gscheck.backends.guarded_outputs import poisoned_buffer, run_guarded, values_in
 from gscheck.backends.protocol import Backend
 from gscheck.backends.stopwatch import Stopwatch, host_stopwatch
@@ -20,23 +24,41 @@ from gscheck.model.node import Call
 class FunctionBackend:
     function: Callable[..., Any]
     info: Info
+    _inputs: GuardedInputs = field(default_factory=GuardedInputs)
 
     @property
     def setup(self) -> dict[str, object]:
         return {"requires_out": self._requires_out}
 
     def run(self, call: Call) -> Sequence[Array]:
-        if self._requires_out:
-            return run_guarded(partial(self._write_into, call), call.outputs)
-        returned = self.function(*call.inputs, **call.keywords)
-        return returned if isinstance(returned, tuple) else [returned]
+        run = partial(self._run_once, call)
+        return checked_for_stray_reads(run, call, run(()))
 
     @contextmanager
     def stopwatch(self, call: Call) -> Iterator[Stopwatch]:
-        run = partial(self.function, *call.inputs, **call.keywords)
+        run = self._bound(call, self._held_inputs(call))
         if self._requires_out:
             run = partial(run, out=_as_out([poisoned_buffer(output) for output in call.outputs], call))
         yield host_stopwatch(run, "the function, with any copying that it does")
+
+    def _run_once(self, call: Call, altered: Collection[Guard]) -> Sequence[Array]:
+        held = self._held_inputs(call, altered)
+        run = self._bound(call, held)
+        if self._requires_out:
+            outputs = run_guarded(lambda buffers: run(out=_as_out(buffers, call)), call.outputs)
+        else:
+            returned = run()
+            outputs = [_apart_from(held, each) for each in (returned if isinstance(returned, tuple) else [returned])]
+        require_no_changes([name for name, array in call.feeds.items() if not held[name].still_holds(array)], outputs)
+        return outputs
+
+    def _held_inputs(self, call: Call, altered: Collection[Guard] = ()) -> dict[str, GuardedInput]:
+        feeds = enumerate(call.feeds.items())
+        return {name: self._inputs.hold(position, name, array, altered) for position, (name, array) in feeds}
+
+    def _bound(self, call: Call, held: Mapping[str, GuardedInput]) -> Callable[..., Any]:
+        inputs = [held[name].values if name in held else None for name in call.input_names]
+        return partial(self.function, *inputs, **call.keywords)
 
     @cached_property
     def _requires_out(self) -> bool:
@@ -51,8 +73,11 @@ class FunctionBackend:
             return False
         return out is not None and out.kind is out.KEYWORD_ONLY and out.default is out.empty
 
-    def _write_into(self, call: Call, buffers: Sequence[Array]) -> None:
-        self.function(*call.inputs, **call.keywords, out=_as_out(buffers, call))
+
+def _apart_from(held: Mapping[str, GuardedInput], output: Any) -> Any:
+    """An output may be a view of an input, whose buffer the next call fills again."""
+    is_view = isinstance(output, np.ndarray) and any(np.may_share_memory(output, each.buffer) for each in held.values())
+    return output.copy() if is_view else output
 
 
 def _as_out(buffers: Sequence[Array], call: Call) -> Array | tuple[Array, ...]:

@@ -1,7 +1,7 @@
 """`torch` and `torch:DEVICE`: PyTorch's own functions or a user's, run in the case's data types with no conversion."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,6 +10,7 @@ from typing import Any
 
 from gscheck.backends.changed_inputs import require_no_changes
 from gscheck.backends.device_faults import is_device_fault
+from gscheck.backends.guarded_inputs import Guard, GuardedInputs, checked_for_stray_reads
 from gscheck.backends.layouts import Layout, place
 from gscheck.backends.per_operator.torch_call import TorchCall
 from gscheck.backends.per_operator.torch_functions import (
@@ -21,7 +22,9 @@ from gscheck.backends.per_operator.torch_functions import (
 )
 from gscheck.backends.protocol import Backend, BrokenBackendError, first_line, import_optional
 from gscheck.backends.stopwatch import Stopwatch, host_stopwatch
+from gscheck.backends.torch_compile import is_tracing_error
 from gscheck.backends.torch_tensors import DeviceInput, name_in_errors, read_output
+from gscheck.backends.torch_unwritten import require_written
 from gscheck.backends.user_modules import load_function
 from gscheck.errors import BackendUnavailableError
 from gscheck.model.backend import Info, Options
@@ -54,6 +57,7 @@ class TorchBackend:
         torch = import_optional("torch")
         self.torch = torch
         self.layout = layout
+        self._inputs = GuardedInputs()
         try:
             self.device = torch.device(device)
             torch.zeros(1, device=self.device).cpu()  # A device that is missing fails only when it is used.
@@ -78,11 +82,11 @@ class TorchBackend:
     def _read_signature(self, function: Callable[..., Any], name: str) -> None:
         self.setup = {"options_by_position": not takes_options_by_keyword(function, name)}
 
-    def prepare(self, call: Call) -> PreparedKernel:
+    def prepare(self, call: Call, altered: Collection[Guard] = ()) -> PreparedKernel:
         """Put the call's inputs on the device, in the chosen layout."""
         if self._users_function is None:
             return self._prepare_own(call)
-        return self._bind(self._users_function, self._users_call(call), call)
+        return self._bind(self._users_function, self._users_call(call), call, altered)
 
     def _prepare_own(self, call: Call) -> PreparedKernel:
         own = torch_call(call)
@@ -93,10 +97,7 @@ class TorchBackend:
 
     def run(self, call: Call) -> Sequence[Array]:
         try:
-            kernel = self.prepare(call)
-            outputs = [read_output(self.torch, self.device, tensor) for tensor in self._as_outputs(kernel.launch())]
-            require_no_changes([name for name, given in kernel.inputs.items() if given.was_changed()], outputs)
-            return outputs
+            return self._run_once(call) if self._users_function is None else self._run_users_function(call)
         except _TORCH_ERRORS as error:
             if is_device_fault(error):
                 raise BrokenBackendError(first_line(error)) from error
@@ -105,6 +106,18 @@ class TorchBackend:
             if isinstance(error, NotImplementedError):  # The worker would take this class for a decline.
                 raise RuntimeError(str(error)).with_traceback(error.__traceback__) from None
             raise
+
+    def _run_users_function(self, call: Call) -> Sequence[Array]:
+        run = partial(self._run_once, call)
+        outputs = run()
+        require_written(self.torch, run, call.outputs, outputs)
+        return checked_for_stray_reads(run, call, outputs)
+
+    def _run_once(self, call: Call, altered: Collection[Guard] = ()) -> list[Array]:
+        kernel = self.prepare(call, altered)
+        outputs = [read_output(self.torch, self.device, tensor) for tensor in self._as_outputs(kernel.launch())]
+        require_no_changes([name for name, given in kernel.inputs.items() if given.was_changed()], outputs)
+        return outputs
 
     def _as_outputs(self, returned: object) -> Sequence[object]:
         return [returned]
@@ -131,12 +144,15 @@ class TorchBackend:
         kernel.launch()
         getattr(self.torch, self.device.type).synchronize()
 
-    def _bind(self, function: Callable[..., Any], mapped: TorchCall, call: Call) -> PreparedKernel:
+    def _bind(
+        self, function: Callable[..., Any], mapped: TorchCall, call: Call, altered: Collection[Guard] = ()
+    ) -> PreparedKernel:
         inputs = {}
         for position, (name, array) in enumerate(zip(call.input_names, call.inputs, strict=True)):
             if array is not None:
                 placement = place(array, self.layout, holds_coordinates=(call.op, position) in COORDINATE_INPUTS)
-                inputs[name] = DeviceInput(self.torch, self.device, array, placement)
+                held = self._inputs.hold(position, name, placement.memory, altered)
+                inputs[name] = DeviceInput(self.torch, self.device, array.shape, placement, held)
         arguments = mapped.arguments_with(lambda name: inputs[name].tensor)
         return PreparedKernel(partial(function, *arguments, **mapped.keywords), inputs)
 
@@ -150,7 +166,10 @@ class TorchBackend:
         if isinstance(error, NotImplementedError):
             return True
         # A bug can use the same words, as in "unsupported operand" or in "expected scalar type" for a temporary.
-        return bool(_LIMITATION.search(str(error))) and first_line(error) == self._own_refusal(call)
+        refusal = self._own_refusal(call) if _LIMITATION.search(str(error)) else None
+        return refusal is not None and (
+            refusal in str(error) if is_tracing_error(error) else refusal == first_line(error)
+        )
 
     def _own_refusal(self, call: Call) -> str | None:
         """The error with which PyTorch's own function refuses the call, if it does."""

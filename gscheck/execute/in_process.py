@@ -6,6 +6,7 @@ import sysconfig
 import time
 import traceback
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from gscheck.backends.changed_inputs import checksum, require_no_changes
 from gscheck.backends.device_faults import is_device_fault
 from gscheck.backends.protocol import Backend, BrokenBackendError, MisbehavedError, NoKernelError, PartlyOnCpu
 from gscheck.backends.registry import BUILT_IN_KINDS, GPU_OPTION
+from gscheck.backends.torch_compile import run_compiled
 from gscheck.errors import GscheckError
 from gscheck.execute.executor import Executor, Reply
 from gscheck.model import dtypes
@@ -93,7 +95,7 @@ def outcome_of_error(error: Exception) -> Outcome:
 def _returned(backend: Backend, call: Call) -> Returned:
     """Run the call. Raises MisbehavedError if the kernel returns something other than arrays, or changes an input."""
     before = {name: checksum(array) for name, array in call.feeds.items()}
-    returned = backend.run(call)
+    returned = run_compiled(partial(backend.run, call))
     outputs = tuple(_as_plain_array(output) for output in returned)
     require_no_changes([name for name, array in call.feeds.items() if checksum(array) != before[name]], outputs)
     return Returned(outputs, returned.on_cpu) if isinstance(returned, PartlyOnCpu) else Returned(outputs)

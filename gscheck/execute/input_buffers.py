@@ -7,11 +7,9 @@ happens to give that address again.
 from dataclasses import replace
 from itertools import zip_longest
 
+from gscheck.backends.guarded_inputs import MAX_KEPT_BYTES
 from gscheck.model.dtypes import Array
 from gscheck.model.node import Call
-
-#: A larger input is not kept after its call, so that a worker never holds two of that size.
-_MAX_KEPT_BYTES = 4 << 20
 
 
 class InputBuffers:
@@ -22,7 +20,7 @@ class InputBuffers:
         """The same call, with inputs that are writable and that lie in the kept buffers where those fit."""
         pairs = zip_longest(call.inputs, self._kept[: len(call.inputs)])
         inputs = tuple(None if array is None else _in_buffer(array, kept) for array, kept in pairs)
-        self._kept = [array if array is not None and array.nbytes <= _MAX_KEPT_BYTES else None for array in inputs]
+        self._kept = [array if array is not None and array.nbytes <= MAX_KEPT_BYTES else None for array in inputs]
         return replace(call, inputs=inputs)
 
 
