@@ -30,6 +30,10 @@ class Side(StrEnum):
     START = "before the start"
 
 
+#: The names of the misbehaviours, by which failures are grouped.
+STRAY_READS = {side: f"memory read {side} of an input" for side in Side}
+
+
 class Guard(NamedTuple):
     input_name: str
     side: Side
@@ -93,7 +97,7 @@ def checked_for_stray_reads(
             if first_change(()) or first_change(()):
                 break
             message = f'stray read: {element} depends on the memory {guard.side} of the input "{guard.input_name}"'
-            raise MisbehavedError(f"memory read {guard.side} of an input", message, outputs)
+            raise MisbehavedError(STRAY_READS[guard.side], message, outputs)
     return outputs
 
 

@@ -37,9 +37,19 @@ class FunctionBackend:
     @contextmanager
     def stopwatch(self, call: Call) -> Iterator[Stopwatch]:
         run = self._bound(call, self._held_inputs(call))
-        if self._requires_out:
-            run = partial(run, out=_as_out([poisoned_buffer(output) for output in call.outputs], call))
-        yield host_stopwatch(run, "the function, with any copying that it does")
+        method = "the function, with any copying that it does"
+        if not self._requires_out:
+            yield host_stopwatch(run, method)
+            return
+        timed_buffers = [poisoned_buffer(output) for output in call.outputs]
+        run = partial(run, out=_as_out(timed_buffers, call))
+
+        def write_through_timed_buffers(buffers: Sequence[Array]) -> None:
+            _copy(buffers, timed_buffers)
+            run()
+            _copy(timed_buffers, buffers)
+
+        yield host_stopwatch(run, method, partial(run_guarded, write_through_timed_buffers, call.outputs))
 
     def _run_once(self, call: Call, altered: Collection[Guard]) -> Sequence[Array]:
         held = self._held_inputs(call, altered)
@@ -72,6 +82,11 @@ class FunctionBackend:
         except ValueError:  # A function that is written in C need not have a signature.
             return False
         return out is not None and out.kind is out.KEYWORD_ONLY and out.default is out.empty
+
+
+def _copy(sources: Sequence[Array], targets: Sequence[Array]) -> None:
+    for source, target in zip(sources, targets, strict=True):
+        target[...] = source
 
 
 def _apart_from(held: Mapping[str, GuardedInput], output: Any) -> Any:

@@ -101,8 +101,8 @@ class TorchBackend:
         except _TORCH_ERRORS as error:
             if is_device_fault(error):
                 raise BrokenBackendError(first_line(error)) from error
-            if self._is_decline(error, call):
-                raise NotImplementedError(first_line(error)) from error
+            if reason := self._reason_to_decline(error, call):
+                raise NotImplementedError(reason) from error
             if isinstance(error, NotImplementedError):  # The worker would take this class for a decline.
                 raise RuntimeError(str(error)).with_traceback(error.__traceback__) from None
             raise
@@ -156,20 +156,21 @@ class TorchBackend:
         arguments = mapped.arguments_with(lambda name: inputs[name].tensor)
         return PreparedKernel(partial(function, *arguments, **mapped.keywords), inputs)
 
-    def _is_decline(self, error: Exception, call: Call) -> bool:
-        """Whether the error says that the case is not supported, and is not a failure."""
+    def _reason_to_decline(self, error: Exception, call: Call) -> str | None:
+        """None unless the error says that the case is not supported, and is not a failure."""
+        reason = first_line(error) or "the function gives no reason"
+        is_limitation = bool(_LIMITATION.search(str(error)))
         if self._users_function is None:
-            return isinstance(error, NotImplementedError) or bool(_LIMITATION.search(str(error)))
+            return reason if is_limitation or isinstance(error, NotImplementedError) else None
         if missing := _MISSING_TYPE.search(str(error)):
             # A type that the case does not have is one that the function chose, so that is the function's bug.
-            return any(name_in_errors(self.torch, array) == missing[1] for array in call.present_inputs)
+            has_type = any(name_in_errors(self.torch, array) == missing[1] for array in call.present_inputs)
+            return reason if has_type else None
         if isinstance(error, NotImplementedError):
-            return True
+            return reason
         # A bug can use the same words, as in "unsupported operand" or in "expected scalar type" for a temporary.
-        refusal = self._own_refusal(call) if _LIMITATION.search(str(error)) else None
-        return refusal is not None and (
-            refusal in str(error) if is_tracing_error(error) else refusal == first_line(error)
-        )
+        own = self._own_refusal(call) if is_limitation else None
+        return own if own and (own in str(error) if is_tracing_error(error) else own == reason) else None
 
     def _own_refusal(self, call: Call) -> str | None:
         """The error with which PyTorch's own function refuses the call, if it does."""

@@ -16,7 +16,7 @@ from gscheck.model.dtypes import Array, name_of, numpy_dtype
 from gscheck.model.tensor import Shape
 
 #: On these devices a storage is a plain address, so it can be cut.
-_FLAT_MEMORY = ("cpu", "cuda")
+FLAT_MEMORY = ("cpu", "cuda")
 
 
 class DeviceInput:
@@ -27,7 +27,7 @@ class DeviceInput:
         self._torch = torch
         self._memory = torch.from_numpy(held.buffer).to(device)
         storage, offset = self._memory.untyped_storage(), placement.offset
-        if device.type in _FLAT_MEMORY:  # The guards lie outside the storage, so the tensor looks like a new one.
+        if device.type in FLAT_MEMORY:  # The guards lie outside the storage, so the tensor looks like a new one.
             storage = storage[GUARD_BYTES : GUARD_BYTES + held.values.nbytes]
         else:
             offset += GUARD_BYTES // held.values.itemsize

@@ -5,6 +5,7 @@ import sys
 import sysconfig
 import time
 import traceback
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -71,7 +72,7 @@ def answer(backend: Backend, call: Call) -> Reply:
     began = time.perf_counter()
     outcome: Outcome
     try:
-        outcome = _returned(backend, call)
+        outcome = returned_by(partial(backend.run, call), call)
     except Exception as error:
         outcome = outcome_of_error(error)
     return Reply(outcome, time.perf_counter() - began)
@@ -92,10 +93,10 @@ def outcome_of_error(error: Exception) -> Outcome:
     return Crashed(raised.message, raised.details) if is_device_fault(error) else raised
 
 
-def _returned(backend: Backend, call: Call) -> Returned:
+def returned_by(run: Callable[[], Sequence[Array]], call: Call) -> Returned:
     """Run the call. Raises MisbehavedError if the kernel returns something other than arrays, or changes an input."""
     before = {name: checksum(array) for name, array in call.feeds.items()}
-    returned = run_compiled(partial(backend.run, call))
+    returned = run_compiled(run)
     outputs = tuple(_as_plain_array(output) for output in returned)
     require_no_changes([name for name, array in call.feeds.items() if checksum(array) != before[name]], outputs)
     return Returned(outputs, returned.on_cpu) if isinstance(returned, PartlyOnCpu) else Returned(outputs)

@@ -1,4 +1,4 @@
-"""One backend's turn in `gscheck bench`, as its worker takes it: prepare the kernel, warm it up, and time it."""
+"""One backend's turn in `gscheck bench`, as its worker takes it: warm the kernel up, time it, and take its answer."""
 
 import time
 from contextlib import AbstractContextManager, nullcontext
@@ -8,11 +8,11 @@ from functools import partial
 from gscheck.backends.protocol import Backend
 from gscheck.backends.registry import BUILT_IN_KINDS
 from gscheck.backends.stopwatch import Stopwatch, host_stopwatch
+from gscheck.backends.torch_compile import run_compiled
 from gscheck.execute.executor import Reply
-from gscheck.execute.in_process import outcome_of_error
+from gscheck.execute.in_process import outcome_of_error, returned_by
 from gscheck.model.backend import BackendSpec
 from gscheck.model.node import Call
-from gscheck.model.observation import Returned
 from gscheck.model.timing import Samples
 
 #: A turn begins with untimed runs for this share of its length, since another backend has just had the caches.
@@ -32,15 +32,20 @@ class TimingTurn:
 
 
 def take_turn(backend: Backend, spec: BackendSpec, turn: TimingTurn) -> Reply:
-    """The reply has samples, or else an outcome that says what went wrong."""
+    """The reply has samples and the answer of one more run, or else an outcome that says what went wrong."""
     try:
         with _stopwatch(backend, spec, turn.call) as stopwatch:
-            _repeat(stopwatch, turn.seconds * _WARM_UP_SHARE)
-            samples = Samples(_repeat(stopwatch, turn.seconds), stopwatch.method)
+            samples = run_compiled(partial(_warm_up_and_time, stopwatch, turn.seconds))
+            returned = returned_by(stopwatch.run_for_outputs or partial(backend.run, turn.call), turn.call)
     except Exception as error:
         return Reply(outcome_of_error(error))
     _wait_until_idle()
-    return Reply(Returned(()), samples=samples)
+    return Reply(returned, samples=samples)
+
+
+def _warm_up_and_time(stopwatch: Stopwatch, seconds: float) -> Samples:
+    _repeat(stopwatch, seconds * _WARM_UP_SHARE)
+    return Samples(_repeat(stopwatch, seconds), stopwatch.method)
 
 
 def _stopwatch(backend: Backend, spec: BackendSpec, call: Call) -> AbstractContextManager[Stopwatch]:

@@ -1,6 +1,7 @@
-"""The output buffer that a `py:` function can ask for, and the C example that uses it."""
+"""The guards around the buffers of a `py:` function, and the C example that meets them."""
 
 import functools
+import itertools
 import shutil
 import subprocess
 
@@ -47,6 +48,32 @@ def test_an_integer_that_equals_the_poison_is_told_from_one_that_was_never_writt
         run(lambda x, *, out: np.copyto(out, x, where=x != 200), every_value)
 
 
+def neighbour(x, index):
+    """What C reads as `x[index]`, wherever that is."""
+    return np.lib.stride_tricks.as_strided(x, [2], [index * x.itemsize])[1:]
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float64", "uint8", "int32"])
+@pytest.mark.parametrize(("index", "side"), [(4, "past the end"), (-1, "before the start")])
+def test_a_stray_read_is_named_in_every_type(dtype, index, side):
+    x = np.arange(4).astype(dtypes.numpy_dtype(dtype))
+    with pytest.raises(MisbehavedError, match=rf'y\[3\] depends on the memory {side} of the input "x"'):
+        run(lambda x: np.concatenate([x[:3], neighbour(x, index)]), x)
+
+
+def test_only_an_answer_that_follows_a_guard_is_a_stray_read():
+    x = np.float32([1, np.nan])
+    (y,) = run(lambda x: np.concatenate([x, neighbour(x, 2)])[:2], x)
+    assert y.tobytes() == x.tobytes()
+    answers = itertools.cycle([np.uint8([1]), np.uint8([2]), np.uint8([3])])
+    assert run(lambda x: next(answers), np.uint8([0]))[0].tolist() == [1]
+
+
+def test_a_write_next_to_an_input_is_a_change():
+    with pytest.raises(MisbehavedError, match='changed its input "x"'):
+        run(lambda x: neighbour(x, 2).fill(0) or x, np.ones(2))
+
+
 def test_several_outputs_come_as_a_tuple():
     outputs = Tensor("total", "float64", ()), Tensor("signs", "bool", (2,))
 
@@ -85,8 +112,18 @@ def test_a_function_that_works_without_a_buffer_gets_none():
         ("i < count;", "i < count / 4 * 4;", "2 of 30 elements never written, the first at y[0,1,2,3]"),
         ("y[i] = sample", "y[i + 2] = y[i] = sample", "overrun: 2 elements written past the end of y"),
         ("int64_t count =", "y[-1] = 0; int64_t count =", "underrun: 1 element written before the start of y"),
+        (
+            "int64_t count =",
+            "volatile float spare = x[batch * channels * height * width]; (void)spare; int64_t count =",
+            "",
+        ),
+        (
+            "y[i] = sample",
+            "y[i] = (i == 7 ? 0 * x[batch * channels * height * width] : 0) + sample",
+            'stray read: y[0,0,1,2] depends on the memory past the end of the input "x"',
+        ),
     ],
-    ids=["right", "tail", "overrun", "underrun"],
+    ids=["right", "tail", "overrun", "underrun", "harmless read", "stray read"],
 )
 def test_the_c_example_with_a_planted_bug(cli, write, right, wrong, message):
     needs.c_compiler()

@@ -129,6 +129,73 @@ def test_a_write_to_a_gap_is_a_changed_input(result_of):
     assert result.message == 'the kernel changed its input "x"'
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_output_that_was_never_written_fails_even_if_the_memory_held_the_answer(result_of, dtype):
+    source = """
+        def f(x, grid, *options):
+            y = right(x.double(), grid.double(), *options).to(x.dtype)
+            for _ in range(50):
+                y.clone()  # The allocator may hand this memory out again.
+            out = x.new_empty(y.shape)
+            out.view(-1)[:-2] = y.view(-1)[:-2]
+            return out
+    """
+    result = result_of(source, random_case("image", 2, dtype))
+    assert (result.status, result.message) == ("fail", "2 of 36 elements never written, the first at y[1,2,2,0]")
+
+
+def test_output_that_native_code_allocates_and_never_writes_fails(result_of):
+    result = result_of(with_body("out = y[:1].clone(); return out.resize_(y.shape)"))
+    assert result.status == "fail"
+
+
+def test_a_nan_that_the_function_writes_is_its_answer(result_of):
+    case = row_case()
+    case["inputs"]["x"] = tensor([1, 1, 1, 4], [10, "NaN", 40, 80])
+    assert result_of(with_body("return torch.empty_like(y).copy_(y)"), case).status == "pass"
+
+
+def test_the_answer_that_is_judged_is_not_that_of_the_deterministic_mode(result_of):
+    assert result_of(with_body("return y if torch.are_deterministic_algorithms_enabled() else -y")).status == "fail"
+
+
+@pytest.mark.parametrize("layout", [Layout.CONTIGUOUS, Layout.CHANNELS_LAST])
+def test_a_stray_read_is_named(result_of, layout):
+    stray = "ctypes.c_float.from_address(x.data_ptr() + x.nbytes).value"
+    result = result_of(with_body(f"import ctypes; y[1, 2, 0, 1] += 0 * {stray}; return y"), layout=layout)
+    assert result.message == 'stray read: y[1,2,0,1] depends on the memory past the end of the input "x"'
+
+
+#: The compiled code has a bug that the eager code lacks. It shows only where the compiler's limit of 2 is long past.
+MISCOMPILED = """
+    def compiler(graph, example_inputs):
+        return lambda *inputs: [y + (y.shape[-1] == 4) for y in graph(*inputs)]
+
+    torch.compiler.reset()
+
+    @torch.compile(backend=compiler, dynamic=False, {more})
+    def f(x, grid, *options):
+        if grid.shape[2] == 5:
+            raise NotImplementedError
+        return right(x, grid, *options)
+"""
+
+
+@pytest.mark.parametrize(
+    ("widths", "limit", "more"),
+    [([1, 2, 3, 4], 2, ""), ([1, 2, 3, 4], 8, "recompile_limit=2"), ([5, 4], 8, "")],
+    ids=["PyTorch's limit", "the function's limit", "after a decline"],
+)
+def test_a_compiled_function_never_goes_back_to_its_eager_code(write, widths, limit, more):
+    from torch import _dynamo
+
+    file = write(HEAD + textwrap.dedent(MISCOMPILED.format(more=more)), "compiled_kernel.py")
+    cases = gscheck.load(write([row_case(str(width), xs=[0.25] * width) for width in widths]))
+    with _dynamo.config.patch(recompile_limit=limit):
+        results = run_here(TorchBackend("cpu", function=f"{file}:f"), cases).results
+    assert [result.status for result in results] == [{4: "fail", 5: "unsupported"}.get(each, "pass") for each in widths]
+
+
 AUTOGRAD = """
     class Warp(torch.autograd.Function):
         @staticmethod
@@ -200,6 +267,7 @@ def test_a_bfloat16_output_may_have_strides_and_require_a_gradient(result_of):
         (with_body("return torch.linalg.qr(y)"), random_case("half", 2, "float16"), "not implemented for 'Half'"),
         ("f = right", row_case(dtype="float64"), "expected scalar type"),
         ("f = right", VOLUME | {"attrs": {"mode": "cubic"}}, "only supports 4D"),
+        ("f = torch.compile(right, backend='eager')", VOLUME | {"attrs": {"mode": "cubic"}}, "only supports 4D"),
     ],
 )
 def test_pytorchs_own_refusals_are_declines(result_of, source, case, reason):

@@ -87,6 +87,46 @@ def test_a_kernel_that_breaks_while_it_is_timed_is_an_error(cli, write, script, 
     assert result["again"].startswith("gscheck bench cases.json --case cases.json::row -b k=py:")
 
 
+WORN_OUT = """
+import gscheck
+
+kept = {}
+
+def wrong_later(x, grid, **attrs):
+    y = gscheck.grid_sample(x, grid, **attrs)
+    return y if kept.setdefault("first", y) is y else y + 1
+
+def writes_a_buffer_once(x, grid, *, out, **attrs):
+    if kept.setdefault(out.ctypes.data, out) is out and not kept.get(id(out)):
+        out[...] = kept[id(out)] = gscheck.grid_sample(x, grid, **attrs).tolist()
+
+def keeps_its_answer(x, grid, **attrs):
+    return kept.setdefault(x.shape, gscheck.grid_sample(x, grid, **attrs))
+
+def keeps_its_grid(x, grid, **attrs):
+    return gscheck.grid_sample(x, kept.setdefault(grid.shape, grid.copy()), **attrs)
+
+def rounds_differently(x, grid, **attrs):
+    y = gscheck.grid_sample(x, grid, **attrs)
+    return y if kept.setdefault("first", y) is y else y * (1 + 2**-23)
+"""
+
+
+def test_a_kernel_that_is_right_only_on_its_first_call_gets_no_figure(cli, write):
+    write(WORN_OUT, "k.py")
+    write([row_case(pin=[25, 50])])
+    wrong = ["wrong_later", "writes_a_buffer_once", "keeps_its_answer", "keeps_its_grid"]
+    backends = [word for name in [*wrong, "rounds_differently"] for word in ("-b", f"py:k.py:{name}")]
+    results, _ = bench(cli, "cases.json", *backends, code=1)
+    assert [(result["status"], len(result["timings"])) for result in results] == [("fail", 0)] * 4 + [("pass", 1)]
+
+
+def test_an_answer_that_is_rightly_the_same_for_other_values_is_timed(cli, write):
+    write([row_case(xs=[5, 7], pin=[0, 0])])
+    (result,), _ = bench(cli, "cases.json")
+    assert len(result["timings"]) == 1
+
+
 def test_every_report_has_the_figures(cli, write):
     write([row_case("<b>|row")])
     (result,), printed = bench(cli, "cases.json", "--junit", "r.xml", "--html", "r.html", "--markdown", "r.md")

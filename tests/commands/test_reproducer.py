@@ -233,6 +233,7 @@ def test_invalid_inputs_must_be_refused(cli, write, bug):
     [
         ("out[:2] = y[:2]", "unwritten"),
         ("out[:] = y; np.lib.stride_tricks.as_strided(out, [4])[3] = 255", "outside its output"),
+        ("out[:] = y; out[2] = np.lib.stride_tricks.as_strided(b, [2])[1]", "memory outside its inputs"),
         ("out[:] = y + 1", "y[0]: expected 1, got 2"),
     ],
 )
@@ -261,7 +262,17 @@ def test_an_adapter_of_either_form(cli, write, name):
 
 @slow
 @pytest.mark.parametrize(
-    ("name", "bug", "printed"), [("by_keyword", "y += 1", "wrong in 1 of 1"), ("Function", "grid += 1", "changed")]
+    ("name", "bug", "printed"),
+    [
+        ("by_keyword", "y += 1", "wrong in 1 of 1"),
+        ("Function", "grid += 1", "changed"),
+        ("by_keyword", "y = torch.empty_like(y)", "got nan"),
+        (
+            "by_keyword",
+            "import ctypes; y += 0 * ctypes.c_float.from_address(grid.data_ptr() - 4).value",
+            "outside its inputs",
+        ),
+    ],
 )
 def test_a_torch_function(cli, write, name, bug, printed):
     write([row_case()])

@@ -103,7 +103,8 @@ class OpenVinoBackend:
         request = compiled.create_infer_request()
         request.infer(_feeds_for(compiled, call))  # The request keeps these inputs for later runs.
         copies = "" if self._device == "CPU" else ", with its copies to and from the device"
-        yield host_stopwatch(partial(request.infer, share_outputs=True), f"infer, on a compiled model{copies}")
+        run = partial(request.infer, share_outputs=True)
+        yield host_stopwatch(run, f"infer, on a compiled model{copies}", lambda: request.infer().to_tuple())
 
     def _compile(self, model: bytes | str, call: Call) -> Any:
         try:

@@ -73,7 +73,8 @@ class OrtBackend:
         if _uses_bfloat16(call):
             run = partial(session.run_with_ort_values, None, self._as_ort_values(call))
         copies = "" if self.provider.is_cpu else ", with its copies to and from the device"
-        yield host_stopwatch(run, f"session.run, in a session that is already open{copies}")
+        method = f"session.run, in a session that is already open{copies}"
+        yield host_stopwatch(run, method, partial(self._run_in, session, call))
 
     def _open_session(self, model: bytes | str, call: Call) -> Any:
         settings = self._settings_for_judging(call)

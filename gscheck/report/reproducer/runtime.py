@@ -5,16 +5,19 @@ from pathlib import Path
 from typing import Any
 
 from gscheck.backends.exec import messages
+from gscheck.backends.guarded_inputs import GUARD_FILLS, STRAY_READS
 from gscheck.backends.guarded_outputs import GUARD_BYTES
 from gscheck.backends.layouts import Layout, place
 from gscheck.backends.onnx_runtimes.models import is_too_large, serialise
 from gscheck.backends.onnx_runtimes.protobuf_classes import messages as protobuf
 from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS, torch_call
 from gscheck.backends.registry import BUILT_IN_KINDS, GPU_OPTION
+from gscheck.backends.torch_tensors import FLAT_MEMORY
 from gscheck.judge.failing_call import FailingCall
 from gscheck.model.backend import BackendSpec
 from gscheck.model.dtypes import ONNX_CODES, Array, name_of
 from gscheck.model.node import Call
+from gscheck.model.observation import UNWRITTEN
 from gscheck.report.reproducer.literals import Code, literal
 
 #: The values that one runtime's template needs.
@@ -31,7 +34,7 @@ def template_name(spec: BackendSpec) -> str:
 def template_values(failing: FailingCall) -> Values:
     backend = failing.observation.backend
     values_of = _VALUES.get(backend.spec.id.kind)
-    return {**backend.setup, **(values_of(failing.call, backend.spec) if values_of else {})}
+    return {**backend.setup, **_guard_values(failing), **(values_of(failing.call, backend.spec) if values_of else {})}
 
 
 def fed_inputs(failing: FailingCall) -> dict[str, Array]:
@@ -50,6 +53,16 @@ def model_of(failing: FailingCall) -> bytes | Path:
 def _runs_models(failing: FailingCall) -> bool:
     kind = BUILT_IN_KINDS.get(failing.observation.backend.spec.id.kind)
     return kind is not None and kind.runs_models
+
+
+def _guard_values(failing: FailingCall) -> Values:
+    """For the templates that hand their own buffers to a function."""
+    return {
+        "guard_bytes": GUARD_BYTES,
+        "guard_fills": [Code(f"0x{fill:X}") for fill in GUARD_FILLS],
+        "reads_outside": failing.result.cause in STRAY_READS.values(),
+        "leaves_unwritten": failing.result.cause == UNWRITTEN,
+    }
 
 
 def _nothing(call: Call, spec: BackendSpec) -> Values:
@@ -77,7 +90,6 @@ def _function(call: Call, spec: BackendSpec) -> Values:
         "arguments": _argument_list(arguments, {}),
         "keywords": dict(call.keywords),
         "buffers": [(list(output.shape), output.dtype, output.nbytes) for output in call.outputs],
-        "guard_bytes": GUARD_BYTES,
     }
 
 
@@ -85,6 +97,7 @@ def _torch(call: Call, spec: BackendSpec) -> Values:
     function = spec.options.get("function")
     values = _users_code(function) if function else {}
     values |= {"device": spec.id.argument or "cpu", "placements": _placements(call, spec)}
+    values["has_flat_memory"] = values["device"].partition(":")[0] in FLAT_MEMORY
     if call.graph is not None:
         tensors = [_element("tensors", name) for name in call.input_names]
         return values | {"is_whole_graph": True, "arguments": _argument_list(tensors, {})}
