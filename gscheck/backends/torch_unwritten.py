@@ -7,6 +7,7 @@ path in that mode, so the answer that is judged comes from an ordinary call.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -58,6 +59,7 @@ def _holds_fill(output: Array) -> Array:
     return np.asarray(output == (True if output.dtype == bool else np.iinfo(output.dtype).max))
 
 
+@cache  # With a new class, `torch.compile` would compile the function again.
 def _zeroing_new_tensors(torch: Any) -> Any:
     """This reaches only the tensors that Python code allocates."""
     owners = (torch, torch.Tensor)
