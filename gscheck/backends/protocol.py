@@ -30,7 +30,7 @@ class Backend(Protocol):
 
 
 class PartlyOnCpu(list[Array]):
-    """A model's outputs, from a device that is not the CPU. `on_cpu` names the nodes that it left to the CPU."""
+    """A model's outputs, from a device that left some of the nodes to the CPU."""
 
     def __init__(self, outputs: Sequence[Array], on_cpu: frozenset[str]) -> None:
         super().__init__(outputs)

@@ -15,8 +15,8 @@ RUNTIME_PACKAGES = {"ort": "onnxruntime", "openvino": "openvino"}
 @dataclass(frozen=True)
 class Returned:
     outputs: tuple[Array, ...]
-    #: Set for a whole model on another device: the names of the nodes that the runtime ran on the CPU all the same.
-    on_cpu: frozenset[str] | None = None
+    #: For a whole model on another device, the names of the nodes that the runtime ran on the CPU all the same.
+    on_cpu: frozenset[str] = frozenset()
 
 
 #: The one misbehaviour that lies wholly in the output's values, so that a fault can say which elements are left out.

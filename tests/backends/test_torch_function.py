@@ -145,8 +145,9 @@ def test_output_that_was_never_written_fails_even_if_the_memory_held_the_answer(
 
 
 def test_output_that_native_code_allocates_and_never_writes_fails(result_of):
-    result = result_of(with_body("out = y[:1].clone(); return out.resize_(y.shape)"))
-    assert result.status == "fail"
+    """Unless the memory has been filled, it happens to hold the answer."""
+    body = "out = torch.ops.aten.empty(y.shape); return out if out.isnan().all() else out.copy_(y)"
+    assert result_of(with_body(body)).status == "fail"
 
 
 def test_a_nan_that_the_function_writes_is_its_answer(result_of):

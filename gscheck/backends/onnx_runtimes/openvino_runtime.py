@@ -10,7 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from gscheck.backends.onnx_runtimes.sessions import Sessions
-from gscheck.backends.protocol import Backend, NoKernelError, PartlyOnCpu, import_optional
+from gscheck.backends.protocol import Backend, NoKernelError, import_optional
 from gscheck.backends.stopwatch import Stopwatch, host_stopwatch
 from gscheck.errors import BackendUnavailableError, GscheckError
 from gscheck.model.backend import Info, Options
@@ -91,7 +91,7 @@ class OpenVinoBackend:
             if _LIMITATION.search(str(error)):
                 raise NotImplementedError(_plain_message(error)) from error
             raise RuntimeError(_plain_message(error)) from error
-        return list(results.to_tuple()) if self._device == "CPU" else PartlyOnCpu(results.to_tuple(), frozenset())
+        return list(results.to_tuple())
 
     @property
     def setup(self) -> dict[str, object]:

@@ -29,9 +29,9 @@ class OrtModelBackend(OrtBackend):
 
     def _run_in(self, session: Any, call: Call) -> Sequence[Array]:
         outputs = super()._run_in(session, call)
-        if self.provider.is_cpu:
+        if not self._knows_placement:
             return outputs
-        parts = session.get_provider_graph_assignment_info() if self._knows_placement else ()
+        parts = session.get_provider_graph_assignment_info()
         on_cpu = frozenset(node.name for part in parts if part.ep_name == CPU_PROVIDER for node in part.get_nodes())
         return PartlyOnCpu(outputs, on_cpu)
 

@@ -33,6 +33,8 @@ from gscheck.text import plural
 Tick = Callable[[str, int, int], None]
 
 _TAKES_NO_GRAPHS = "runs single operators, not whole models; `gscheck import` writes the nodes as fixtures"
+#: For these backends, an argument names a device other than the CPU, which need not be a GPU.
+_KINDS_WITH_DEVICES = ("ort", "openvino")
 #: The search for the tensors that a runtime cannot return ends after this many runs.
 _MAX_ATTEMPTS_TO_EXPOSE = 32
 
@@ -42,7 +44,7 @@ class Exposure:
     """The tensors of one run of the whole model."""
 
     tensors: Tensors  # The feeds, the model's outputs, and whatever else was exposed.
-    on_cpu: frozenset[str] | None = None  # As in `Returned`.
+    on_cpu: frozenset[str] = frozenset()  # As in `Returned`.
 
 
 class Trial:
@@ -187,9 +189,11 @@ class Trial:
 
     def ran_on_cpu(self, node: GraphNode) -> bool:
         """Whether the backend is another device, and left the node to the CPU. Runtimes fold a static node there."""
-        on_cpu = self.exposure.on_cpu
-        has_device = on_cpu is not None or self.executor.backend.info.gpu
-        return has_device and (node.is_static or node.name in (on_cpu or ()))
+        backend = self.executor.backend
+        has_device = backend.info.gpu or (
+            backend.spec.id.kind in _KINDS_WITH_DEVICES and backend.spec.id.argument != ""
+        )
+        return has_device and (node.is_static or node.name in self.exposure.on_cpu)
 
     def allowance(self, names: Sequence[str], known: Values) -> Allowance:
         return Allowance(self.reference, names, known, self.policy)
