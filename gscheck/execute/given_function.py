@@ -10,7 +10,6 @@ from gscheck.backends.python_function import FunctionBackend
 from gscheck.backends.user_modules import stated_info
 from gscheck.execute.executor import LIMITS_TO_COMPILE, Executor, Reply, no_answer_within
 from gscheck.execute.in_process import answer, describe_exception, record_of
-from gscheck.execute.input_buffers import InputBuffers
 from gscheck.model.backend import BackendId, BackendRecord, BackendSpec, Info
 from gscheck.model.node import Call
 from gscheck.model.observation import Returned
@@ -41,7 +40,6 @@ class FunctionExecutor(Executor):
         self._timeout = timeout
         self._backend = FunctionBackend(spec.function, info)
         self._record = record_of(spec, self._backend)
-        self._buffers = InputBuffers()
         self._has_run_a_case = False
 
     @property
@@ -49,10 +47,8 @@ class FunctionExecutor(Executor):
         return self._record
 
     def ask(self, call: Call) -> Reply:
-        # The function shares no memory with the judge. It may change its inputs, or use its output's buffer again.
-        call = self._buffers.filled_for(replace(call, inputs=deepcopy(call.inputs)))
         try:
-            reply = deepcopy(answer(self._backend, call))
+            reply = deepcopy(answer(self._backend, call))  # The function may use its output's buffer again.
         except SystemExit as error:
             return Reply(describe_exception(error))
         may_have_compiled = not self._has_run_a_case and reply.seconds <= LIMITS_TO_COMPILE * self._timeout
