@@ -235,7 +235,7 @@ def conclusion(run: Run) -> str:
     if run.unjudged_backends:
         verdict = f"NOTHING JUDGED on {all_of(run.unjudged_backends)}"
         if not run.results:
-            return f"{verdict}: no case was selected; a case must match every -k, as in -k rank=4 -k dtype=float16"
+            return f"{verdict}: no case was selected"
         if any(result.vacuous and result.backend in run.unjudged_backends for result in run.results):
             verdict += ", where only cases with empty outputs passed"
         return f"{verdict}: {_count_the_rest(run)}"

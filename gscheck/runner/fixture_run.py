@@ -1,6 +1,7 @@
 """A run of fixtures, as the `run` command sees it. `whole_model.model_run` offers the same for a model."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gscheck.fixture.loading import LoadedFixtures
@@ -12,6 +13,7 @@ from gscheck.runner.jobs import make_jobs
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
 from gscheck.runner.run import run_jobs
+from gscheck.runner.selection import NO_MATCH
 
 
 class FixtureRun:
@@ -45,7 +47,8 @@ class FixtureRun:
     def run(
         self, lane: Lane, progress: Progress | None, failure_limit: FailureLimit | None, baseline: Baseline | None
     ) -> RunLog:
-        return run_jobs(self._jobs, lane, self._options, progress, failure_limit, baseline)
+        log = run_jobs(self._jobs, lane, self._options, progress, failure_limit, baseline)
+        return replace(log, notices=(NO_MATCH,)) if self._patterns and not self._jobs else log
 
     def failing_call(self, finding: Finding, lane: Lane) -> FailingCall | None:
         """`lane` is a fresh one with just the finding's backend. None means that the case did not fail again."""

@@ -12,6 +12,8 @@ from gscheck.model.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.text import closest, did_you_mean
 
+NO_MATCH = "no case matches every -k; write one for each property, as in -k rank=4 -k dtype=float16"
+
 
 def find_model(paths: Sequence[Path]) -> Path | None:
     """The one path that names a model or a folder of test data. None if the paths are fixtures."""

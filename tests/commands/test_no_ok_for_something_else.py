@@ -22,6 +22,13 @@ def test_cases_of_another_operator_do_not_stand_in(cli, write, command):
     assert "are of GridSample" in cli(*command.split(), code=2).stderr
 
 
+def test_an_empty_run_blames_k_only_if_there_is_one(cli, write):
+    write([])
+    assert "-k" not in cli("run", "cases.json", code=5).stdout
+    write([row_case()])
+    assert "-k" in cli("run", "cases.json", "-k", "absent", code=5).stdout
+
+
 def test_merge_refuses_shards_that_were_repeated_differently(cli, write):
     write([row_case("a"), row_case("b", xs=[0])])
     for shard, repeat in [(1, 1), (2, 3)]:

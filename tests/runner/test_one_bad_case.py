@@ -7,9 +7,16 @@ import shlex
 import subprocess
 from collections import Counter
 
+import numpy as np
 import pytest
 
+import gscheck
+from gscheck.backends.protocol import BrokenBackendError
+from gscheck.execute.giving_up import GivingUpExecutor
+from gscheck.model.node import Opset, VariantCall
+from gscheck.model.observation import Crashed, GivenUp, Returned
 from tests.support.cases import row_case, tensor
+from tests.support.in_process import executor_for
 
 
 def huge_case(name, elements, **more):
@@ -100,3 +107,23 @@ def test_an_id_alone_says_which_fixture_to_read(cli, write):
     write([row_case("a"), row_case("b")])
     assert list(cli.results("--case", "cases.json::b", "--case", "pad::wrap_small")) == ["wrap_small", "b"]
     assert 'did you mean "cases.json::a"' in cli("run", "cases.json", "--case", "a", code=2).stderr
+
+
+def test_a_variant_that_only_dies_is_given_up_although_the_others_answer():
+    class Package:
+        info = gscheck.Info("package", "1")
+
+        def run(self, call):
+            if call.variant == "broken":
+                raise BrokenBackendError("the device is lost")
+            return [gscheck.grid_sample(*call.inputs)]
+
+    executor = GivingUpExecutor(executor_for(Package()), other_calls=lambda backend: ())
+    call = gscheck.Call.of(
+        "GridSample", Opset(20), np.ones((1, 1, 1, 2), np.float32), np.zeros((1, 1, 2, 2), np.float32)
+    )
+    outcomes = {"sound": [], "broken": []}
+    for _ in range(8):
+        for variant, kinds in outcomes.items():
+            kinds.append(type(executor.ask(VariantCall(**vars(call), variant=variant, tunables={})).outcome))
+    assert outcomes == {"sound": [Returned] * 8, "broken": [Crashed] * 5 + [GivenUp] * 3}

@@ -41,14 +41,11 @@ def test_a_hang_on_a_large_case_is_still_an_error(cli, write, script, step, opti
 
 
 def test_the_default_suites_do_not_keep_a_slow_kernel_for_minutes(cli, script):
-    """Each of these cases is well within the time limit, but together they are not worth the wait."""
-    results = cli.results("-k", "f32_linear_zeros_unaligned_batch_of", *script(LOOPS_OVER_THE_BATCH), "--timeout", 90)
-    assert [name.rpartition("_")[2] for name, result in results.items() if result["status"] == "skip"] == [
-        "16384",
-        "65535",
-        "65536",
-        "66049",
-    ]
+    """The last of these cases is well within the time limit, but the suites have many like it."""
+    ids = ["core::rank4_f32_linear_border_aligned_scattered"]
+    ids += [f"edge::rank4_f32_linear_zeros_unaligned_batch_of_{batch}" for batch in (4096, 16384)]
+    results = cli.results(*(word for each in ids for word in ("--case", each)), *script(LOOPS_OVER_THE_BATCH))
+    assert outcomes(results) == [("pass", None), ("pass", None), ("skip", "slow")]
 
 
 def test_the_first_call_may_compile(cli, write, script):

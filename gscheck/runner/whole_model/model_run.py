@@ -26,7 +26,7 @@ from gscheck.runner.jobs import Job, scope_of
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
 from gscheck.runner.rerun_command import option_words, path_word, run_command
-from gscheck.runner.selection import select, select_by_id
+from gscheck.runner.selection import NO_MATCH, select, select_by_id
 from gscheck.runner.whole_model.built_in_nodes import allowing_for_rounding
 from gscheck.runner.whole_model.feeds import describe_drawn, feeds_for
 from gscheck.runner.whole_model.tensor_verdict import output_case
@@ -113,6 +113,7 @@ class ModelRun:
             log = replace(log, results=tuple(results), interrupted=True)
         if not log.results:
             log = replace(log, scope=replace(log.scope, jobs=0))  # Otherwise it would pass as an empty shard does.
+            log = replace(log, notices=(*log.notices, NO_MATCH)) if self._patterns else log
         return replace(log, seconds=time.perf_counter() - began)
 
     def failing_call(self, finding: Finding, lane: Lane) -> FailingCall | None:
