@@ -109,7 +109,7 @@ def test_info_and_out(cases):
     [
         (lambda x: 1 / 0, "error", "ZeroDivisionError"),
         (lambda x: sys.exit(3), "error", "SystemExit: 3"),
-        (lambda x: time.sleep(0.3), "error", "no answer within 0.2 s"),
+        (lambda x: time.sleep(0.6), "error", "no answer within 0.5 s"),
         (lambda x: x.fill(0), "fail", "input"),
     ],
 )
@@ -119,7 +119,7 @@ def test_a_function_that_misbehaves_harms_no_other_backend(cases, action, status
         action(x)
         return y
 
-    bad, good = gscheck.run(cases[:1], kernel, shifted, timeout=0.2).results
+    bad, good = gscheck.run(cases[:1], kernel, shifted, timeout=0.05 if "answer" in message else 60).results
     assert (bad.status, good.status) == (status, "pass")
     assert message in bad.message
 

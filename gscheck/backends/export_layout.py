@@ -1,6 +1,6 @@
 """What `export`, which writes a case's folder, and the `files` backend, which reads it, must agree on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -54,9 +54,10 @@ def tensor_files(kind: str, folder: Path) -> list[Path]:
 
 
 def is_export_of(call: Call, folder: Path) -> bool:
-    """Whether the folder's model is this very node, and its .pb files, if they are there, the same inputs."""
-    exported, own = parse(folder / MODEL_FILE).graph, build_model(call).graph
-    if (exported.node, exported.initializer, exported.input) != (own.node, own.initializer, own.input):
+    """Whether the folder's model is this very node, and its constants and any .pb files hold the same inputs."""
+    graph = parse(folder / MODEL_FILE).graph
+    own = build_model(replace(call, initializers=frozenset(tensor.name for tensor in graph.initializer))).graph
+    if (graph.node, graph.initializer, graph.input) != (own.node, own.initializer, own.input):
         return False
-    files = {folder / DATA_SET / f"input_{number}.pb": array for number, array in enumerate(call.model_feeds.values())}
-    return all(parse(file).raw_data == array.tobytes() for file, array in files.items() if file.exists())
+    files = {folder / DATA_SET / f"input_{number}.pb": value.name for number, value in enumerate(graph.input)}
+    return all(parse(file).raw_data == call.feeds[name].tobytes() for file, name in files.items() if file.exists())

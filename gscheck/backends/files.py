@@ -104,7 +104,9 @@ def _require_newer_than_inputs(answers: Sequence[Path], folder: Path) -> None:
 
 
 def _read_output(file: Path, output: Tensor) -> Array:
+    if file.suffix.lower() == RAW_SUFFIX:
+        return read_raw_file(file, output)
     try:
-        return read_raw_file(file, output) if file.suffix.lower() == RAW_SUFFIX else read_tensor_file(file)
+        return read_tensor_file(file)
     except GscheckError as error:
         raise GscheckError(f"{file.name} cannot be read\n{error}") from error

@@ -51,10 +51,10 @@ class FunctionExecutor(Executor):
             reply = deepcopy(answer(self._backend, call))  # The function may use its output's buffer again.
         except SystemExit as error:
             return Reply(describe_exception(error))
-        may_have_compiled = not self._has_run_a_case and reply.seconds <= LIMITS_TO_COMPILE * self._timeout
+        limit = self._timeout * (1 if self._has_run_a_case else LIMITS_TO_COMPILE)
         self._has_run_a_case |= isinstance(reply.outcome, Returned)
-        if reply.seconds > self._timeout and not may_have_compiled:
-            return replace(reply, outcome=no_answer_within(self._timeout))
+        if reply.seconds > limit:
+            return replace(reply, outcome=no_answer_within(limit))
         return reply
 
     def preload(self, dtype: str) -> None:

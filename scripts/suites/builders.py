@@ -66,7 +66,7 @@ class Suite:
         return self.head | {"fixtureArrays": self.arrays, "cases": cases}
 
     def add_reported(self, name: str) -> None:
-        """Add the cases of reported/NAME.json. Their pins were computed with exact fractions."""
+        """Add the cases of reported/NAME.json. Any pins were computed with exact fractions."""
         path = Path(__file__).parent / "reported" / f"{name}.json"
         for case in json.loads(path.read_text())["cases"]:
             if self.revision > 1:

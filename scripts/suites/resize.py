@@ -136,10 +136,10 @@ def image_paths(with_every_transformation: Sequence[dict]) -> Iterator[Traits]:
             yield path_of(4, "float32", {**kernel, TRANSFORMATION: transformation})
 
 
-def every_ratio() -> Iterator[Named]:
+def every_ratio(paths: Sequence[Traits] = ()) -> Iterator[Named]:
     """Each ratio is the width's in one case and the height's in another."""
     ratios = list(Ratio)
-    for path in image_paths(with_every_transformation=KERNELS[:3]):
+    for path in paths or image_paths(with_every_transformation=KERNELS[:3]):
         for number, width in enumerate(ratios):
             height = ratios[(number + 5) % len(ratios)]
             given = SCALES if {height, width} & set(goals.RATIOS_BY_SCALES) else SIZES
@@ -271,6 +271,22 @@ def every_8_bit_limit() -> Iterator[Named]:
             yield f"very_wide{layout_name(layout)}", replace(thin, resized=[exactly(1, 1), exactly(66_049, 509)])
 
 
+def every_8_bit_ratio() -> Iterator[Named]:
+    """An integer pipeline shares no code with the float one, so it has short cuts and mistakes of its own."""
+    yield from every_ratio([path_of(4, "uint8", attrs) for attrs in KERNELS])
+    for attrs in (*COMMON, *({**kernel, "exclude_outside": 1} for kernel in KERNELS[2:])):
+        plain = Sketch(path=path_of(4, "uint8", attrs), resized=[], given=SCALES, batch=1, channels=2)
+        yield "same_size", replace(plain, resized=[Span(5, 5, 1.15), Span(7, 7, 1.13)])
+        yield "scales", replace(plain, resized=ODD_SPANS[2], cubic_coefficient=-0.5)
+
+
+def every_far_shrinking() -> Iterator[Named]:
+    """With hundreds of taps, each weight in fixed point has few bits, and their errors add up over the whole strip."""
+    for attrs in KERNELS[3:]:
+        strip = Sketch(path=path_of(4, "uint8", attrs), resized=[], batch=1, channels=1)
+        yield "picture_to_a_strip", replace(strip, resized=[exactly(24, 24), exactly(3840, 9)])
+
+
 def random_sketches() -> Iterator[Named]:
     """Seeded random cases of realistic shape, for the slips that no designed case foresaw."""
     for attrs, dtype in itertools.product(COMMON, RANDOM_FAMILIES):
@@ -317,9 +333,9 @@ def build() -> Suite:
 
     suite.revision = 3
     add_sequences(suite)
-    for ending, sketch in every_picture():
+    for ending, sketch in (*every_picture(), *every_far_shrinking()):
         add_sketch(suite, ending, sketch, picture(suite, width=sketch.resized[-1].size))
-    for ending, sketch in (*every_8_bit_limit(), *random_sketches()):
+    for ending, sketch in (*every_8_bit_limit(), *every_8_bit_ratio(), *random_sketches()):
         add_sketch(suite, ending, sketch)
     return suite
 

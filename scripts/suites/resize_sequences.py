@@ -97,7 +97,7 @@ def sequences() -> Iterator[tuple[str, Calls]]:
     for mode in NEW_ATTRIBUTES:
         attrs = {"mode": mode}
         yield "scales", Calls("float32", attrs).new_scales().new_pixels().new_attributes()
-        yield "scales", Calls("uint8", attrs).new_scales()
+        yield "scales", Calls("uint8", attrs).new_scales().new_attributes()
         yield "scales", Calls("uint8", attrs, channels_last=True).new_scales().new_attributes()
     for mode in ("linear", "cubic"):
         yield "scales", Calls("float32", {"mode": mode, "antialias": 1}).new_scales()

@@ -62,8 +62,8 @@ def test_every_kind_of_returned_file(tmp_path, write):
         "short_npy": ({"output_0.npy": npy(RIGHT)[:-1]}, "error", "output_0.npy cannot be read"),
         "short_pb": ({"output_0.pb": pb(RIGHT)[:-1]}, "error", "output_0.pb cannot be read"),
         "two": ({"output_0.bin": RIGHT.tobytes(), "output_0.npy": npy(RIGHT)}, "error", "several files hold output_0"),
-        "no_file": ({"output_1.bin": b""}, "unsupported", "there is no output_0"),
-        "no_folder": ({}, "unsupported", "there is no folder"),
+        "no_file": ({"output_1.bin": b""}, "error", "no output_0 came back"),
+        "no_folder": ({}, "error", "there is no folder"),
         "empty": ({"output_0.bin": b""}, "pass", ""),
         "invalid": ({"output_0.bin": RIGHT.tobytes()}, "unsupported", "refused invalid inputs"),
     }
@@ -82,11 +82,11 @@ def test_every_kind_of_returned_file(tmp_path, write):
 
 def test_the_exported_expected_output_never_passes(cli, write):
     statuses = {
-        "untouched": "unsupported",
-        "moved": "unsupported",
-        "stripped": "unsupported",
-        "released": "unsupported",
-        "released_stripped": "unsupported",
+        "untouched": "error",
+        "moved": "error",
+        "stripped": "error",
+        "released": "error",
+        "released_stripped": "error",
         "beside": "fail",
         "released_beside": "fail",
         "overwritten": "pass",

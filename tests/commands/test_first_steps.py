@@ -82,7 +82,7 @@ def test_judge_says_how_it_read_the_inputs(cli):
     printed = cli("judge", "--op", "Resize", "x.npy", "scales.npy", "--actual", "y.npy", code=2).stderr
     assert "the inputs were read as x and roi; give scales or sizes by name" in printed
     cli("judge", "--op", "Resize", "x.npy", "--actual", "y.npy", "-a", "scales=2")
-    assert "numpy.fromfile" in cli("judge", "x.npy", "x.npy", "--actual", "y.bin", code=2).stderr
+    assert "numpy.fromfile" in cli("judge", "x.bin", "x.npy", "--actual", "y.npy", code=2).stderr
 
 
 def test_op_alone_selects_the_operators_own_suite(cli):

@@ -111,7 +111,8 @@ def _tensor_file(name: str, array: Array) -> bytes:
 def _holds(folder: Path, call: Call) -> bool:
     """Whether the outputs that a device has left in the folder are still answers to this call."""
     try:
-        return _is_own(folder / MODEL_FILE) and is_export_of(call, folder)
+        constants = {tensor.name for tensor in parse(folder / MODEL_FILE).graph.initializer}
+        return _is_own(folder / MODEL_FILE) and constants == call.initializers and is_export_of(call, folder)
     except GscheckError:
         return False
 
