@@ -69,7 +69,7 @@ def reason(result: Result) -> str:
     if result.diagnosis or result.resembles:
         return result.suspect(result.resembles or result.diagnosis[0]).wrong
     if result.message == ORACLE_CANNOT_JUDGE_ITSELF:
-        return "nothing is pinned"  # Thousands of entries have this reason, so it is kept short.
+        return "no pin"  # Thousands of entries have this reason, so it is kept short.
     if not result.broken:
         return shorten(result.message, MAX_REASON_LENGTH)
     for backend, id_pattern, cause in CAUSES if result.status is Status.FAIL else CAUSES_OF_ERRORS:
