@@ -10,7 +10,7 @@ from gscheck.model.dtypes import FLOATS
 from gscheck.model.traits import Traits
 from gscheck.ops.ladders import pick
 from gscheck.ops.resize import goals
-from gscheck.ops.resize.attributes import CROP, TRANSFORMATION, TRANSFORMATIONS, path_of, paths_of
+from gscheck.ops.resize.attributes import CROP, NEAREST_MODES, TRANSFORMATION, TRANSFORMATIONS, path_of, paths_of
 from gscheck.ops.resize.catalogue import RANKS_AND_TYPES
 from gscheck.ops.resize.factors import Given, Layout
 from gscheck.ops.resize.goals import Ratio
@@ -278,6 +278,9 @@ def every_8_bit_ratio() -> Iterator[Named]:
         plain = Sketch(path=path_of(4, "uint8", attrs), resized=[], given=SCALES, batch=1, channels=2)
         yield "same_size", replace(plain, resized=[Span(5, 5, 1.15), Span(7, 7, 1.13)])
         yield "scales", replace(plain, resized=ODD_SPANS[2], cubic_coefficient=-0.5)
+    for transformation, rule in itertools.product(("half_pixel", "asymmetric"), NEAREST_MODES):
+        path = path_of(4, "uint8", {"mode": "nearest", TRANSFORMATION: transformation, "nearest_mode": rule})
+        yield "multiples", Sketch(path=path, resized=[exactly(3, 6), exactly(5, 20)], batch=1, channels=2)
 
 
 def every_far_shrinking() -> Iterator[Named]:

@@ -1,43 +1,45 @@
-"""How many slips of two optimised C kernels the suites catch. The kernels were written without sight of the suites.
+"""How many slips of optimised C kernels the suites catch. A language model wrote them without sight of gscheck.
 
-Usage: python -m tests.benchmarks.first_drafts [SLIP ...]
+Usage: python -m tests.benchmarks.first_drafts [first|second [SLIP ...]]
 """
 
+import importlib
 import os
 import subprocess
 import sys
 import tempfile
 
-from tests.support.first_drafts import kernels
-
-#: For each kernel: its source, its slips, and the arguments of the run that tests it.
+SETS = ("first", "second")
+#: For each kernel: its source, the table of its slips, and the arguments of the run that tests it.
 KERNELS = {
-    "grid_sample": ("grid_sample.c", kernels.GRID_SAMPLE_SLIPS, []),
-    "resize": ("resize_u8.c", kernels.RESIZE_SLIPS, ["--suite", "resize"]),
+    "grid_sample": ("grid_sample.c", "GRID_SAMPLE_SLIPS", []),
+    "resize": ("resize_u8.c", "RESIZE_SLIPS", ["--suite", "resize"]),
 }
 
 
-def run(function, slip, *options):
+def run(glue, function, slip):
     source, _, arguments = KERNELS[function]
     with tempfile.TemporaryDirectory() as folder:
-        environment = os.environ | {"FIRST_DRAFT_LIBRARY": kernels.build(source, slip, folder)}
-        command = [sys.executable, "-m", "gscheck", "run", *arguments, "-b", f"k=py:{kernels.__file__}:{function}"]
-        return subprocess.run([*command, *options], env=environment, capture_output=True, text=True)
+        environment = os.environ | {"FIRST_DRAFT_LIBRARY": str(glue.build(source, slip, folder))}
+        command = [sys.executable, "-m", "gscheck", "run", *arguments, "-x", "-b", f"k=py:{glue.__file__}:{function}"]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
 
 
-def main():
+def score(name, chosen):
+    glue = importlib.import_module(f"tests.support.first_drafts.{name}.kernels")
     caught = []
-    for function, (_, slips, _) in KERNELS.items():
-        for slip in ("NONE", *slips):
-            if sys.argv[1:] and slip not in sys.argv[1:]:
+    for function, (_, table, _) in KERNELS.items():
+        for slip in ("NONE", *getattr(glue, table)):
+            if chosen and slip not in chosen:
                 continue
-            done = run(function, slip, "-x")
+            done = run(glue, function, slip)
             first_failure = next((line for line in done.stdout.splitlines() if line.startswith(("FAIL", "ERR"))), "")
             print(f"{function} {slip}: {first_failure or done.stdout.splitlines()[-1]}", flush=True)
             if slip != "NONE":
                 caught.append(done.returncode == 1)
-    print(f"{sum(caught)} of {len(caught)} slips caught")
+    print(f"the {name} set: {sum(caught)} of {len(caught)} slips caught")
 
 
 if __name__ == "__main__":
-    main()
+    for name in sys.argv[1:2] or SETS:
+        score(name, sys.argv[2:])
