@@ -56,7 +56,11 @@ class FilesBackend:
         returned = [file for file in tensor_files("output", folder) if not _is_expected_output(file, folder)]
         declines = files_named(DECLINED_FILE, folder)
         _require_newer_than_inputs([*returned, *declines], folder)
-        if declines and not returned:
+        if declines and returned:
+            raise GscheckError(
+                f"the case is both declined and answered\nkeep only one of {declines[0]} and {returned[0]}"
+            )
+        if declines:
             reason = read_user_file(declines[0]).decode("utf-8-sig", errors="replace").strip()
             raise NotImplementedError(reason.partition("\n")[0].strip())
         return [

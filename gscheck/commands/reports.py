@@ -1,5 +1,6 @@
 """The report options that several commands take, and the writing of those reports."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -31,16 +32,22 @@ report_options = cloup.option_group(
 def remove_old_reports_on_error(files: ReportFiles, keep: Iterable[Path | None] = ()) -> None:
     """If the command ends with no verdict, CI must not publish that of an earlier run. `keep` are reports it reads."""
 
+    kept = {os.path.realpath(path) for path in keep if path}
+    old_reports = {
+        path.resolve(): path.stat()
+        for name, path in files.items()
+        if path and has_content(path) and FORMATS[name].is_format_of(path) and os.path.realpath(path) not in kept
+    }
+
     @contextmanager
     def removing() -> Iterator[None]:
         try:
             yield
         except BaseException:
-            kept = {path.resolve() for path in keep if path}
-            for name, path in files.items():
-                if path and has_content(path) and FORMATS[name].is_format_of(path) and path.resolve() not in kept:
-                    with suppress(OSError):
-                        path.resolve().unlink()
+            for path, status in old_reports.items():
+                with suppress(OSError):
+                    if os.path.samestat(path.stat(), status):  # Otherwise this command has written its own by now.
+                        path.unlink()
             raise
 
     click.get_current_context().with_resource(removing())

@@ -79,7 +79,10 @@ class PacedExecutor(Executor):
         longest = max(size for shape in _shapes(call) for size in shape)
         before = math.inf
         for cap in (longest // divisor for divisor in _DIVISORS if longest // divisor >= _LEAST_CAP):
-            copy = _capped(call, cap)
+            try:
+                copy = _capped(call, cap)
+            except Exception:  # The case is invalid on purpose, and the reference may raise anything for such inputs.
+                return False
             reply = self._executor.ask(copy)
             if not isinstance(reply.outcome, Returned):
                 return False
