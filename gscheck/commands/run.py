@@ -288,9 +288,15 @@ def command(
         digest = None if update_baseline else baseline_digest(known)
         log = replace(log, scope=replace(log.scope, content=work.digest(), baseline=digest))
     if baseline_file and update_baseline and not log.interrupted:
-        known = change_baseline(baseline_file, partial(updated, log=log, whole_fixtures=work.is_whole(log)))
-        unjudged = (each.label for each in log.backends if not log.has_evidence_on(each.label))
-        notices += (f"nothing was judged on {label}, so the baseline records nothing of it" for label in unjudged)
+        # If nothing was judged, the set-up may be broken, and its errors must not take the place of real entries.
+        spared = [
+            each
+            for each in log.backends
+            if known.name_of(each) in known.backends and not log.has_evidence_on(each.label)
+        ]
+        notices += (f"nothing was judged on {each.label}, so its baseline stays as it was" for each in spared)
+        recorded = replace(log, backends=tuple(each for each in log.backends if each not in spared))
+        known = change_baseline(baseline_file, partial(updated, log=recorded, whole_fixtures=work.is_whole(log)))
     notices += filter(None, [orphan_notice(known, [] if whole_model else work.cases)])
     log = replace(log, notices=(*log.notices, *notices))
     known_bugs = bundled_baseline() if any(result.broken for result in log.results) else None

@@ -50,9 +50,9 @@ class Connection:
         require_not_nested(spec)
         self._spec = spec
         self._timeout = timeout
-        #: What a process may take beyond the time limit until it has run a case. The first one shows how much it needs.
-        self._time_to_compile = (LIMITS_TO_COMPILE - 1) * timeout
-        self._start_timeout = max(timeout + self._time_to_compile, MIN_START_SECONDS)
+        #: The time limits that a process gets until it has run a case. The first process shows how many it needs.
+        self._limits_to_compile = LIMITS_TO_COMPILE
+        self._start_timeout = max(LIMITS_TO_COMPILE * timeout, MIN_START_SECONDS)
         self._has_run_a_case = False
         self._lock = threading.Lock()
         self._closed = False
@@ -175,7 +175,7 @@ class Connection:
         if process is None:
             return Reply(Crashed(_STOPPED))
 
-        limit = self._timeout + (0 if self._has_run_a_case else self._time_to_compile)
+        limit = self._timeout * (1 if self._has_run_a_case else self._limits_to_compile)
         reply = self._await_message(process, self._call_began, limit)
         assert isinstance(reply, Reply)
         self._note_compiling(reply)
@@ -198,10 +198,10 @@ class Connection:
         if self._has_run_a_case:
             return
         if isinstance(reply.outcome, TimedOut):
-            self._time_to_compile = 0  # It hangs, and one long wait is enough to know that.
+            self._limits_to_compile = 1  # It hangs, and one long wait is enough to know that.
         elif isinstance(reply.outcome, Returned) and any(output.size for output in reply.outcome.outputs):
             self._has_run_a_case = True
-            self._time_to_compile = min(self._time_to_compile, 2 * reply.seconds)
+            self._limits_to_compile = min(self._limits_to_compile, 1 + int(2 * reply.seconds / self._timeout))
 
     def _await_message(self, process: WorkerProcess, began: float, limit: float) -> _Message:
         """The worker's next message. If it dies or takes too long instead, it is stopped, and a Reply says why."""

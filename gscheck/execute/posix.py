@@ -139,8 +139,7 @@ class WorkerProcess:
 
     def _interrupt(self) -> None:
         """Let Python run its `finally` blocks. A build that is simply killed leaves a lock that hangs the next one."""
-        with contextlib.suppress(OSError):
-            os.killpg(self._child.pid, signal.SIGINT)
+        self._child.send_signal(signal.SIGINT)
         self._reader.join(_SECONDS_TO_CLEAN_UP)
 
     def __enter__(self) -> Self:

@@ -1,5 +1,6 @@
 """The table of report files. `run` and `merge` get one option for each entry."""
 
+import json
 import pkgutil
 import re
 from dataclasses import dataclass
@@ -10,9 +11,9 @@ if TYPE_CHECKING:
     from gscheck.model.run import Run
 
 _BEGINNING_BYTES = 1024
-_JUNIT_BEGINNING = rb'(<\?xml[^>]*>\s*)?<testsuites name="gscheck"'
-_JSON_BEGINNING = rb'\{\s*"schemaVersion": *\d+,\s*"gscheck":'
-_HTML_BEGINNING = rb"<!doctype html>.*<title>gscheck: "
+_JUNIT_BEGINNING = r'(<\?xml[^>]*>\s*)?<testsuites name="gscheck"'
+_JSON_BEGINNING = r'\{\s*"schemaVersion": *\d+,\s*"gscheck":'
+_HTML_BEGINNING = r"<!doctype html>.*<title>gscheck: "
 
 
 @dataclass(frozen=True)
@@ -21,14 +22,15 @@ class ReportFormat:
     renderer: str
     help: str
     #: Every report of this format, from any release, begins like this. Only such a file is replaced by a new report.
-    beginning: bytes
+    beginning: str
 
     def is_format_of(self, path: Path) -> bool:
         try:
             with path.open("rb") as stream:
-                return re.match(self.beginning, stream.read(_BEGINNING_BYTES), re.DOTALL) is not None
+                start = stream.read(_BEGINNING_BYTES)
         except OSError:
             return False
+        return re.match(self.beginning, start.decode(json.detect_encoding(start), "replace"), re.DOTALL) is not None
 
     def render(self, run: "Run") -> str | bytes:
         content: str | bytes = pkgutil.resolve_name(self.renderer)(run)
@@ -40,7 +42,7 @@ FORMATS = {
     "junit": ReportFormat("gscheck.report.junit:render", "Write a JUnit XML report.", _JUNIT_BEGINNING),
     "json": ReportFormat("gscheck.report.json_report:render", "Write a JSON report.", _JSON_BEGINNING),
     "html": ReportFormat("gscheck.report.html.page:render", "Write an HTML report with heat maps.", _HTML_BEGINNING),
-    "markdown": ReportFormat("gscheck.report.markdown:render", "Write a Markdown summary.", b"### gscheck: "),
+    "markdown": ReportFormat("gscheck.report.markdown:render", "Write a Markdown summary.", "### gscheck: "),
 }
 #: It takes the place of "junit" under `--junit-gate`.
 JUNIT_GATE = ReportFormat(

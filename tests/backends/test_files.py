@@ -160,7 +160,7 @@ def test_several_outputs_and_other_opsets(cli, write):
         for number, value in enumerate(values):
             write(np.float32(value).tobytes(), f"back/{name}/output_{number}.bin")
     results = cli.report("cases.json", "-b", "files:back", "--opset", "20,21", code=1)["results"]
-    assert [result["status"] for result in results if result["opset"] == 20] == ["pass", "fail", "unsupported"]
+    assert [result["status"] for result in results if result["opset"] == 20] == ["pass", "fail", "error"]
     assert {result["message"] for result in results if result["opset"] == 21} == {
         "`export` writes the case at opset 20"
     }

@@ -63,7 +63,7 @@ def test_a_tail_bug_in_the_publishers_demoted_variant_is_named(cli, published_pa
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("gpu")
-@pytest.mark.parametrize(("example", "passes"), [("package", 1257), ("own_bindings", 91)])
+@pytest.mark.parametrize(("example", "passes"), [("package", 1350), ("own_bindings", 103)])
 def test_the_examples_pass_the_default_suites(cli, example, passes):
     assert cli.report("-b", f"pkg:{needs.EXAMPLES / example}")["summary"]["pass"] == passes
 

@@ -13,8 +13,6 @@ from gscheck.model.run import RunLog
 def updated(baseline: Baseline, log: RunLog, *, whole_fixtures: bool) -> Baseline:
     """`whole_fixtures` says that the run left out no case of its fixtures. Only then can it tell what a class holds."""
     for backend in log.backends:
-        if not log.has_evidence_on(backend.label):
-            continue  # Its errors are those of a broken set-up, and say nothing of the kernel.
         name = baseline.name_of(backend)
         results = [_with_reason_of_its_class(result, baseline, name) for result in log.on(backend.label)]
         results = [result for result in results if result.category != TOO_SLOW]
