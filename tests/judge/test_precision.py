@@ -10,7 +10,7 @@ from gscheck.errors import GscheckError
 from gscheck.model.backend import Info
 from gscheck.model.policy import Policy
 from gscheck.model.precision import KernelPrecision
-from gscheck.report.formatting import backend_note_lines
+from gscheck.report.precision import precision_notes
 from tests.support import black_box, half_kernels
 from tests.support.at_precision import fuzzed_cases, run_at
 from tests.support.cases import GRID_SAMPLE, default_cases
@@ -78,7 +78,7 @@ def test_a_fault_that_the_precision_allows_is_never_named():
     suspects = {suspect.name for result in run.results for suspect in result.suspects}
     assert run.failing
     assert suspects.isdisjoint({"float16_result", "float16_weights", "float16_sums", "float32_positions"})
-    assert "--precision float16 --position-precision float16 would accept all" in backend_note_lines(run)[1]
+    assert "--precision float16 --position-precision float16 would accept all" in precision_notes(run, "kernel")[1]
 
 
 @pytest.mark.slow
@@ -120,4 +120,4 @@ def test_half_values_are_not_taken_for_half_positions():
 def test_no_setting_is_advised_that_would_fail_or_hide_a_real_fault(backend):
     run = run_at(backend, small_cases(28))
     assert run.failing
-    assert backend_note_lines(run) == []
+    assert precision_notes(run, "kernel") == []
