@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-PYTEST := $(BIN)/pytest -n auto --maxprocesses 4
+PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 # Most tests start gscheck afresh. Compiling it first saves each of them that work where Python writes no bytecode.
 COMPILE := $(BIN)/python -m compileall -q gscheck
 

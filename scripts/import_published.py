@@ -11,7 +11,8 @@ import json
 import sys
 from pathlib import Path
 
-from gscheck.fixture.writing import write_fixture
+from gscheck.files import write_file
+from gscheck.fixture.writing import fixture_bytes
 
 TARGET = Path(__file__).parents[1] / "fixtures" / "suites" / "published.json"
 CREDIT = {
@@ -46,4 +47,4 @@ def convert(original: dict) -> dict:
 
 
 if __name__ == "__main__":
-    write_fixture(TARGET, convert(json.loads(Path(sys.argv[1]).read_bytes())))
+    write_file(TARGET, fixture_bytes(convert(json.loads(Path(sys.argv[1]).read_bytes()))))

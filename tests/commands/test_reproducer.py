@@ -201,14 +201,14 @@ def test_a_failure_that_needs_an_earlier_call_gets_no_reproducer(cli, write):
         pytest.param("a[0] = 7", concat_case(), "expected the input 'a' to stay as it was", marks=slow),
         pytest.param("{}['tile']", concat_case(), "expected an answer, got KeyError('tile')", marks=slow),
         pytest.param("os._exit(0)", concat_case(), "got a process that ended with status 0", marks=slow),
-        pytest.param("ctypes.PyDLL(None).sleep(600)", concat_case(), "expected an answer within 2 s", marks=slow),
+        pytest.param("ctypes.PyDLL(None).sleep(600)", concat_case(), "expected an answer within 1 s", marks=slow),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_the_script_shows_the_bug_and_passes_without_it(cli, write, bug, case, printed):
     write([case], op="Concat")
     write(CONCAT.format(bug), "k.py")
-    folder = reproducer_of(cli, "cases.json", "-b", "py:k.py:kernel", "--timeout", 2)
+    folder = reproducer_of(cli, "cases.json", "-b", "py:k.py:kernel", "--timeout", 1)
     assert printed in reproduce(folder, code=1)
     write(CONCAT.format(""), "k.py")
     reproduce(folder, code=0)
