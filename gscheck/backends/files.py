@@ -3,6 +3,7 @@
 Failures are grouped by their messages, so the first line of an error here names no path. The second line does.
 """
 
+import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
@@ -61,7 +62,8 @@ class FilesBackend:
                 f"the case is both declined and answered\nkeep only one of {declines[0]} and {returned[0]}"
             )
         if declines:
-            reason = read_user_file(declines[0]).decode("utf-8-sig", errors="replace").strip()
+            content = read_user_file(declines[0])
+            reason = content.decode(json.detect_encoding(content), errors="replace").strip()
             raise NotImplementedError(reason.partition("\n")[0].strip())
         return [
             _read_output(_only_file(number, returned, folder), output) for number, output in enumerate(call.outputs)

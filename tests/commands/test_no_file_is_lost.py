@@ -129,9 +129,12 @@ def test_export_replaces_only_an_export(cli, write):
 
     cli("export", "cases.json", "-o", "own")
     golden = write(b"mine", "own/row/test_data_set_0/golden_output_0.pb")
+    edited = onnx.numpy_helper.from_array(np.ones(4, np.float32)).SerializeToString()
+    write(edited, "own/row/test_data_set_0/input_0.pb")
     write('{"atol": 1, "rtol": 1}', "own/row/data.json")
     cli("export", "cases.json", "-o", "own")
     assert golden.read_bytes() == b"mine"
+    assert golden.with_name("input_0.pb.old").read_bytes() == edited
     assert json.loads((cli.folder / "own/row/data.json.old").read_text())["atol"] == 1
 
 

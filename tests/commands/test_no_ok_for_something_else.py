@@ -64,7 +64,7 @@ def statuses(cli, code):
 @pytest.mark.usefixtures("exported")
 def test_a_silent_device_is_an_error_and_one_that_declines_is_not(cli, write):
     assert statuses(cli, code=1) == ["pass", "error"]
-    write("no such kernel\r\nat line 3".encode("utf-8-sig"), "out/second/unsupported.txt")
+    write("no such kernel\r\nat line 3".encode("utf-16"), "out/second/unsupported.txt")
     second = cli.results("cases.json", "-b", "files:out")["second"]
     assert (second["status"], second["message"]) == ("unsupported", "no such kernel")
 

@@ -34,7 +34,8 @@ def export_command(
     A PATH is a fixture or a folder of them. With no PATH and no --suite, the default suites are written.
     `gscheck run -b files:FOLDER` judges the outputs that a device computes for them.
     """
-    from gscheck.commands.convert.exporting import require_own_folder, write_case
+    from gscheck.commands.convert.export_folder import require_own_folder
+    from gscheck.commands.convert.exporting import write_case
     from gscheck.commands.convert.fairness import ANY_DEVICE, find_unfairness
     from gscheck.execute.oracle import Oracle
     from gscheck.fixture.export_names import ExportNames

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from gscheck.backends.onnx_runtimes.models import build_model
 from gscheck.backends.registry import parse_backend
-from gscheck.commands.convert.exporting import METADATA_KEY
+from gscheck.commands.convert.export_folder import METADATA_KEY
 from gscheck.commands.convert.importing import Imported
 from gscheck.commands.convert.onnx_tests import OnnxTest
 from gscheck.errors import BackendUnavailableError, GscheckError

@@ -11,7 +11,7 @@ import numpy as np
 
 from gscheck.backends.export_layout import MODEL_FILE
 from gscheck.backends.onnx_runtimes.user_model import read_model
-from gscheck.commands.convert.exporting import METADATA_KEY
+from gscheck.commands.convert.export_folder import METADATA_KEY
 from gscheck.commands.convert.tolerance_files import read_tolerances
 from gscheck.errors import GscheckError
 from gscheck.files import sorted_by_number, walk

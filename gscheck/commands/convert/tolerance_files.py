@@ -14,6 +14,7 @@ from gscheck.model.tensor import Tolerance
 #: What ONNX's own runners allow where a test states nothing.
 ONNX_TOLERANCE = Tolerance(1e-7, 1e-3)
 
+TOLERANCE_FILES = ("data.json", "config.txt")
 _ABSOLUTE_SETTING = "per_sample_tolerance"
 _RELATIVE_SETTING = "relative_per_sample_tolerance"
 
@@ -30,7 +31,7 @@ def tolerance_files(tolerance: Tolerance) -> dict[str, bytes]:
     """The content of each file, by its name."""
     data = json.dumps({"atol": tolerance.absolute, "rtol": tolerance.relative}) + "\n"
     settings = f"{_ABSOLUTE_SETTING}: {tolerance.absolute}\n{_RELATIVE_SETTING}: {tolerance.relative}\n"
-    return {"data.json": data.encode(), "config.txt": settings.encode()}
+    return dict(zip(TOLERANCE_FILES, (data.encode(), settings.encode()), strict=True))
 
 
 def read_tolerances(folder: Path) -> list[Tolerance]:
