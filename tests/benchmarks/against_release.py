@@ -13,7 +13,7 @@ from pathlib import Path
 
 from tests.benchmarks.pairs import ROOT, Command, compare
 
-RELEASE = "aa83f91"
+RELEASE = "46b119c"
 CASE = "rank4_f32_linear_zeros_unaligned_landmarks"
 #: A short run's time varies more, so it gets this many times as many pairs.
 SHORT_RUN_FACTOR = 3
@@ -40,13 +40,12 @@ def main() -> None:
         default_run = ["run", "-b", "ort"]
         now = Command("now", default_run, exit_code=1)
         then = Command(options.release, default_run, exit_code=1, source=release)
-        compare("the default run", now, then, pairs=options.pairs, limit=1.25)
+        compare("the default run", now, then, pairs=options.pairs, limit=1.1)
 
-        # The release has no --case, so -k is the yardstick for both ways to select a case.
-        then = Command(options.release, [*default_run, "-k", CASE], exit_code=0, source=release)
-        for option, value in [("-k", CASE), ("--case", f"core::{CASE}")]:
-            now = Command("now", [*default_run, option, value], exit_code=0)
-            compare(f"one case, by {option}", now, then, pairs=SHORT_RUN_FACTOR * options.pairs, limit=0.6)
+        for selection in (["-k", CASE], ["--case", f"core::{CASE}"]):
+            now = Command("now", [*default_run, *selection], exit_code=0)
+            then = Command(options.release, [*default_run, *selection], exit_code=0, source=release)
+            compare(f"one case, by {selection[0]}", now, then, pairs=SHORT_RUN_FACTOR * options.pairs, limit=1.1)
 
 
 if __name__ == "__main__":

@@ -9,9 +9,11 @@ import onnx
 import pytest
 
 import gscheck
+from gscheck import bundled
 from gscheck.commands.audit.scoring import audit_cases
 from gscheck.ops.resize.attributes import TRANSFORMATION
 from tests.support import needs
+from tests.support.cases import row_case as gridsample_case
 from tests.support.cases import tensor
 from tests.support.in_process import run_here
 from tests.support.resize_kernels import KERNELS, axis_by_axis
@@ -206,12 +208,21 @@ def test_fuzz_names_the_operators_that_it_can_draw(cli):
 
 
 @pytest.mark.slow
-def test_audit_adds_cases_from_the_resize_suite(cli, write):
+def test_audit_adds_cases_from_the_resize_suite(cli, write, monkeypatch):
+    """A part of the suite stands in for the whole, whose audit takes a minute and has a test of its own."""
+    whole = json.loads(bundled.suite_path("resize").read_text())
+    write(whole | {"cases": whole["cases"][:400:8]}, "suites/resize.json")
+    write([gridsample_case()], "suites/published.json")
+    monkeypatch.setattr("gscheck.bundled._SUITES", cli.folder / "suites")
     write([row_case("row", [10, 20, 40, 80], 7, mode="linear")], op="Resize")
     cli("audit", "cases.json", "--min-score", "50", code=1)
     cli("audit", "cases.json", "-o", "more.json")
     assert json.loads((cli.folder / "more.json").read_text())["op"] == "ai.onnx.Resize"
-    cli("audit", "cases.json", "more.json", "--min-score", "100")
+    scores = [
+        cli("audit", "cases.json", *more).stdout.partition("Score: ")[2].partition("%")[0]
+        for more in ([], ["more.json"], ["--suite", "resize"])
+    ]
+    assert scores[0] != scores[1] == scores[2]
     assert "one operator" in cli("audit", "cases.json", "--suite", "published", "-o", "x.json", code=2).stderr
 
 
