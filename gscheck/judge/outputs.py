@@ -182,9 +182,9 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         message += "; rounding explains it"
         details.append("the stated tolerance is tighter than a correct kernel can promise; see --tolerance auto")
         cause = pattern = TIGHT_TOLERANCE
-    elif remark and remark.is_suspect:
+    elif remark and remark.cause:
         details += [remark.text, *caveats]
-        cause = pattern = "a suspect pin"
+        cause = pattern = remark.cause
     else:
         details += [remark.text, *caveats] if remark else caveats
         if criterion.lean:

@@ -15,26 +15,33 @@ from gscheck.text import all_of
 @dataclass(frozen=True)
 class PinRemark:
     text: str
-    is_suspect: bool = False
+    cause: str = ""  # Set if the failure needs no fault of the kernel's to explain it.
 
 
 def remark_on_pin(actual: Array, criterion: Criterion, comparison: Comparison, oracle: BackendId) -> PinRemark | None:
-    """None unless the oracle misses the pin too. The pin is suspect only if the two also agree with each other."""
-    worst = np.array([comparison.worst])
+    """The pin is suspect only if the oracle misses it too, and agrees with the backend."""
+    if not criterion.pinned:
+        return None
+    worst, wrong = np.array([comparison.worst]), np.flatnonzero(comparison.wrong)
     oracles_value = criterion.expectation.values.flat[worst]
-    if not criterion.pinned or not criterion.rejects(oracles_value, worst)[0]:
+    unpinned = replace(criterion, output=criterion.output.without_pin())
+    shape = criterion.output.shape
+    questions = [each.text for each in unpinned.questions if np.broadcast_to(each.mask, shape).flat[comparison.worst]]
+    oracle_misses = criterion.rejects(oracles_value, worst)[0]
+    if not (oracle_misses or questions):
         return None
 
     shown = show(oracles_value[0])
-    unpinned = replace(criterion, output=criterion.output.without_pin())
-    wrong = np.flatnonzero(comparison.wrong)
     if not _accepts(unpinned, actual.reshape(-1)[wrong], wrong):
-        return PinRemark(f"the oracle ({oracle}) gives {shown}, but the backend does not agree with that either")
-    shape = criterion.output.shape
-    questions = [each.text for each in unpinned.questions if np.broadcast_to(each.mask, shape).flat[comparison.worst]]
+        text = f"the oracle ({oracle}) gives {shown}, but the backend does not agree with that either"
+        return PinRemark(text) if oracle_misses else None
     if questions and _accepts(unpinned, criterion.expected[worst], worst):
-        return PinRemark(f"the pin settles an open question, and without it this would pass: {all_of(questions)}")
-    return PinRemark(f"the pin is suspect: the oracle ({oracle}) contradicts it too, and gives {shown}", True)
+        text = f"the pin settles an open question, and without it this would pass: {all_of(questions)}"
+        # Where any value is accepted, passing without the pin says nothing about the kernel.
+        return PinRemark(text, "" if unpinned.unjudged_mask().flat[wrong].any() else "another answer than the pin's")
+    return PinRemark(
+        f"the pin is suspect: the oracle ({oracle}) contradicts it too, and gives {shown}", "a suspect pin"
+    )
 
 
 def _accepts(criterion: Criterion, values: Array, elements: Array) -> bool:

@@ -126,6 +126,7 @@ def test_a_tie_is_counted_as_open_and_a_pin_settles_it(write):
     pixel_before = np.float32([*exact[:9], 6, *exact[10:]]).reshape(1, 1, 1, 18)
     results = run_here(lambda *inputs, **attrs: pixel_before, gscheck.load(write([TIE, pinned], op="Resize"))).results
     assert [(result.status, result.open, result.wrong) for result in results] == [("pass", 1, 0), ("fail", 0, 1)]
+    assert (results[1].cause, results[1].diagnosis) == ("another answer than the pin's", ())
 
 
 @pytest.mark.parametrize(("fraction", "is_on_ties"), [(0, True), (0.5, False)])
