@@ -11,7 +11,7 @@ __version__ = "0.2.0"
 __all__ = ["Call", "GscheckError", "Info", "Result", "Run", "assert_conforms", "grid_sample", "load", "run"]
 
 #: A kernel's own file uses these, and every new worker would wait for the rest of gscheck if they came from `api`.
-_LIGHT_MODULES = {"Call": "model.node", "GscheckError": "errors", "Info": "model.backend", "grid_sample": "ops"}
+_LIGHT_MODULES = {"Call": "core.node", "GscheckError": "errors", "Info": "core.backend", "grid_sample": "ops"}
 
 
 def __getattr__(name: str) -> Any:

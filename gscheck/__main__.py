@@ -1,3 +1,3 @@
-from gscheck.commands.main import main
+from gscheck.cli.main import main
 
 main()

@@ -7,26 +7,26 @@ from pathlib import Path
 from typing import Any
 
 from gscheck.backends.registry import parse_backends
+from gscheck.core.backend import BackendSpec, Info
+from gscheck.core.case import Case
+from gscheck.core.node import Call
+from gscheck.core.policy import Policy, ToleranceMode
+from gscheck.core.result import Result, Status
+from gscheck.core.run import Run
 from gscheck.errors import GscheckError
-from gscheck.execute.given_function import FunctionSpec, function_spec
-from gscheck.execute.worker import DEFAULT_TIMEOUT
 from gscheck.fixture.loading import LoadedFixtures
-from gscheck.judge.summary import summarise
-from gscheck.model.backend import BackendSpec, Info
-from gscheck.model.case import Case
-from gscheck.model.node import Call
-from gscheck.model.policy import Policy, ToleranceMode
-from gscheck.model.result import Result, Status
-from gscheck.model.run import Run
 from gscheck.ops import DEFAULT_OPERATOR, find_operator, grid_sample
 from gscheck.report import formatting
-from gscheck.runner.given.arguments import to_array, to_fixture_attrs, to_outputs, to_precision
-from gscheck.runner.given.judging import judge_given
-from gscheck.runner.given.node import Given
 from gscheck.runner.jobs import make_jobs
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
-from gscheck.runner.run import run_jobs
+from gscheck.runner.sources.fixtures import run_jobs
+from gscheck.runner.sources.saved.arrays import to_array, to_fixture_attrs, to_outputs, to_precision
+from gscheck.runner.sources.saved.call import SavedCall
+from gscheck.runner.sources.saved.source import judge_given
+from gscheck.runner.summary import summarise
+from gscheck.workers.given_function import FunctionSpec, function_spec
+from gscheck.workers.worker import DEFAULT_TIMEOUT
 
 __all__ = ["Call", "GscheckError", "Info", "Result", "Run", "assert_conforms", "grid_sample", "load", "run"]
 
@@ -95,7 +95,7 @@ def assert_conforms(
         operator = find_operator(op)
         arrays = [None if value is None else to_array(value, f"input {at}") for at, value in enumerate(inputs, 1)]
         attrs = to_fixture_attrs(operator, attributes)
-        given = Given("actual", operator, attrs, tuple(arrays), to_outputs(actual), gpu)
+        given = SavedCall("actual", operator, attrs, tuple(arrays), to_outputs(actual), gpu)
         policy = Policy(precision=to_precision(precision), position_precision=to_precision(position_precision))
         judged = judge_given(given, policy, gpu_option="gpu=True")
     except GscheckError as error:

@@ -1,5 +1,6 @@
 """Small helpers for writing messages: escaping, counts, numbers and spelling suggestions."""
 
+import hashlib
 import math
 import shlex
 import signal
@@ -132,3 +133,8 @@ def format_columns(rows: Sequence[Sequence[str]]) -> list[str]:
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
         lines.append("  ".join(cells).rstrip())
     return lines
+
+
+def fingerprint(content: bytes, length: int = 8) -> str:
+    """A short hash of some content. Reports show it as the version of a kernel that states none."""
+    return hashlib.sha256(content).hexdigest()[:length]

@@ -13,13 +13,13 @@ from functools import partial
 
 import gscheck
 from gscheck import bundled
+from gscheck.core.case import Case
+from gscheck.core.result import Result, Status
+from gscheck.core.run import Run
 from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.baseline.file import change_baseline
 from gscheck.judge.baseline.updating import updated
 from gscheck.judge.outputs import ORACLE_CANNOT_JUDGE_ITSELF
-from gscheck.model.case import Case
-from gscheck.model.result import Result, Status
-from gscheck.model.run import Run
 from gscheck.text import shorten
 
 #: Every result that does not pass is recorded for these, so that `--strict` works. To keep the file small, only

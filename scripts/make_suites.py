@@ -10,11 +10,11 @@ import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
+from gscheck.core.case import Case
+from gscheck.core.json_values import to_json_values
+from gscheck.core.policy import DEFAULT_POLICY
 from gscheck.files import write_file
-from gscheck.judge.fair_tolerance import fair_tolerance
-from gscheck.model.case import Case
-from gscheck.model.json_values import to_json_values
-from gscheck.model.policy import DEFAULT_POLICY
+from gscheck.judge.tolerances import fair_tolerance
 from gscheck.ops import find_operator
 from scripts.suites import affinegrid, concat, default_suites, invalid, large, pad, resize, timed_workloads
 from scripts.suites import slice as slice_suite

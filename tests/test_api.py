@@ -73,7 +73,7 @@ def test_a_function_gets_the_verdicts_that_it_gets_in_a_worker():
 
 @pytest.mark.slow
 def test_a_long_run_calls_a_closure_on_the_callers_thread(cases, monkeypatch):
-    monkeypatch.setattr("gscheck.runner.run.usable_cores", lambda: 16)
+    monkeypatch.setattr("gscheck.runner.sources.fixtures.usable_cores", lambda: 16)
     threads = []
 
     def kernel(*inputs, **attributes):

@@ -119,7 +119,7 @@ def test_its_own_frames_are_hidden(keywords):
 
 
 def test_a_built_in_operator_starts_no_process(monkeypatch):
-    monkeypatch.delattr("gscheck.execute.oracle.Worker")
+    monkeypatch.delattr("gscheck.oracle.asking.Worker")
     gscheck.assert_conforms(np.pad(X, 1), X, [1] * 8, op="Pad")
     gscheck.assert_conforms(np.concatenate([X, X], 1), X, X, op="Concat", axis=1)
     assert "expected [3, 5, 8, 9]" in failure(X, X, op="Pad", pads=(1,) * 8)

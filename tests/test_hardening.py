@@ -16,12 +16,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gscheck import bundled
-from gscheck.backends.exec import messages as exec_protocol
+from gscheck.backends import exec as exec_protocol
 from gscheck.backends.protocol import BrokenBackendError
+from gscheck.core.tensor import Tensor
 from gscheck.errors import FixtureError
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
-from gscheck.model.tensor import Tensor
 from gscheck.ops import find_operator
 from gscheck.ops.operator import BuiltInOperator
 from tests.support.cases import expectation_of, row_case, tensor
@@ -177,7 +177,7 @@ def test_a_full_disk_leaves_the_old_file_whole(cli, write):
 
 KILLED_WHILE_WRITING = """
 import os, signal
-from gscheck.commands.main import main
+from gscheck.cli.main import main
 os.fsync = lambda descriptor: os.kill(os.getpid(), signal.SIGKILL)
 main()
 """

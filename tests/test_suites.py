@@ -12,12 +12,12 @@ import pytest
 
 import gscheck
 from gscheck import bundled
-from gscheck.commands.audit.scoring import audit_cases
-from gscheck.judge.expected import expect
 from gscheck.ops import find_operator
 from gscheck.ops.ladders import Checklist, describe_row
+from gscheck.oracle.expected import expect
 from gscheck.runner.jobs import group_jobs, make_jobs
 from gscheck.runner.options import RunOptions
+from gscheck.tools.audit.scoring import audit_cases
 from tests.support import confined_kernels, correct_kernels, fast_path_kernels, needs
 from tests.support.cases import GRID_SAMPLE, classes_of, default_cases
 from tests.support.exact import exact_grid_sample

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import gscheck
-from gscheck.judge.expected import expect
 from gscheck.ops import find_operator
+from gscheck.oracle.expected import expect
 from gscheck.runner.jobs import make_jobs, shard
 from gscheck.runner.options import RunOptions
 from tests.support.cases import GRID_SAMPLE, default_cases

@@ -8,7 +8,13 @@ import math
 from collections.abc import Sequence
 from pathlib import Path
 
-from gscheck.backends.export_layout import (
+from gscheck.backends.protocol import Backend, read_user_file
+from gscheck.core.backend import Info, Options
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call
+from gscheck.core.tensor import Tensor
+from gscheck.errors import BackendUnavailableError, GscheckError
+from gscheck.onnx_io.export_layout import (
     DECLINED_FILE,
     MODEL_FILE,
     ExportedCall,
@@ -17,13 +23,7 @@ from gscheck.backends.export_layout import (
     is_marked,
     tensor_files,
 )
-from gscheck.backends.protocol import Backend, read_user_file
-from gscheck.errors import BackendUnavailableError, GscheckError
-from gscheck.model.backend import Info, Options
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
-from gscheck.model.tensor import Tensor
-from gscheck.model.tensor_files import RAW_SUFFIX, read_raw_file, read_tensor_file
+from gscheck.onnx_io.tensor_files import RAW_SUFFIX, read_raw_file, read_tensor_file
 from gscheck.text import all_of
 
 #: A copy of a folder may give its outputs a slightly earlier time than its inputs, and zip files round times to this.

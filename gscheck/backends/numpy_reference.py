@@ -6,9 +6,9 @@ import numpy as np
 
 import gscheck
 from gscheck.backends.protocol import Backend
-from gscheck.model.backend import Info, Options
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
+from gscheck.core.backend import Info, Options
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call
 from gscheck.ops import operator_of
 from gscheck.ops.operator import BuiltInOperator, require_valid
 

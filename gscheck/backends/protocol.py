@@ -1,24 +1,33 @@
-"""What a backend is, the exceptions that it may raise, and a few helpers for writing one.
+"""What a backend is, how it offers a kernel for timing, and the exceptions that it may raise.
 
 A backend's module has a function `start(argument, options) -> Backend`, which runs in a worker process.
 If the backend has a method `close()`, that is called before the worker ends.
-stopwatch.py describes another optional method, which `gscheck bench` uses.
 A built-in backend may have `setup`, which goes into its `BackendRecord` for the script of a reproducer.
 """
 
-import hashlib
 import importlib
+import re
 import shlex
 import sys
-from collections.abc import Sequence
+import time
+import traceback
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
+from gscheck.core.backend import Info
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call
 from gscheck.errors import BackendUnavailableError
-from gscheck.model.backend import Info
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
+
+_DEVICE_FAULT = re.compile(
+    r"\b(CUDA|cuDNN|cuBLAS|cuFFT|HIP) (failure|error)"  # ONNX Runtime and PyTorch
+    r"|\bcudaError\w|\bCUDA_ERROR_|Error \[(CUDA|HIP)\]|illegal memory access"  # CuPy, Numba, Triton and PyCUDA
+    r"|\bdevice( \"[^\"]*\")?\]? (is |was )?lost|DEVICE_(LOST|REMOVED)",  # wgpu, Dawn, Vulkan and Direct3D
+    re.IGNORECASE,
+)
 
 
 class Backend(Protocol):
@@ -80,10 +89,54 @@ def read_user_file(path: Path) -> bytes:
         raise BackendUnavailableError(f"cannot read {path}: {error.strerror}") from error
 
 
-def fingerprint(content: bytes, length: int = 8) -> str:
-    """A short hash of some content. Reports show it as the version of a kernel that states none."""
-    return hashlib.sha256(content).hexdigest()[:length]
-
-
 def first_line(error: Exception) -> str:
     return str(error).strip().partition("\n")[0]
+
+
+# How a backend offers a kernel to `gscheck bench`.
+#
+# A built-in backend may have a method `stopwatch(call)`, which returns a context manager. Entering it does all that is
+# not the kernel's own work, such as creating a session, compiling and copying the inputs. It gives a `Stopwatch`.
+
+
+class Stopwatch(NamedTuple):
+    time_one_run: Callable[[], float]  # It runs the kernel to its end, and returns the seconds that it took.
+    method: str  # What is timed, and by which clock. It follows the word "timed" in reports.
+    #: Runs the kernel once more, in the session or the buffers in which it was timed, and returns its outputs. It is
+    #: None if the backend's `run` meets all the state that the timed runs left.
+    run_for_outputs: Callable[[], Sequence[Array]] | None = None
+
+
+def host_stopwatch(
+    run: Callable[[], object], method: str, run_for_outputs: Callable[[], Sequence[Array]] | None = None
+) -> Stopwatch:
+    """For a function that returns only once the kernel has finished."""
+
+    def time_one_run() -> float:
+        began = time.perf_counter()
+        run()
+        return time.perf_counter() - began
+
+    return Stopwatch(time_one_run, method, run_for_outputs)
+
+
+# Recognises the errors after which a GPU stays unusable for the life of the process.
+#
+# After an illegal memory access, every later CUDA call fails with the same error, and a lost WebGPU device never comes
+# back. Libraries raise ordinary exceptions for these, so only the text tells. A needless restart only costs time, so
+# any error of the CUDA runtime counts.
+
+
+@lru_cache  # The pattern is slow, and a backend that declines many cases repeats its messages.
+def reports_device_fault(message: str) -> bool:
+    return bool(_DEVICE_FAULT.search(message))
+
+
+def is_device_fault(error: BaseException) -> bool:
+    """Whether this exception, or one that led to it, reports such an error."""
+    link: traceback.TracebackException | None = traceback.TracebackException.from_exception(error, limit=0)
+    while link:
+        if reports_device_fault(str(link)):
+            return True
+        link = link.__cause__ or link.__context__
+    return False

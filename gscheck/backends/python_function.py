@@ -9,15 +9,21 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.backends.changed_inputs import require_no_changes
-from gscheck.backends.guarded_inputs import Guard, GuardedInput, GuardedInputs, checked_for_stray_reads
-from gscheck.backends.guarded_outputs import poisoned_buffer, run_guarded, values_in
-from gscheck.backends.protocol import Backend
-from gscheck.backends.stopwatch import Stopwatch, host_stopwatch
+from gscheck.backends.guards import (
+    Guard,
+    GuardedInput,
+    GuardedInputs,
+    checked_for_stray_reads,
+    poisoned_buffer,
+    require_no_changes,
+    run_guarded,
+    values_in,
+)
+from gscheck.backends.protocol import Backend, Stopwatch, host_stopwatch
 from gscheck.backends.user_modules import load_function
-from gscheck.model.backend import Info, Options
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
+from gscheck.core.backend import Info, Options
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call
 
 
 @dataclass(frozen=True)

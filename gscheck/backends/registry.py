@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from gscheck.core.backend import BackendId, BackendSpec
 from gscheck.errors import GscheckError
-from gscheck.model.backend import BackendId, BackendSpec
 from gscheck.text import closest, suggest
 
 if TYPE_CHECKING:
@@ -76,16 +76,19 @@ BUILT_IN_KINDS = {
     "ort": BackendKind(
         "gscheck.backends.onnx_runtimes.ort:start",
         "PROVIDER",
-        start_for_model="gscheck.backends.onnx_runtimes.ort_for_models:start",
+        start_for_model="gscheck.backends.onnx_runtimes.ort:start_for_model",
         options="any",
         options_need_argument=True,
         runs_models=True,
         examples=("ort:cuda", "ort:webgpu"),
         normalise=_normalise_provider,
     ),
-    "webgpu": BackendKind("gscheck.backends.webgpu.builtin_shader:start", options=_WEBGPU_OPTIONS),
+    "webgpu": BackendKind("gscheck.backends.per_operator.wgsl_backend:start_built_in", options=_WEBGPU_OPTIONS),
     "wgsl": BackendKind(
-        "gscheck.backends.webgpu.user_shader:start", "FILE", argument_required=True, options=_WEBGPU_OPTIONS
+        "gscheck.backends.per_operator.wgsl_backend:start_for_file",
+        "FILE",
+        argument_required=True,
+        options=_WEBGPU_OPTIONS,
     ),
     "pkg": BackendKind(
         "gscheck.backends.package.backend:start",
@@ -96,9 +99,9 @@ BUILT_IN_KINDS = {
         plain_options={VARIANT_OPTION: ""},
     ),
     "torch": BackendKind(
-        "gscheck.backends.pytorch:start",
+        "gscheck.backends.pytorch.backend:start",
         "DEVICE",
-        start_for_model="gscheck.backends.pytorch:start_for_model",
+        start_for_model="gscheck.backends.pytorch.backend:start_for_model",
         options=("function", "layout"),
         examples=("torch:cuda",),
         normalise=_normalise_torch_device,
@@ -120,7 +123,7 @@ BUILT_IN_KINDS = {
         "gscheck.backends.onnx_runtimes.adapter:start", "FILE.py:NAME", argument_required=True, runs_models=True
     ),
     "exec": BackendKind(
-        "gscheck.backends.exec.program:start", "COMMAND", argument_required=True, options="any", chooses_python=False
+        "gscheck.backends.exec:start", "COMMAND", argument_required=True, options="any", chooses_python=False
     ),
     FILES_KIND: BackendKind("gscheck.backends.files:start", "FOLDER", argument_required=True),
 }

@@ -8,10 +8,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from gscheck.backends.protocol import fingerprint, read_user_file
+from gscheck.backends.protocol import read_user_file
+from gscheck.core.backend import Info
 from gscheck.errors import BackendUnavailableError
-from gscheck.model.backend import Info
-from gscheck.text import suggest
+from gscheck.text import fingerprint, suggest
 
 
 def load_function(reference: str) -> tuple[Callable[..., Any], Info]:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from gscheck.core.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_to
 from gscheck.judge.compare import Criterion, allowance, distance
-from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_to
 from gscheck.ops.expectation import AcceptedRange
 
 _Interval = tuple[Array, Array]

@@ -6,12 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
-from gscheck.model.dtypes import Array, is_float, smallest_normal
-from gscheck.model.policy import IEEE_ARITHMETIC, Arithmetic, ToleranceMode
-from gscheck.model.precision import FULL_PRECISION, KernelPrecision
-from gscheck.model.tensor import Output, Tolerance
+from gscheck.core.dtypes import Array, is_float, smallest_normal
+from gscheck.core.policy import FULL_PRECISION, IEEE_ARITHMETIC, Arithmetic, KernelPrecision, ToleranceMode
+from gscheck.core.tensor import Output, Tolerance
 from gscheck.ops.expectation import AcceptedRange, Expectation, Lean, OpenQuestion, touched_by
-from gscheck.ops.narrowing import narrowed_range
+from gscheck.ops.inexact import narrowed_range
 
 #: These apply where a fixture states no tolerance, to data of size 1 or more. Integers must be exact.
 DEFAULT_TOLERANCES = {

@@ -1,12 +1,39 @@
-"""Put a comparison into words."""
+"""Put into words how an output is wrong: in its form, in its values, or only beside a pin that the oracle disputes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from gscheck.core.backend import BackendId
+from gscheck.core.dtypes import Array, name_of
+from gscheck.core.json_values import show
+from gscheck.core.policy import ToleranceMode
+from gscheck.core.result import FailureKind
+from gscheck.core.tensor import Tensor
 from gscheck.judge.compare import Comparison, Criterion
-from gscheck.model.dtypes import Array
-from gscheck.model.json_values import show
-from gscheck.model.tensor import Tensor
-from gscheck.text import either, plural, two_digits
+from gscheck.text import all_of, either, plural, two_digits
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    kind: FailureKind
+    message: str
+    cause: str  # The message without the shapes, which differ from case to case.
+
+
+def find_mismatch(outputs: Sequence[Array], declared: Sequence[Tensor]) -> Mismatch | None:
+    if len(outputs) != len(declared):
+        message = f"returned {plural(len(outputs), 'output')}, expected {len(declared)}"
+        return Mismatch(FailureKind.WRONG_OUTPUT_COUNT, message, message)
+    for actual, output in zip(outputs, declared, strict=True):
+        if actual.shape != output.shape:
+            message = f"{output.name} has the shape {list(actual.shape)}, expected {list(output.shape)}"
+            return Mismatch(FailureKind.WRONG_SHAPE, message, f"{output.name} has the wrong shape")
+        if name_of(actual.dtype) != output.dtype:
+            message = f"{output.name} has the type {actual.dtype}, expected {output.dtype}"
+            return Mismatch(FailureKind.WRONG_TYPE, message, message)
+    return None
 
 
 def element_name(tensor: Tensor, element: int) -> str:
@@ -53,3 +80,41 @@ def _describe_allowed(criterion: Criterion, element: int) -> str:
         if answers != show(criterion.expected[element]):
             return f"allowed {answers}"
     return f"allowed ±{two_digits(limit)}" if limit else "must be exact"
+
+
+@dataclass(frozen=True)
+class PinRemark:
+    text: str
+    cause: str = ""  # Set if the failure needs no fault of the kernel's to explain it.
+
+
+def remark_on_pin(actual: Array, criterion: Criterion, comparison: Comparison, oracle: BackendId) -> PinRemark | None:
+    """The pin is suspect only if the oracle misses it too, and agrees with the backend."""
+    if not criterion.pinned:
+        return None
+    worst, wrong = np.array([comparison.worst]), np.flatnonzero(comparison.wrong)
+    oracles_value = criterion.expectation.values.flat[worst]
+    unpinned = replace(criterion, output=criterion.output.without_pin())
+    shape = criterion.output.shape
+    questions = [each.text for each in unpinned.questions if np.broadcast_to(each.mask, shape).flat[comparison.worst]]
+    oracle_misses = criterion.rejects(oracles_value, worst)[0]
+    if not (oracle_misses or questions):
+        return None
+
+    shown = show(oracles_value[0])
+    if not _accepts(unpinned, actual.reshape(-1)[wrong], wrong):
+        text = f"the oracle ({oracle}) gives {shown}, but the backend does not agree with that either"
+        return PinRemark(text) if oracle_misses else None
+    if questions and _accepts(unpinned, criterion.expected[worst], worst):
+        text = f"the pin settles an open question, and without it this would pass: {all_of(questions)}"
+        # Where any value is accepted, passing without the pin says nothing about the kernel.
+        return PinRemark(text, "" if unpinned.unjudged_mask().flat[wrong].any() else "another answer than the pin's")
+    return PinRemark(
+        f"the pin is suspect: the oracle ({oracle}) contradicts it too, and gives {shown}", "a suspect pin"
+    )
+
+
+def _accepts(criterion: Criterion, values: Array, elements: Array) -> bool:
+    """A stated tolerance may be tighter than rounding, and two answers that differ only by rounding agree."""
+    missed = criterion.rejects(values, elements)
+    return not replace(criterion, mode=ToleranceMode.AUTO).rejects(values[missed], elements[missed]).any()

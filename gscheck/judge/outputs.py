@@ -3,24 +3,20 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from gscheck.core.backend import BackendId
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call, Node
+from gscheck.core.observation import Observation
+from gscheck.core.result import Element, FailureKind, Result, Status, Suspect
+from gscheck.core.tensor import with_shapes
 from gscheck.judge.compare import Comparison, Criterion
-from gscheck.judge.diagnosis.evidence import take_sample
-from gscheck.judge.diagnosis.search import type_suspects
-from gscheck.judge.error_pattern import find_error_pattern
-from gscheck.judge.error_size import error_size
+from gscheck.judge.errors import error_size, find_error_pattern, take_sample
 from gscheck.judge.expected import Expected, NothingExpected
-from gscheck.judge.loose_tolerance import LOOSE_TOLERANCE, precision_accepts_zeros, zeros_would_pass
-from gscheck.judge.messages import describe_difference
-from gscheck.judge.mismatch import Mismatch, find_mismatch
+from gscheck.judge.messages import Mismatch, describe_difference, find_mismatch, remark_on_pin
 from gscheck.judge.picture import keep_for_drawing
-from gscheck.judge.pins import remark_on_pin
-from gscheck.model.backend import BackendId
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call, Node
-from gscheck.model.observation import Observation
-from gscheck.model.result import Element, FailureKind, Result, Status
-from gscheck.model.tensor import with_shapes
+from gscheck.judge.tolerances import LOOSE_TOLERANCE, precision_accepts_zeros, zeros_would_pass
 from gscheck.ops import operator_of
+from gscheck.ops.operator import Operator
 from gscheck.text import all_of, plural
 
 UNKNOWN_CAUSE = "wrong values, cause unknown"
@@ -212,3 +208,14 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         sample=sample,
     )
     return keep_for_drawing(result, call, actual, criterion, comparison)
+
+
+def type_suspects(operator: Operator, node: Node) -> tuple[Suspect, ...]:
+    """The faults that explain an output of the right shape and the wrong type."""
+    faults = operator.catalogue.faults if operator.catalogue else ()
+    traits = operator.traits(node)
+    return tuple(
+        Suspect(fault.name, fault.description, fault.fix)
+        for fault in faults
+        if fault.changes_type and fault.applies(traits)
+    )

@@ -7,15 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from gscheck.core.case import Case
+from gscheck.core.dtypes import Array
+from gscheck.core.failure_data import HeatMap, Picture, Plane, Scatter, spaced_indices
+from gscheck.core.node import Call
+from gscheck.core.result import Result
 from gscheck.judge.compare import Comparison, Criterion, distance
-from gscheck.model.case import Case
-from gscheck.model.dtypes import Array
-from gscheck.model.failure_data import Plane, spaced_indices
-from gscheck.model.node import Call
-from gscheck.model.picture import HeatMap, Picture, Scatter
-from gscheck.model.result import Result
 from gscheck.ops import find_operator, operator_of
-from gscheck.ops.optional_parts import Explainer
+from gscheck.ops.parts import Explainer
 
 #: A heat map has at most this many cells along each side.
 _MAX_CELLS = 40

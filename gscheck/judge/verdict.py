@@ -2,26 +2,26 @@
 
 from dataclasses import replace
 
-from gscheck.judge.expected import Expected, NothingExpected
-from gscheck.judge.outputs import judge_outputs
-from gscheck.model.case import Case
-from gscheck.model.node import Node
-from gscheck.model.observation import (
+from gscheck.core.case import Case
+from gscheck.core.node import Node
+from gscheck.core.observation import (
     UNWRITTEN,
     Breakdown,
     Crashed,
     Declined,
     GivenUp,
     Misbehaved,
+    NotRun,
     Observation,
     OutOfMemory,
     Raised,
     Returned,
     TimedOut,
 )
-from gscheck.model.profile import Profile
-from gscheck.model.request import NotRun
-from gscheck.model.result import TOO_SLOW, FailureKind, Result, Status
+from gscheck.core.profile import Profile
+from gscheck.core.result import TOO_SLOW, FailureKind, Result, Status
+from gscheck.judge.expected import Expected, NothingExpected
+from gscheck.judge.outputs import judge_outputs
 from gscheck.ops import find_operator
 from gscheck.text import shorten
 

@@ -1,20 +1,30 @@
 """All that gscheck knows of each operator. This module lists the built-in ones, and finds any by its name."""
 
+from collections.abc import Sequence
 from functools import cache
 
+from gscheck.core.dtypes import Array
+from gscheck.core.node import ONNX_DOMAIN, Call
 from gscheck.errors import GscheckError
-from gscheck.model.node import ONNX_DOMAIN, Call
 from gscheck.ops.affinegrid import AffineGrid
 from gscheck.ops.concat import Concat
 from gscheck.ops.gridsample.operator import GridSample, grid_sample
 from gscheck.ops.operator import BuiltInOperator, Operator
 from gscheck.ops.pad import Pad
 from gscheck.ops.resize.operator import Resize
-from gscheck.ops.schema_operator import SchemaOperator, schemas
+from gscheck.ops.schema.operator import NoOracleError, SchemaOperator, schemas
 from gscheck.ops.slice import Slice
 from gscheck.text import closest
 
-__all__ = ["BUILT_IN_OPERATORS", "DEFAULT_OPERATOR", "find_operator", "grid_sample", "is_built_in", "operator_of"]
+__all__ = [
+    "BUILT_IN_OPERATORS",
+    "DEFAULT_OPERATOR",
+    "built_in_reference",
+    "find_operator",
+    "grid_sample",
+    "is_built_in",
+    "operator_of",
+]
 
 #: List a new operator here.
 BUILT_IN_OPERATORS: tuple[BuiltInOperator, ...] = (
@@ -59,3 +69,10 @@ def is_built_in(name: str) -> bool:
 
 def operator_of(call: Call) -> Operator:
     return find_operator(f"{call.opset.domain}.{call.op}")
+
+
+def built_in_reference(call: Call) -> Sequence[Array]:
+    operator = operator_of(call)
+    if not isinstance(operator, BuiltInOperator):
+        raise NoOracleError(f"there is no built-in reference for {operator.name}")
+    return operator.reference(call)

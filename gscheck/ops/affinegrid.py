@@ -5,21 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.model import dtypes
-from gscheck.model.dtypes import PRECISION, Array, name_of, round_outward, round_to
-from gscheck.model.node import Attrs, Call, Node, Opset
-from gscheck.model.policy import Policy, WorkingPrecision
-from gscheck.model.tensor import Shape
-from gscheck.model.traits import Traits
+from gscheck.core import dtypes
+from gscheck.core.dtypes import PRECISION, Array, name_of, round_outward, round_to
+from gscheck.core.node import Attrs, Call, Node, Opset
+from gscheck.core.policy import Policy, WorkingPrecision
+from gscheck.core.tensor import Shape
+from gscheck.core.traits import Traits
 from gscheck.ops.axes import read_integers
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
-from gscheck.ops.flushing import is_subnormal, underflow_error
-from gscheck.ops.narrowing import overflow_question, swamped_question, underflow_limit
+from gscheck.ops.inexact import is_subnormal, overflow_question, swamped_question, underflow_error, underflow_limit
 from gscheck.ops.operator import BuiltInOperator, output_violations
-from gscheck.ops.optional_parts import RoundingBound
+from gscheck.ops.parts import RoundingBound
 from gscheck.ops.sampling.taps import span
-from gscheck.ops.signature import Attribute, Formal, RuleError, Signature, Violation
-from gscheck.ops.versions import Versions
+from gscheck.ops.signature import Attribute, Formal, RuleError, Signature, Versions, Violation
 
 #: The one pixel of an aligned axis of size 1 has no defined coordinate. The reference takes this one, as PyTorch does.
 LONE_PIXEL = 0.0

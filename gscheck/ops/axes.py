@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from gscheck.model.dtypes import INTEGERS
-from gscheck.model.tensor import Tensor
+from gscheck.core.dtypes import INTEGERS
+from gscheck.core.tensor import Tensor
 from gscheck.ops.signature import RuleError
 from gscheck.text import plural
 

@@ -4,14 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gscheck.model import dtypes
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call, Node, Opset
-from gscheck.model.tensor import Shape
-from gscheck.ops.exact import ExactCopy
+from gscheck.core import dtypes
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call, Node, Opset
+from gscheck.core.tensor import Shape
 from gscheck.ops.operator import BuiltInOperator, output_violations
-from gscheck.ops.signature import Attribute, Formal, Signature, Violation
-from gscheck.ops.versions import Versions
+from gscheck.ops.plain_bounds import ExactCopy
+from gscheck.ops.signature import Attribute, Formal, Signature, Versions, Violation
 
 
 def _signature(types: frozenset[str]) -> Signature:

@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.policy import WorkingPrecision
-from gscheck.model.tensor import Shape
+from gscheck.core.dtypes import Array
+from gscheck.core.policy import WorkingPrecision
+from gscheck.core.tensor import Shape
 
 
 @dataclass(frozen=True)

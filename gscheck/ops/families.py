@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Attrs
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Attrs
 
 
 class Family:

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gscheck.model.dtypes import Array
-from gscheck.model.precision import KernelPrecision
-from gscheck.model.traits import Traits
+from gscheck.core.dtypes import Array
+from gscheck.core.policy import KernelPrecision
+from gscheck.core.traits import Traits
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,7 +44,7 @@ class Fault(ABC):
         return traits
 
 
-class Variant(NamedTuple):
+class FaultForm(NamedTuple):
     """One form of a fault."""
 
     fault: Fault
@@ -62,7 +62,7 @@ class SimulatedOutput(NamedTuple):
 
 
 #: Runs a kernel that has all of these faults at once.
-Simulate = Callable[[Sequence[Variant]], SimulatedOutput]
+Simulate = Callable[[Sequence[FaultForm]], SimulatedOutput]
 
 
 class FaultSimulator(ABC):

@@ -4,17 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
-from gscheck.model.backend import BackendId
-from gscheck.model.dtypes import Array
-from gscheck.model.node import ONNX_DOMAIN, Attrs, Call, Node
-from gscheck.model.policy import Policy
-from gscheck.model.tensor import Output, Shape, Tensor
-from gscheck.model.traits import Traits
+from gscheck.core.backend import BackendId
+from gscheck.core.dtypes import Array
+from gscheck.core.node import ONNX_DOMAIN, Attrs, Call, Node
+from gscheck.core.policy import Policy
+from gscheck.core.tensor import Output, Shape, Tensor
+from gscheck.core.traits import Traits
 from gscheck.ops.expectation import Expectation
-from gscheck.ops.optional_parts import CoverageGoals, Explainer, Factors, FaultCatalogue, Fuzzer, RoundingBound
-from gscheck.ops.signature import RuleError, Violation
-from gscheck.ops.unbounded import UnboundedExpectation
-from gscheck.ops.versions import Versions
+from gscheck.ops.parts import CoverageGoals, Explainer, Factors, FaultCatalogue, Fuzzer, RoundingBound
+from gscheck.ops.plain_bounds import UnboundedExpectation
+from gscheck.ops.signature import RuleError, Versions, Violation
 
 
 class Operator:

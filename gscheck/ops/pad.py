@@ -5,16 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from gscheck.model import dtypes
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call, Node, Opset
-from gscheck.model.tensor import Tensor
-from gscheck.model.traits import Traits
+from gscheck.core import dtypes
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call, Node, Opset
+from gscheck.core.tensor import Tensor
+from gscheck.core.traits import Traits
 from gscheck.ops.axes import chosen_axes, pad_with_none, read_integers
-from gscheck.ops.exact import ExactCopy
 from gscheck.ops.operator import BuiltInOperator, output_violations
-from gscheck.ops.signature import Attribute, Formal, RuleError, Signature, Violation
-from gscheck.ops.versions import Versions
+from gscheck.ops.plain_bounds import ExactCopy
+from gscheck.ops.signature import Attribute, Formal, RuleError, Signature, Versions, Violation
 
 MODES = ("constant", "reflect", "edge", "wrap")
 

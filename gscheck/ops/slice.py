@@ -4,15 +4,14 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gscheck.model import dtypes
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call, Node, Opset
-from gscheck.model.tensor import Shape, Tensor
+from gscheck.core import dtypes
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call, Node, Opset
+from gscheck.core.tensor import Shape, Tensor
 from gscheck.ops.axes import chosen_axes, pad_with_none, read_integers
-from gscheck.ops.exact import ExactCopy
 from gscheck.ops.operator import BuiltInOperator, output_violations
-from gscheck.ops.signature import Formal, RuleError, Signature, Violation
-from gscheck.ops.versions import Versions
+from gscheck.ops.plain_bounds import ExactCopy
+from gscheck.ops.signature import Formal, RuleError, Signature, Versions, Violation
 
 INT32_MAX = 2**31 - 1
 #: An end with one of these values, the largest of each index type, means "to the end of the axis".

@@ -5,18 +5,18 @@ from collections import defaultdict
 from dataclasses import replace
 
 from gscheck.backends.registry import parse_backends
+from gscheck.core.backend import BackendSpec
+from gscheck.core.case import Case
+from gscheck.core.policy import Policy, ToleranceMode
+from gscheck.core.result import Result
+from gscheck.core.run import Run, RunLog
+from gscheck.diagnose.examining import examine_failures
 from gscheck.errors import BackendUnavailableError
 from gscheck.judge.baseline.file import bundled_baseline, load_baseline
-from gscheck.judge.examining import examine_failures
-from gscheck.judge.summary import summarise
-from gscheck.model.backend import BackendSpec
-from gscheck.model.case import Case
-from gscheck.model.policy import Policy, ToleranceMode
-from gscheck.model.result import Result
-from gscheck.model.run import Run, RunLog
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
+from gscheck.runner.summary import summarise
 
 
 class Checker:

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from gscheck.model.result import Result
-from gscheck.model.run import Progress
+from gscheck.core.result import Result
+from gscheck.core.run import Progress
 from gscheck.text import printable
 
 #: In a pipe no line should wrap, so the console is told that it is this wide.

@@ -5,19 +5,18 @@ from dataclasses import replace
 from pathlib import Path
 
 from gscheck.backends.registry import identify
+from gscheck.core.backend import BackendRecord, BackendSpec, Info
+from gscheck.core.failure_data import HeatMap, Picture, Scatter
+from gscheck.core.policy import FULL_PRECISION, KernelPrecision, NarrowerFit, Thoroughness
+from gscheck.core.profile import Profile
+from gscheck.core.result import Bias, FailureKind, Loss, Repeatability, Result, Standing, Status, Suspect, Timing
+from gscheck.core.run import Run, RunLog, Scope
 from gscheck.errors import GscheckError
 from gscheck.fixture.documents import read_document
 from gscheck.judge.outputs import UNKNOWN_CAUSE
-from gscheck.judge.summary import summarise
-from gscheck.model.backend import BackendRecord, BackendSpec, Info
-from gscheck.model.picture import HeatMap, Picture, Scatter
-from gscheck.model.precision import FULL_PRECISION, Checked, KernelPrecision, NarrowerFit
-from gscheck.model.profile import Profile
-from gscheck.model.result import Bias, FailureKind, Loss, Repeatability, Result, Standing, Status, Suspect
-from gscheck.model.run import Run, RunLog, Scope
-from gscheck.model.timing import Timing
 from gscheck.ops import BUILT_IN_OPERATORS
 from gscheck.report.json_report import JsonObject
+from gscheck.runner.summary import summarise
 from gscheck.text import shorten
 
 
@@ -147,7 +146,7 @@ def _precision(entry: JsonObject | None) -> KernelPrecision:
 
 
 def _narrower(entry: JsonObject) -> NarrowerFit:
-    return NarrowerFit(_precision(entry["precision"]), Checked(entry["checked"]))
+    return NarrowerFit(_precision(entry["precision"]), Thoroughness(entry["checked"]))
 
 
 def _suspect(entry: JsonObject) -> Suspect:

@@ -6,14 +6,13 @@ Scripts depend on these keys, so each one is written out here and stays, whateve
 from typing import Any
 
 import gscheck
+from gscheck.core.backend import BackendRecord
+from gscheck.core.failure_data import HeatMap, Picture, Scatter
+from gscheck.core.policy import KernelPrecision, NarrowerFit
+from gscheck.core.profile import Profile
+from gscheck.core.result import Loss, Result, Status, Suspect, Timing
+from gscheck.core.run import Finding, Run, Scope
 from gscheck.fixture.layout import with_rows
-from gscheck.model.backend import BackendRecord
-from gscheck.model.picture import HeatMap, Picture, Scatter
-from gscheck.model.precision import KernelPrecision, NarrowerFit
-from gscheck.model.profile import Profile
-from gscheck.model.result import Loss, Result, Status, Suspect
-from gscheck.model.run import Finding, Run, Scope
-from gscheck.model.timing import Timing
 
 SCHEMA_VERSION = 1
 

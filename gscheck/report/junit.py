@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from xml.etree import ElementTree as Xml
 
-from gscheck.model.backend import Info
-from gscheck.model.precision import KernelPrecision
-from gscheck.model.result import Result, Status
-from gscheck.model.run import Run
+from gscheck.core.backend import Info
+from gscheck.core.policy import KernelPrecision
+from gscheck.core.result import Result, Status
+from gscheck.core.run import Run
 from gscheck.report.formatting import conclusion, describe_device, explanation, opset_name, variant_phrase, where
 from gscheck.report.timings import timing_lines
 from gscheck.text import printable

@@ -4,8 +4,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from gscheck.model.result import Status
-from gscheck.model.run import Finding, Run
+from gscheck.core.result import Status
+from gscheck.core.run import Finding, Run
 from gscheck.report.formatting import (
     backend_note_lines,
     conclusion,

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from gscheck.model.run import Run
+    from gscheck.core.run import Run
 
 _BEGINNING_BYTES = 1024
 _JUNIT_BEGINNING = r'(<\?xml[^>]*>\s*)?<testsuites name="gscheck"'

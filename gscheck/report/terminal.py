@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 from rich.table import Table
 from rich.text import Text
 
-from gscheck.model.backend import BackendRecord
-from gscheck.model.result import Result, Status
-from gscheck.model.run import Finding, Run
+from gscheck.core.backend import BackendRecord
+from gscheck.core.result import Result, Status
+from gscheck.core.run import Finding, Run
 from gscheck.report import formatting, timings
 from gscheck.report.console import make_table, print_paragraphs, styled
 from gscheck.text import plural, shorten, unused_name

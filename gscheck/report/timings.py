@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from gscheck.model.result import Result
-from gscheck.model.run import Run
-from gscheck.model.timing import Timing
+from gscheck.core.result import Result, Timing
+from gscheck.core.run import Run
 from gscheck.report.formatting import rows_by_case
 
 NAME_HEADINGS = ("case", "backend")

@@ -1,20 +1,17 @@
 """The whole flow from a case to its verdicts: plan, execute, judge."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from gscheck.execute.executor import Executor, execute
-from gscheck.judge.expected import AskOracle, built_in_answer
+from gscheck.core.case import Case
+from gscheck.core.observation import NodeRequest, NotRun, Observation, Request
+from gscheck.core.result import Repeatability, Result, Status
 from gscheck.judge.verdict import judge
-from gscheck.model.case import Case
-from gscheck.model.observation import Observation
-from gscheck.model.request import NotRun, Request
-from gscheck.model.result import Result
-from gscheck.runner.follow_up import ExpectedOf, follow_up, repeated
+from gscheck.oracle.expected import AskOracle, built_in_answer
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.runner.plan import plan
-from gscheck.runner.prefetch import expectation_on_demand, with_prefetch
+from gscheck.runner.prefetch import ExpectedOf, expectation_on_demand, with_prefetch
 from gscheck.runner.rerun_command import rerun_command
 from gscheck.runner.variants import (
     RequestsByVariant,
@@ -23,6 +20,9 @@ from gscheck.runner.variants import (
     split_by_variant,
     with_variant_of,
 )
+from gscheck.workers.executor import Executor, execute
+
+_ONLY_WITH_DYNAMIC_AXES = "only with dynamic axes"
 
 
 @dataclass(frozen=True)
@@ -91,3 +91,42 @@ def check_case(
     """`check_jobs` for a single case."""
     (checked,) = check_jobs([Job(case)], executors, options, oracle)
     return checked
+
+
+def repeated(
+    count: int, result: Result, case: Case, request: Request | NotRun, expected: ExpectedOf, executor: Executor
+) -> Result:
+    """`result` is that of the first of `count` runs. The first failure among them stands for them all."""
+    first_failure = result if result.broken else None
+    runs, failures = 1, int(result.broken)
+    latest = result
+    # An error ends the series, since a crash or a time-out takes long and the next run would be in a new worker.
+    while runs < count and latest.judged:
+        observation = execute(request, executor)
+        latest = judge(case, observation, expected(observation))
+        runs += 1
+        if latest.broken:
+            failures += 1
+            first_failure = first_failure or latest
+    if first_failure is None or failures == runs:
+        return result
+    detail = f"{Repeatability.NOT_REPEATABLE}: it failed in {failures:,} of {runs:,} runs"
+    details = (*first_failure.details, detail)
+    return replace(first_failure, repeatability=Repeatability.NOT_REPEATABLE, details=details, sample=None)
+
+
+def follow_up(result: Result, case: Case, observation: Observation, expected: ExpectedOf, executor: Executor) -> Result:
+    """If a case failed with `--dynamic-axes`, try it with fixed sizes, and say so if it passes then."""
+    call = observation.call
+    if call is None or not call.dynamic_axes or case.expect_error:
+        return result
+    retry = execute(NodeRequest(replace(call, dynamic_axes=False)), executor)
+    if retry.outputs is None or judge(case, retry, expected(retry)).status is not Status.PASS:
+        return result
+    return replace(
+        result,
+        details=("it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call",),
+        sample=None,
+        pattern=_ONLY_WITH_DYNAMIC_AXES,
+        cause=_ONLY_WITH_DYNAMIC_AXES,
+    )

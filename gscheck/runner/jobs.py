@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+from gscheck.core.case import Case
+from gscheck.core.node import Node, Opset
+from gscheck.core.policy import ToleranceMode
+from gscheck.core.result import Result
+from gscheck.core.run import Scope
+from gscheck.core.tensor import Shape, Tensor
 from gscheck.fixture.export_names import ExportNames
-from gscheck.model.case import Case
-from gscheck.model.node import Node, Opset
-from gscheck.model.policy import ToleranceMode
-from gscheck.model.result import Result
-from gscheck.model.run import Scope
-from gscheck.model.tensor import Shape, Tensor
 from gscheck.ops import find_operator
 from gscheck.runner.options import RunOptions
 from gscheck.runner.selection import select, select_by_id

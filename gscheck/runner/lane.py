@@ -8,23 +8,22 @@ from itertools import zip_longest
 from typing import Self
 
 from gscheck import bundled
-from gscheck.execute.connection import GRACE_SECONDS
-from gscheck.execute.given_function import FunctionExecutor, FunctionSpec
-from gscheck.execute.giving_up import GivingUpExecutor
-from gscheck.execute.oracle import Oracle
-from gscheck.execute.pace import PacedExecutor
-from gscheck.execute.posix import WorkerProcess
-from gscheck.execute.worker import DEFAULT_TIMEOUT, Worker
-from gscheck.model.backend import BackendRecord, BackendSpec
-from gscheck.model.node import Call
-from gscheck.model.request import NotRun, RefusalRequest
-from gscheck.model.result import TOO_SLOW, Result
+from gscheck.core.backend import BackendRecord, BackendSpec
+from gscheck.core.node import Call
+from gscheck.core.observation import NotRun, RefusalRequest
+from gscheck.core.result import TOO_SLOW, Result
+from gscheck.oracle.asking import Oracle
 from gscheck.runner.check import Checked, check_jobs
 from gscheck.runner.jobs import Job
 from gscheck.runner.memory import check_alone
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.runner.plan import plan
 from gscheck.runner.variants import split_by_variant
+from gscheck.workers.connection import GRACE_SECONDS
+from gscheck.workers.given_function import FunctionExecutor, FunctionSpec
+from gscheck.workers.patience import GivingUpExecutor, PacedExecutor
+from gscheck.workers.process import WorkerProcess
+from gscheck.workers.worker import DEFAULT_TIMEOUT, Worker
 
 #: Before a backend is given up, it is offered at most this many jobs from elsewhere in the run.
 _MAX_OTHER_JOBS = 50

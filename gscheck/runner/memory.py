@@ -7,14 +7,14 @@ from functools import cache
 from pathlib import Path
 from typing import NoReturn
 
-from gscheck.execute.executor import Executor
-from gscheck.judge.expected import AskOracle
+from gscheck.core.observation import Observation, OutOfMemory
 from gscheck.judge.verdict import judge
-from gscheck.model.observation import Observation, OutOfMemory
+from gscheck.oracle.expected import AskOracle
 from gscheck.runner.check import Checked, check_jobs
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
 from gscheck.runner.rerun_command import rerun_command
+from gscheck.workers.executor import Executor
 
 #: A container's memory limit, under version 2 and version 1 of Linux's control groups.
 _CONTAINER_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))

@@ -3,12 +3,12 @@
 import re
 from dataclasses import dataclass
 
+from gscheck.core.backend import BackendSpec
+from gscheck.core.node import Opset
+from gscheck.core.policy import DEFAULT_POLICY, Policy
 from gscheck.errors import GscheckError
-from gscheck.execute.worker import DEFAULT_TIMEOUT
-from gscheck.model.backend import BackendSpec
-from gscheck.model.node import Opset
-from gscheck.model.policy import DEFAULT_POLICY, Policy
 from gscheck.runner.graph import Graph
+from gscheck.workers.worker import DEFAULT_TIMEOUT
 
 
 @dataclass(frozen=True)

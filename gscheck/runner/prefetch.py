@@ -1,24 +1,28 @@
 """Keep gscheck and the backends busy at the same time. This changes the speed, and never a verdict."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from gscheck.execute.executor import Executor
-from gscheck.judge.expected import AskOracle, Expected, ExpectedByPolicy, NothingExpected
-from gscheck.judge.outside.weighing import weigh
-from gscheck.model.node import Call
-from gscheck.model.observation import Observation
-from gscheck.model.policy import Policy
-from gscheck.model.request import NotRun
+from gscheck.core.node import Call
+from gscheck.core.observation import NotRun, Observation
+from gscheck.core.policy import Policy
+from gscheck.judge.expected import Expected, NothingExpected
 from gscheck.ops import find_operator
 from gscheck.ops.operator import BuiltInOperator
-from gscheck.runner.follow_up import ExpectedOf
+from gscheck.oracle.expected import AskOracle, ExpectedByPolicy
+from gscheck.oracle.weighing import weigh
 from gscheck.runner.jobs import Job
-from gscheck.runner.variants import RequestsByVariant
+from gscheck.runner.variants import (
+    RequestsByVariant,
+)
+from gscheck.workers.executor import Executor
 
 #: A job, with its requests to each executor.
 PlannedJob = tuple[Job, Sequence[RequestsByVariant]]
 #: A batch ends early once its tensors take this much memory.
 _MAX_BATCH_BYTES = 4 << 20
+
+#: What an observation is to be judged by. It gives None for one that has no outputs.
+ExpectedOf = Callable[[Observation], Expected | NothingExpected | None]
 
 
 def with_prefetch(plans: Iterable[PlannedJob], executors: Sequence[Executor], batch_size: int) -> Iterator[PlannedJob]:

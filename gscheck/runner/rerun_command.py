@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 from gscheck.backends.registry import FILES_KIND
-from gscheck.execute.given_function import FunctionSpec
-from gscheck.model.backend import BackendSpec
-from gscheck.model.case import Origin
-from gscheck.model.policy import Policy, ToleranceMode
+from gscheck.core.backend import BackendSpec
+from gscheck.core.case import Origin
+from gscheck.core.policy import Policy, ToleranceMode
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.text import shell_word
+from gscheck.workers.given_function import FunctionSpec
 
 
 def rerun_command(

@@ -1,17 +1,20 @@
-"""Share the jobs among the lanes, each on a thread of its own, without holding too many large tensors at once."""
+"""Share the jobs among the lanes, each on a thread of its own, until they are done or enough of them have failed."""
 
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import groupby
 
 from gscheck.blocks import make_allocator_keep_memory
+from gscheck.core.backend import BackendRecord
+from gscheck.core.result import Result
+from gscheck.core.run import Progress
 from gscheck.errors import BackendUnavailableError
-from gscheck.model.result import Result
-from gscheck.model.run import Progress
+from gscheck.judge.baseline.entries import Baseline
+from gscheck.judge.baseline.standing import with_standing
 from gscheck.runner.check import Checked
-from gscheck.runner.failure_limit import FailureLimit
 from gscheck.runner.jobs import Job, group_jobs
 from gscheck.runner.lane import Lane
 
@@ -19,6 +22,23 @@ from gscheck.runner.lane import Lane
 _BUDGET_BYTES_PER_LANE = 128 << 20
 #: Some cases take longer to run than to judge, and others the reverse. In batches of this many, that evens out.
 _BATCH_SIZE = 32
+
+
+@dataclass
+class FailureLimit:
+    limit: int
+    baseline: Baseline
+    strict: bool
+    failures: int = 0
+
+    def count(self, results: Iterable[tuple[Result, BackendRecord]]) -> None:
+        for result, backend in results:
+            if with_standing(result, backend, self.baseline).fails_run(strict=self.strict):
+                self.failures += 1
+
+    @property
+    def is_reached(self) -> bool:
+        return self.failures >= self.limit
 
 
 class MemoryBudget:

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from gscheck.backends.export_layout import MODEL_FILE
+from gscheck.core.case import Case
+from gscheck.core.traits import Traits
 from gscheck.errors import GscheckError
 from gscheck.fixture.loading import may_be_fixture
-from gscheck.model.case import Case
-from gscheck.model.traits import Traits
+from gscheck.onnx_io.export_layout import MODEL_FILE
 from gscheck.ops import find_operator
 from gscheck.text import closest, did_you_mean
 

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from gscheck.backends.registry import VARIANT_OPTION
-from gscheck.model.backend import BackendRecord, BackendSpec
-from gscheck.model.case import Case
-from gscheck.model.node import Call, VariantCall
-from gscheck.model.request import NodeRequest, NotRun, Request
-from gscheck.model.result import Result, Status
+from gscheck.core.backend import BackendRecord, BackendSpec
+from gscheck.core.case import Case
+from gscheck.core.node import Call, VariantCall
+from gscheck.core.observation import NodeRequest, NotRun, Request
+from gscheck.core.result import Result, Status
 
 #: What one backend is asked about one case, by variant. A backend that has no variants gets one request, under "".
 RequestsByVariant = Mapping[str, Request | NotRun]

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import gscheck
+from gscheck.core.json_values import to_json_values
 from gscheck.files import write_file
 from gscheck.fixture.writing import fixture_bytes
-from gscheck.model.json_values import to_json_values
 from scripts.findings.runtimes import EXAMPLES
 from scripts.suites.builders import tensor
 from tests.support.exact import exact_grid_sample

@@ -5,11 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import gscheck
-from gscheck.execute.executor import Executor
-from gscheck.model.case import Case
-from gscheck.model.json_values import show, to_json_values
-from gscheck.model.result import FailureKind
+from gscheck.core.case import Case
+from gscheck.core.json_values import show, to_json_values
+from gscheck.core.result import FailureKind
 from gscheck.runner.check import Checked, check_case
+from gscheck.workers.executor import Executor
 from scripts.findings.bug_cases import ALTERNATIONS, BUGS, FIXTURE, Bug
 
 HEADINGS = ["Case", "Image and grid point", "Right", "Wrong", "Not run by"]

@@ -11,12 +11,12 @@ import onnx
 from numpy.typing import ArrayLike
 
 from gscheck.backends.registry import parse_backends
-from gscheck.execute.executor import Executor
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call, Opset
-from gscheck.model.observation import Returned
-from gscheck.model.tensor import Tensor
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call, Opset
+from gscheck.core.observation import Returned
+from gscheck.core.tensor import Tensor
 from gscheck.runner.lane import Lane
+from gscheck.workers.executor import Executor
 
 BACKENDS = ("ort", "openvino")
 HEADINGS = ["Bug", "Graph", "Right", *(f"`{backend}`" for backend in BACKENDS)]

@@ -5,12 +5,12 @@ from functools import cache
 from typing import NamedTuple
 
 import gscheck
-from gscheck.execute.executor import Executor
-from gscheck.model.case import Case
-from gscheck.model.dtypes import Array
-from gscheck.model.result import FailureKind
+from gscheck.core.case import Case
+from gscheck.core.dtypes import Array
+from gscheck.core.result import FailureKind
 from gscheck.ops import find_operator
 from gscheck.runner.check import check_case
+from gscheck.workers.executor import Executor
 from scripts.findings.bug_table import Answer, wrong_and_not_run
 from scripts.findings.support import support_cell
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gscheck.backends.registry import PYTHON_OPTION, parse_backend
-from gscheck.model.backend import BackendSpec
+from gscheck.core.backend import BackendSpec
 
 EXAMPLES = Path(__file__).parents[2] / "docs" / "examples"
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import gscheck
 from gscheck import bundled
-from gscheck.execute.executor import Executor
-from gscheck.model.case import Case
-from gscheck.model.result import Result, Status
+from gscheck.core.case import Case
+from gscheck.core.result import Result, Status
 from gscheck.ops import find_operator
 from gscheck.runner.check import check_case
+from gscheck.workers.executor import Executor
 
 #: The table counts only outputs up to this size, as the onnx package's reference is slow.
 MAX_OUTPUT_SIZE = 512

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from gscheck.core.case import Case
 from gscheck.fixture.generators import uniform
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
-from gscheck.model.case import Case
 
 #: The float types, and their short forms in case names.
 SHORT_TYPES = {"float32": "f32", "float16": "f16", "float64": "f64", "bfloat16": "bf16"}

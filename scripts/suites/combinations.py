@@ -8,14 +8,14 @@ import random
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gscheck.model.node import Node
+from gscheck.core.node import Node
 from gscheck.ops import find_operator
 from gscheck.ops.gridsample import ladders
 from gscheck.ops.gridsample.exclusions import SHORT_AXES, is_feasible
 from gscheck.ops.gridsample.goals import combination_goals
 from gscheck.ops.gridsample.grid_kinds import GridKind
 from gscheck.ops.gridsample.reach import Reach
-from gscheck.ops.gridsample.recipes import Recipe, Shapes, recipe_for, shapes_of
+from gscheck.ops.gridsample.recipes import GridSampleRecipe, Shapes, recipe_for, shapes_of
 from gscheck.ops.ladders import Checklist, Row, pick_early
 from gscheck.ops.sampling.magnitudes import Magnitude
 from gscheck.ops.sampling.pixel_kinds import PixelKind
@@ -56,7 +56,7 @@ TOO_SMALL = 1000
 
 
 class Combination(NamedTuple):
-    recipe: Recipe
+    recipe: GridSampleRecipe
     classes: Row
 
     @property

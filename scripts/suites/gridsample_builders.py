@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from gscheck.model.traits import Traits
+from gscheck.core.traits import Traits
 from gscheck.ops.gridsample.recipes import Shapes
 from scripts.suites.builders import SHORT_TYPES, Suite, alignment_name, fractions, tensor
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gscheck.model.json_values import to_json_values
+from gscheck.core.json_values import to_json_values
 from gscheck.ops.gridsample.grid_recipes import FAR_IN_FLOAT16, LANDMARKS, GridRecipe
 from gscheck.ops.sampling.pixel_recipes import PixelRecipe, Replacement
 from gscheck.ops.sampling.warp import Warp

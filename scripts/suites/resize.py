@@ -6,15 +6,15 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from gscheck.model.dtypes import FLOATS
-from gscheck.model.traits import Traits
+from gscheck.core.dtypes import FLOATS
+from gscheck.core.traits import Traits
 from gscheck.ops.ladders import pick
 from gscheck.ops.resize import goals
 from gscheck.ops.resize.attributes import CROP, NEAREST_MODES, TRANSFORMATION, TRANSFORMATIONS, path_of, paths_of
 from gscheck.ops.resize.catalogue import RANKS_AND_TYPES
-from gscheck.ops.resize.factors import Given, Layout
+from gscheck.ops.resize.factors import Layout, SizeSource
 from gscheck.ops.resize.goals import Ratio
-from gscheck.ops.resize.recipes import AxesForm, Recipe, Region, Sketch, Span, exactly, is_expressible, recipe_for
+from gscheck.ops.resize.recipes import AxesForm, Crop, ResizeRecipe, Sketch, Span, exactly, is_expressible, recipe_for
 from gscheck.ops.sampling.magnitudes import Magnitude
 from gscheck.ops.sampling.pixel_kinds import PixelKind
 from gscheck.ops.sampling.size_classes import SizeLadder
@@ -53,7 +53,7 @@ COMMON_PATHS = (
     *(path_of(4, "float32", attrs) for attrs in COMMON),
     *(path_of(4, "float16", attrs) for attrs in (COMMON[0], *KERNELS[1:3])),
 )
-SIZES, SCALES = Given.SIZES, Given.SCALES
+SIZES, SCALES = SizeSource.SIZES, SizeSource.SCALES
 #: By the number of axes. No scale is the ratio of its sizes, and odd output sizes leave a tail after every tile.
 ODD_SPANS = {
     1: [Span(101, 263, 2.61)],
@@ -110,12 +110,12 @@ def every_path() -> Iterator[Named]:
             is_usual = (rank, dtype) == (4, "float32")
             yield "scales", Sketch(path=path, resized=ODD_SPANS[axes], given=SCALES, channels=5, cubic_coefficient=-0.5)
             if is_usual or (rank == 3 and path.mode != "nearest"):
-                yield "sizes", Sketch(path=path, resized=mixed, given=SIZES, region=Region.INSIDE)
+                yield "sizes", Sketch(path=path, resized=mixed, given=SIZES, region=Crop.INSIDE)
             if is_usual or path.mode == "nearest":
-                yield "ties", Sketch(path=path, resized=with_ties(path)[-axes:], region=Region.WHOLE)
+                yield "ties", Sketch(path=path, resized=with_ties(path)[-axes:], region=Crop.WHOLE)
             if is_usual:
                 # A short cut for these ratios is right on some paths, and is easily taken on others too.
-                even = Sketch(path=path, resized=[], batch=1, channels=4, region=Region.QUARTERS)
+                even = Sketch(path=path, resized=[], batch=1, channels=4, region=Crop.QUARTERS)
                 yield "double", replace(even, resized=[Ratio.DOUBLE] * 2, given=SCALES, cubic_coefficient=-0.5)
                 yield "half", replace(even, resized=[Ratio.HALF] * 2)
 
@@ -143,7 +143,7 @@ def every_ratio(paths: Sequence[Traits] = ()) -> Iterator[Named]:
         for number, width in enumerate(ratios):
             height = ratios[(number + 5) % len(ratios)]
             given = SCALES if {height, width} & set(goals.RATIOS_BY_SCALES) else SIZES
-            region = list(Region)[number % len(Region)]
+            region = list(Crop)[number % len(Crop)]
             sketch = Sketch(path=path, resized=[height, width], given=given, region=region, batch=1, channels=2)
             yield f"{height.name}_by_{width.name}".lower(), sketch
 
@@ -161,24 +161,27 @@ def every_form() -> Iterator[Named]:
     """The other ways to say which axes are resized, and to what size."""
     for path in image_paths(with_every_transformation=KERNELS[1:2]):
         plain = Sketch(path=path, resized=[Ratio.UP, Ratio.DOWN])
-        yield "not_larger", replace(plain, given=Given.NOT_LARGER, axes_form=AxesForm.IN_ORDER)
-        yield "not_smaller", replace(plain, given=Given.NOT_SMALLER, axes_form=AxesForm.BACKWARDS)
+        yield "not_larger", replace(plain, given=SizeSource.NOT_LARGER, axes_form=AxesForm.IN_ORDER)
+        yield "not_smaller", replace(plain, given=SizeSource.NOT_SMALLER, axes_form=AxesForm.BACKWARDS)
         yield "channels_last", replace(plain, layout=Layout.CHANNELS_LAST)
         yield "axes_backwards", replace(plain, given=SCALES, axes_form=AxesForm.BACKWARDS)
         matrix = replace(plain.path, rank=2)
         yield "axes_negative", replace(plain, path=matrix, layout=Layout.OTHER, axes_form=AxesForm.NEGATIVE)
     for kernel in KERNELS:
         plain = Sketch(path=path_of(4, "float32", kernel), resized=[Ratio.UP, Ratio.DOWN])
-        yield "not_larger_negative", replace(plain, given=Given.NOT_LARGER, axes_form=AxesForm.NEGATIVE)
+        yield "not_larger_negative", replace(plain, given=SizeSource.NOT_LARGER, axes_form=AxesForm.NEGATIVE)
         # The common scale makes lengths of 2.5 and 3.5, which are both rounded up, and then of 5.25 and 5.67.
         halved = [exactly(8, 4), exactly(5, 5), exactly(7, 7)]
         volume = replace(plain, path=replace(plain.path, rank=5), axes_form=AxesForm.IN_ORDER)
-        yield "policy_halves", replace(volume, resized=halved, given=Given.NOT_LARGER)
+        yield "policy_halves", replace(volume, resized=halved, given=SizeSource.NOT_LARGER)
         policy = replace(plain, axes_form=AxesForm.IN_ORDER)
-        yield "policy_halves", replace(policy, resized=[exactly(5, 1), exactly(8, 4)], given=Given.NOT_SMALLER)
-        yield "policy_rounds_down", replace(policy, resized=[exactly(7, 2), exactly(8, 6)], given=Given.NOT_SMALLER)
-        yield "policy_rounds_up", replace(policy, resized=[exactly(6, 2), exactly(17, 9)], given=Given.NOT_LARGER)
-        yield "policy_on_all_axes", replace(plain, given=Given.NOT_SMALLER)
+        yield "policy_halves", replace(policy, resized=[exactly(5, 1), exactly(8, 4)], given=SizeSource.NOT_SMALLER)
+        yield (
+            "policy_rounds_down",
+            replace(policy, resized=[exactly(7, 2), exactly(8, 6)], given=SizeSource.NOT_SMALLER),
+        )
+        yield "policy_rounds_up", replace(policy, resized=[exactly(6, 2), exactly(17, 9)], given=SizeSource.NOT_LARGER)
+        yield "policy_on_all_axes", replace(plain, given=SizeSource.NOT_SMALLER)
         yield "unused", replace(plain, given=SCALES, states_unused=True)
         yield (
             "channels_too",
@@ -381,7 +384,7 @@ def add_sequences(suite: Suite) -> None:
                 suite.cases[-1]["provenance"]["follows"] = True
 
 
-def add(suite: Suite, name: str, recipe: Recipe, data: dict) -> None:
+def add(suite: Suite, name: str, recipe: ResizeRecipe, data: dict) -> None:
     node = recipe.node()
     (output,) = node.outputs
     lists = {"roi": recipe.roi, "scales": recipe.scales, "sizes": recipe.sizes}

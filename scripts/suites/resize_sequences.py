@@ -9,11 +9,11 @@ from dataclasses import replace
 from typing import Any
 
 from gscheck.ops.resize.attributes import CROP, TRANSFORMATION
-from gscheck.ops.resize.recipes import Recipe
+from gscheck.ops.resize.recipes import ResizeRecipe
 from gscheck.ops.sampling.pixel_recipes import PixelRecipe
 
 #: What is new, and the recipe.
-Step = tuple[str, Recipe]
+Step = tuple[str, ResizeRecipe]
 
 #: For each spatial axis, the innermost first: its name, its size, and two scales that give the same output size. The
 #: scales are far enough apart for `nearest` to take another pixel. The first is not the ratio of the sizes, or a
@@ -39,10 +39,10 @@ class Calls:
         for name, size, scale, _ in AXES[:axes]:
             shape[self.places[name]], scales[self.places[name]] = size, scale
         pixels = PixelRecipe(seed=1, low=0, high=255)
-        self.steps: list[Step] = [("first", Recipe(dtype, tuple(shape), pixels, attrs, None, scales, None))]
+        self.steps: list[Step] = [("first", ResizeRecipe(dtype, tuple(shape), pixels, attrs, None, scales, None))]
 
     @property
-    def last(self) -> Recipe:
+    def last(self) -> ResizeRecipe:
         return self.steps[-1][1]
 
     def start_with(self, **changes: Any) -> "Calls":

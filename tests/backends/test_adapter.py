@@ -7,9 +7,9 @@ import onnx.parser
 import pytest
 
 from gscheck.backends.registry import parse_backend, start_backend
+from gscheck.core.node import Call, Opset
+from gscheck.core.tensor import Tensor
 from gscheck.errors import GscheckError
-from gscheck.model.node import Call, Opset
-from gscheck.model.tensor import Tensor
 from tests.backends.test_runtimes import statuses
 from tests.support import needs
 from tests.support.cases import row_case

@@ -14,7 +14,7 @@ import pytest
 
 import gscheck
 from gscheck.backends.registry import parse_backend
-from gscheck.execute.worker import Worker
+from gscheck.workers.worker import Worker
 from tests.support import needs
 from tests.support.cases import GRID_SAMPLE, row_case, tensor
 

@@ -5,9 +5,9 @@ import onnx.parser
 import pytest
 
 from gscheck.backends.registry import parse_backend
-from gscheck.execute.worker import Worker
-from gscheck.model.node import Call, Opset
-from gscheck.model.tensor import Tensor
+from gscheck.core.node import Call, Opset
+from gscheck.core.tensor import Tensor
+from gscheck.workers.worker import Worker
 from tests.backends.test_runtimes import statuses
 from tests.support import needs
 from tests.support.cases import ROW, row_case

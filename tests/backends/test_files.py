@@ -12,10 +12,10 @@ import pytest
 
 import gscheck
 from gscheck.backends.registry import parse_backend, start_backend
-from gscheck.execute.in_process import InProcessExecutor
 from gscheck.runner.check import check_jobs
 from gscheck.runner.jobs import make_jobs
 from gscheck.runner.options import DEFAULT_OPTIONS
+from gscheck.workers.in_process import InProcessExecutor
 from tests.support import needs
 from tests.support.cases import row_case, tensor
 

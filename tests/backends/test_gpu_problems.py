@@ -7,13 +7,12 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from gscheck.backends.onnx_runtimes.models import serialise
 from gscheck.backends.onnx_runtimes.ort_errors import translate_error
-from gscheck.backends.onnx_runtimes.ort_loading import IDENTITY_MODEL, load_provider
-from gscheck.backends.onnx_runtimes.ort_providers import Provider, find_provider
+from gscheck.backends.onnx_runtimes.ort_providers import IDENTITY_MODEL, Provider, find_provider, load_provider
 from gscheck.backends.protocol import BrokenBackendError
+from gscheck.core.node import Call, Opset
 from gscheck.errors import BackendUnavailableError
-from gscheck.model.node import Call, Opset
+from gscheck.onnx_io.node_model import serialise
 from tests.backends.test_runtimes import statuses
 from tests.support import needs
 from tests.support.cases import row_case
@@ -50,7 +49,7 @@ def f(x, grid, **attrs):
 LOSES_ITS_DEVICE = """
 from wgpu.backends.wgpu_native._api import lib
 from gscheck.backends.webgpu.builtin_shader import start
-from gscheck.model.node import Call, Opset
+from gscheck.core.node import Call, Opset
 backend = start("", {})
 def f(x, grid, **attrs):
     if grid.size == 2:

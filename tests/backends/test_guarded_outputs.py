@@ -10,13 +10,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gscheck.backends.guarded_outputs import GUARD_BYTES, find_writes, poisoned_buffer
+from gscheck.backends.guards import GUARD_BYTES, find_writes, poisoned_buffer
 from gscheck.backends.protocol import MisbehavedError
 from gscheck.backends.python_function import FunctionBackend
-from gscheck.model import dtypes
-from gscheck.model.backend import Info
-from gscheck.model.node import Call, Opset
-from gscheck.model.tensor import Tensor
+from gscheck.core import dtypes
+from gscheck.core.backend import Info
+from gscheck.core.node import Call, Opset
+from gscheck.core.tensor import Tensor
 from tests.support import needs
 from tests.support.cases import tensor
 

@@ -7,17 +7,17 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gscheck.backends.layouts import Layout, place
+from gscheck.backends.pytorch.tensors import MemoryLayout, place
 from gscheck.backends.registry import parse_backends
+from gscheck.core.backend import BackendRecord, Info
+from gscheck.core.dtypes import numpy_dtype
 from gscheck.judge.baseline.entries import Baseline
-from gscheck.model.backend import BackendRecord, Info
-from gscheck.model.dtypes import numpy_dtype
 
 
 @given(
     st.lists(st.integers(0, 3), max_size=5),
     st.sampled_from(["float16", "bfloat16", "float64", "uint8", "int64", "bool"]),
-    st.sampled_from(Layout),
+    st.sampled_from(MemoryLayout),
     st.booleans(),
 )
 def test_a_layout_keeps_the_values_and_a_contiguous_read_stays_in_its_memory(shape, dtype, layout, is_grid):
@@ -31,7 +31,7 @@ def test_a_layout_keeps_the_values_and_a_contiguous_read_stays_in_its_memory(sha
 
 def test_no_stride_of_a_strided_input_can_be_guessed():
     x = np.ones((2, 3, 1, 4), np.float16)
-    placed = place(x, Layout.STRIDED)
+    placed = place(x, MemoryLayout.STRIDED)
     guesses = [size * stride for size, stride in zip(x.shape[1:], placed.strides[1:], strict=True)]
     assert all(stride > guess for stride, guess in zip(placed.strides, [*guesses, 1], strict=True))
     assert np.count_nonzero(placed.memory < -20_000) == placed.memory.size - x.size

@@ -8,15 +8,15 @@ import onnx
 import pytest
 
 import gscheck
-from gscheck.backends.onnx_runtimes.models import serialise
-from gscheck.model.node import Call, Opset
+from gscheck.core.node import Call, Opset
+from gscheck.onnx_io.node_model import serialise
 from gscheck.ops import find_operator
 from tests.support.cases import tensor
 
 BUILD_A_MODEL = """
 import numpy as np
 from gscheck.backends.onnx_runtimes.models import build_model
-from gscheck.model.node import Call, Opset
+from gscheck.core.node import Call, Opset
 
 zeros = np.zeros((2, 2, 2, 2), np.float32)
 model = build_model(Call.of("GridSample", Opset(20), zeros, zeros, mode="nearest"))

@@ -6,7 +6,7 @@ import onnxruntime
 import pytest
 
 from gscheck.backends.onnx_runtimes.ort_errors import translate_error
-from gscheck.model.node import Opset
+from gscheck.core.node import Opset
 
 
 def error_of(node, shape=(1, 1, 2, 2), dtype="float", **more):

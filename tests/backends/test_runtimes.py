@@ -8,7 +8,7 @@ import pytest
 import gscheck
 from gscheck.backends.protocol import NoKernelError
 from gscheck.backends.registry import parse_backend, start_backend
-from gscheck.model.node import Call, Opset
+from gscheck.core.node import Call, Opset
 from gscheck.ops import find_operator
 from tests.support import needs
 from tests.support.cases import row_case, tensor

@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 
 import gscheck
-from gscheck.backends.layouts import Layout
-from gscheck.backends.pytorch import TorchBackend
+from gscheck.backends.pytorch.backend import TorchBackend
+from gscheck.backends.pytorch.tensors import MemoryLayout
+from gscheck.core.node import Call, Opset
 from gscheck.errors import BackendUnavailableError
-from gscheck.model.node import Call, Opset
 from gscheck.ops import find_operator
 from tests.support import needs
 from tests.support.cases import row_case, tensor
@@ -49,7 +49,7 @@ def _torch(monkeypatch):
 def result_of(write):
     """The result of one case on the `f` that some source defines."""
 
-    def run(source, case=IMAGE, layout=Layout.CONTIGUOUS, name="f"):
+    def run(source, case=IMAGE, layout=MemoryLayout.CONTIGUOUS, name="f"):
         file = write(HEAD + textwrap.dedent(source), "users_torch_kernel.py")
         backend = TorchBackend("cpu", layout, f"{file}:{name}")
         (result,) = run_here(backend, gscheck.load(write([case]))).results
@@ -62,16 +62,16 @@ def with_body(body):
     return f"def f(x, grid, *options):\n    y = right(x, grid, *options)\n    {body}\n"
 
 
-@pytest.mark.parametrize("layout", Layout)
+@pytest.mark.parametrize("layout", MemoryLayout)
 def test_a_function_that_ignores_strides_passes_only_when_they_are_contiguous(cli, write, layout):
     write([IMAGE, VOLUME])
-    passes = layout is Layout.CONTIGUOUS
+    passes = layout is MemoryLayout.CONTIGUOUS
     options = ["-O", f"function={IGNORES_STRIDES}", "-O", f"layout={layout}"]
     results = cli.results("cases.json", "-b", "torch", *options, code=0 if passes else 1)
     assert [result["status"] for result in results.values()] == ["pass" if passes else "fail"] * 2
 
 
-@pytest.mark.parametrize("layout", [Layout.CHANNELS_LAST, Layout.STRIDED])
+@pytest.mark.parametrize("layout", [MemoryLayout.CHANNELS_LAST, MemoryLayout.STRIDED])
 @pytest.mark.parametrize("case", [IMAGE, VOLUME], ids=["4-D", "5-D"])
 @pytest.mark.parametrize(
     ("inputs", "status"), [("x, grid", "pass"), ("flat(x), grid", "fail"), ("x, flat(grid)", "fail")]
@@ -84,7 +84,7 @@ def test_the_strides_of_each_input_matter(result_of, layout, case, inputs, statu
     assert result_of(source, case, layout).status == status
 
 
-@pytest.mark.parametrize("layout", Layout)
+@pytest.mark.parametrize("layout", MemoryLayout)
 def test_pytorchs_own_functions_pass_in_every_layout(write, layout):
     cases = gscheck.load(write([IMAGE, VOLUME]))
     cases += [case for case in gscheck.load(suite="affinegrid") if "f32" in case.name][:2]
@@ -92,7 +92,7 @@ def test_pytorchs_own_functions_pass_in_every_layout(write, layout):
 
 
 def test_channels_last_is_what_pytorch_means_by_it():
-    backend = TorchBackend("cpu", Layout.CHANNELS_LAST)
+    backend = TorchBackend("cpu", MemoryLayout.CHANNELS_LAST)
     for rank, memory_format in [(4, backend.torch.channels_last), (5, backend.torch.channels_last_3d)]:
         arrays = np.zeros([3] * rank), np.zeros([3] * (rank - 1) + [rank - 2])
         kernel = backend.prepare(Call.of("GridSample", Opset(20), *arrays, **ATTRS))
@@ -117,7 +117,7 @@ def test_bench_times_no_code_of_gscheck_but_its_clock(write, op):
     assert [name for file, _, name in pstats.Stats(profile).stats if file.startswith(package)] == ["time_one_run"]
 
 
-@pytest.mark.parametrize("layout", Layout)
+@pytest.mark.parametrize("layout", MemoryLayout)
 @pytest.mark.parametrize("change", ["grid[1, 2, 1, 1] += 1", "grid.transpose_(1, 2)"])
 def test_a_changed_input_is_seen_in_every_layout(result_of, layout, change):
     result = result_of(with_body(f"{change}; return y"), layout=layout)
@@ -125,7 +125,7 @@ def test_a_changed_input_is_seen_in_every_layout(result_of, layout, change):
 
 
 def test_a_write_to_a_gap_is_a_changed_input(result_of):
-    result = result_of(with_body("x.as_strided([2], [1])[1] = 0; return y"), layout=Layout.STRIDED)
+    result = result_of(with_body("x.as_strided([2], [1])[1] = 0; return y"), layout=MemoryLayout.STRIDED)
     assert result.message == 'the kernel changed its input "x"'
 
 
@@ -160,7 +160,7 @@ def test_the_answer_that_is_judged_is_not_that_of_the_deterministic_mode(result_
     assert result_of(with_body("return y if torch.are_deterministic_algorithms_enabled() else -y")).status == "fail"
 
 
-@pytest.mark.parametrize("layout", [Layout.CONTIGUOUS, Layout.CHANNELS_LAST])
+@pytest.mark.parametrize("layout", [MemoryLayout.CONTIGUOUS, MemoryLayout.CHANNELS_LAST])
 def test_a_stray_read_is_named(result_of, layout):
     stray = "ctypes.c_float.from_address(x.data_ptr() + x.nbytes).value"
     result = result_of(with_body(f"import ctypes; y[1, 2, 0, 1] += 0 * {stray}; return y"), layout=layout)
@@ -259,7 +259,7 @@ def test_a_bfloat16_output_may_have_strides_and_require_a_gradient(result_of):
             y = right(x.double(), grid.double(), *options).bfloat16()
             return y.contiguous(memory_format=torch.channels_last).requires_grad_()
     """
-    assert result_of(source, random_case("bfloat16", 2, "bfloat16"), Layout.STRIDED).status == "pass"
+    assert result_of(source, random_case("bfloat16", 2, "bfloat16"), MemoryLayout.STRIDED).status == "pass"
 
 
 @pytest.mark.parametrize(

@@ -4,15 +4,15 @@ Usage: python -m tests.benchmarks.fuzzing
 """
 
 from gscheck.backends.registry import parse_backend
-from gscheck.commands.fuzz.search import Search
 from gscheck.runner.lane import Lane
+from gscheck.tools.fuzz.campaign import Campaign
 from tests.support.cases import GRID_SAMPLE
 
 
 def fuzz(backend, seed, seconds):
     with Lane([parse_backend(backend)]) as lane:
         lane.wait_for_backends()
-        search = Search(GRID_SAMPLE, lane.workers[0], seed)
+        search = Campaign(GRID_SAMPLE, lane.workers[0], seed)
         discoveries = search.run(count=None, seconds=seconds)
     judged = search.counts["pass"] + search.counts["fail"]
     print(f"{backend}, seed {seed}, {seconds} s: {judged:,} cases judged, {len(discoveries)} causes", flush=True)

@@ -12,19 +12,19 @@ from fractions import Fraction
 import numpy as np
 
 from gscheck.backends.registry import parse_backend, start_backend
-from gscheck.commands.fuzz.draws import Draws
-from gscheck.judge.examining import examine_failures
-from gscheck.judge.expected import expect
-from gscheck.judge.summary import summarise
-from gscheck.model.case import Case
-from gscheck.model.dtypes import PRECISION
-from gscheck.model.policy import Policy, ToleranceMode
-from gscheck.model.result import Status
-from gscheck.model.run import RunLog
-from gscheck.model.tensor import Tensor
+from gscheck.core.case import Case
+from gscheck.core.dtypes import PRECISION
+from gscheck.core.policy import Policy, ToleranceMode
+from gscheck.core.result import Status
+from gscheck.core.run import RunLog
+from gscheck.core.tensor import Tensor
+from gscheck.diagnose.examining import examine_failures
+from gscheck.oracle.expected import expect
 from gscheck.runner.check import check_jobs
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
+from gscheck.runner.summary import summarise
+from gscheck.tools.fuzz.campaign import Draws
 from tests.support import resize_kernels
 from tests.support.cases import RESIZE
 from tests.support.exact_resize import exact_resize, plan

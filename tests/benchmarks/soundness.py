@@ -8,8 +8,8 @@ import sys
 import numpy as np
 
 from gscheck.backends.registry import parse_backend, start_backend
-from gscheck.model.case import Case
-from gscheck.model.dtypes import PRECISION, round_to
+from gscheck.core.case import Case
+from gscheck.core.dtypes import PRECISION, round_to
 from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.gridsample.small_draws import draw_small
 from tests.support import correct_kernels

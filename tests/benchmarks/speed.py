@@ -89,8 +89,8 @@ def reference():
     import torch
 
     import gscheck
-    from gscheck.backends.onnx_runtimes.models import serialise
-    from gscheck.model.node import Call, Opset
+    from gscheck.core.node import Call, Opset
+    from gscheck.onnx_io.node_model import serialise
 
     large = [case.node.build_inputs() for case in gscheck.load(suite="published") if "16m" in case.name]
     wide = [[torch.from_numpy(array).double() for array in arrays] for arrays in large]

@@ -4,7 +4,7 @@ Usage: python -m tests.benchmarks.strength
 """
 
 import gscheck
-from gscheck.commands.audit.scoring import audit_cases
+from gscheck.tools.audit.scoring import audit_cases
 from tests.support import confined_kernels
 from tests.support.cases import default_cases
 from tests.support.in_process import run_here

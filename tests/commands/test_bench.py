@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gscheck import bundled
-from gscheck.model.timing import Timing
+from gscheck.core.result import Timing
 from gscheck.report.json_reader import read_report
 from gscheck.report.timings import format_seconds, timing_rows
 from tests.support import needs

@@ -4,7 +4,7 @@ import onnxruntime
 import pytest
 
 import gscheck
-from gscheck.model.tensor import Tolerance
+from gscheck.core.tensor import Tolerance
 from gscheck.runner.selection import select
 from tests.support.cases import row_case
 

@@ -4,9 +4,8 @@ import shlex
 import pytest
 
 import gscheck
-from gscheck.commands.fuzz.draws import Draws
-from gscheck.commands.fuzz.search import Search
 from gscheck.ops.gridsample import ladders
+from gscheck.tools.fuzz.campaign import Campaign, Draws
 from tests.support import needs
 from tests.support.cases import GRID_SAMPLE, classes_of
 from tests.support.correct_kernels import tap_by_tap
@@ -76,7 +75,7 @@ def test_k_confines_both_drawing_and_shrinking():
         seen.add((x.ndim, x.dtype.name, attrs["mode"]))
         return tap_by_tap(x, grid, **attrs) + 1
 
-    search = Search(GRID_SAMPLE, executor_for(off_by_one), 0, ["rank=5", "dtype=float16", "nearest"])
+    search = Campaign(GRID_SAMPLE, executor_for(off_by_one), 0, ["rank=5", "dtype=float16", "nearest"])
     assert search.run(count=3, seconds=None)
     assert seen == {(5, "float16", "nearest")}
 
@@ -106,7 +105,7 @@ def test_a_search_learns_from_declines():
             raise NotImplementedError
         return tap_by_tap(x, grid, **attrs)
 
-    search = Search(GRID_SAMPLE, executor_for(only_cubic_images), seed=0)
+    search = Campaign(GRID_SAMPLE, executor_for(only_cubic_images), seed=0)
     assert search.run(count=100, seconds=None) == []
     assert search.counts["pass"] > 50  # About 17 would, if nothing were learnt.
 

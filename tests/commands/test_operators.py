@@ -6,7 +6,7 @@ import onnx
 import pytest
 
 import gscheck
-from gscheck.backends.onnx_runtimes.models import build_model
+from gscheck.onnx_io.node_model import build_model
 from gscheck.ops import find_operator
 from gscheck.ops.frozen_slices import frozen_ends
 from tests.support import needs

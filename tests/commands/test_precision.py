@@ -8,7 +8,7 @@ import jsonschema
 import pytest
 
 from gscheck import bundled
-from gscheck.backends.exec import messages
+from gscheck.backends import exec as exec_protocol
 from gscheck.backends.protocol import BrokenBackendError
 from tests.support import needs
 from tests.support.cases import row_case, tensor
@@ -103,12 +103,12 @@ def test_the_pytest_plugin(cli, cases):
 
 def test_a_program_declares_its_precision_in_its_hello():
     hello = {"type": "hello", "protocol": 1, "name": "s", "version": "1", "precision": "float16"}
-    info = messages.info_from(
-        messages.parse(json.dumps(hello | {"positionPrecision": "bfloat16"}).encode(), "helloReply")
+    info = exec_protocol.info_from(
+        exec_protocol.parse(json.dumps(hello | {"positionPrecision": "bfloat16"}).encode(), "helloReply")
     )
     assert (info.precision, info.position_precision) == ("float16", "bfloat16")
     with pytest.raises(BrokenBackendError, match=r"\$\.precision"):
-        messages.parse(json.dumps(hello | {"precision": "f16"}).encode(), "helloReply")
+        exec_protocol.parse(json.dumps(hello | {"precision": "f16"}).encode(), "helloReply")
 
 
 @pytest.mark.slow

@@ -11,17 +11,17 @@ import pytest
 
 import gscheck
 from gscheck.backends.registry import parse_backends
+from gscheck.core.dtypes import is_float, numpy_dtype
+from gscheck.core.policy import Arithmetic, Policy, ToleranceMode
+from gscheck.core.tensor import Output, Tolerance
 from gscheck.judge.accepted_values import accepted_values
 from gscheck.judge.compare import Criterion
-from gscheck.judge.expected import expect
-from gscheck.judge.failing_call import FailingCall
-from gscheck.model.dtypes import is_float, numpy_dtype
-from gscheck.model.policy import Arithmetic, Policy, ToleranceMode
-from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops.expectation import Expectation
-from gscheck.report.reproducer.folder import write_reproducer
-from gscheck.report.reproducer.literals import literal
+from gscheck.oracle.expected import expect
+from gscheck.report.reproducer.runtime import literal
+from gscheck.report.reproducer.script import write_reproducer
 from gscheck.runner.check import check_case
+from gscheck.runner.failing_call import FailingCall
 from gscheck.runner.lane import Lane
 from tests.support import needs
 from tests.support.cases import criterion_for, default_cases, line, random_case, row_case, tensor
@@ -522,5 +522,5 @@ def test_a_run_without_the_option_imports_none_of_it(cli, write):
     write([row_case(pin=[25, 51])])
     command = [sys.executable, "-X", "importtime", *cli.command("run", "cases.json")[1:]]
     imports = subprocess.run(command, cwd=cli.folder, capture_output=True, text=True).stderr
-    assert "gscheck.runner.fixture_run" in imports
+    assert "gscheck.runner.sources.fixtures" in imports
     assert [word for word in ("reproducer", "shrinker", "jinja2") if word in imports] == []

@@ -10,8 +10,8 @@ import pytest
 
 import gscheck
 from gscheck import bundled
-from gscheck.commands.audit.scoring import audit_cases
 from gscheck.ops.resize.attributes import TRANSFORMATION
+from gscheck.tools.audit.scoring import audit_cases
 from tests.support import needs
 from tests.support.cases import row_case as gridsample_case
 from tests.support.cases import tensor

@@ -5,13 +5,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gscheck.backends.registry import parse_backend
+from gscheck.core.backend import BackendRecord, Info
+from gscheck.core.result import Result, Status
+from gscheck.core.run import RunLog
 from gscheck.judge.baseline.entries import BackendEntry, Baseline, CaseEntry, CaseKey
 from gscheck.judge.baseline.file import change_baseline, load_baseline
 from gscheck.judge.baseline.updating import updated
-from gscheck.judge.summary import summarise
-from gscheck.model.backend import BackendRecord, Info
-from gscheck.model.result import Result, Status
-from gscheck.model.run import RunLog
+from gscheck.runner.summary import summarise
 
 KEY = CaseKey("f::c", "b", 20)
 

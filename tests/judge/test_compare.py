@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from gscheck.core.tensor import Output, Tolerance
 from gscheck.judge.compare import Criterion
-from gscheck.judge.fair_tolerance import fair_tolerance
-from gscheck.model.tensor import Output, Tolerance
+from gscheck.judge.tolerances import fair_tolerance
 from gscheck.ops.expectation import Expectation
-from gscheck.ops.unbounded import UnboundedExpectation
+from gscheck.ops.plain_bounds import UnboundedExpectation
 from tests.support.cases import ROW, accepts, criterion_for, line, row_case
 
 NAN, INF = np.nan, np.inf

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gscheck
-from gscheck.model import dtypes
-from gscheck.ops.fault import Variant
+from gscheck.core import dtypes
+from gscheck.ops.fault import FaultForm
 from gscheck.ops.gridsample.faults import CATALOGUE
 from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.sampling.faults.base import Faulty
@@ -64,7 +64,7 @@ def test_every_fault_runs_on_any_case(seed, dtype):
         if not fault.applies(traits):
             continue
         for variant in range(fault.variant_count):
-            values = simulate([Variant(fault, variant)]).values
+            values = simulate([FaultForm(fault, variant)]).values
             assert values.shape == elements.shape, fault.name
             assert (values.dtype.name != dtype) == fault.changes_type, fault.name
 
@@ -85,7 +85,7 @@ def test_any_two_faults_run_together():
         node = node_of(x, grid, {"mode": mode, "padding_mode": padding_mode})
         call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)
         simulate = GRID_SAMPLE.catalogue.simulator(call).at(np.arange(4), GRID_SAMPLE.reference(call)[0].ravel())
-        variants = [Variant(fault, 0) for fault in CATALOGUE if fault.applies(traits) and not fault.changes_type]
+        variants = [FaultForm(fault, 0) for fault in CATALOGUE if fault.applies(traits) and not fault.changes_type]
         assert {simulate(pair).values.shape for pair in itertools.permutations(variants, 2)} == {(4,)}
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gscheck.judge.case_table import tables_with_failures
-from gscheck.judge.conditions import separating_condition
-from gscheck.model.case import Case
+from gscheck.core.case import Case
+from gscheck.diagnose.cases import tables_with_failures
+from gscheck.diagnose.conditions import separating_condition
 from gscheck.ops.gridsample.node import node_of
 from gscheck.report import formatting
 from gscheck.report.html.page import render

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gscheck.judge.expected import built_in_answer, expect
-from gscheck.judge.fair_tolerance import fair_tolerance
-from gscheck.model.case import Case
-from gscheck.model.dtypes import PRECISION, numpy_dtype
-from gscheck.model.node import Node, Opset
-from gscheck.model.policy import Arithmetic, Policy, ToleranceMode
-from gscheck.model.tensor import Output, Tensor, Tolerance
+from gscheck.core.case import Case
+from gscheck.core.dtypes import PRECISION, numpy_dtype
+from gscheck.core.node import Node, Opset
+from gscheck.core.policy import Arithmetic, Policy, ToleranceMode
+from gscheck.core.tensor import Output, Tensor, Tolerance
+from gscheck.judge.tolerances import fair_tolerance
 from gscheck.ops.gridsample.node import node_of
+from gscheck.oracle.expected import built_in_answer, expect
 from gscheck.runner.check import check_case
 from tests.benchmarks.soundness import drawn_at_the_limits
 from tests.support import correct_kernels, needs

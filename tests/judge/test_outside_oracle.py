@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import gscheck
-from gscheck.execute.oracle import Oracle
+from gscheck.oracle.asking import Oracle
 from gscheck.runner.check import check_case
 from tests.support import other_kernels as kernels
 from tests.support.cases import tensor

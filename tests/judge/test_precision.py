@@ -6,11 +6,10 @@ import numpy as np
 import pytest
 
 from gscheck.backends.python_function import FunctionBackend
+from gscheck.core.backend import Info
+from gscheck.core.policy import KernelPrecision, Policy
 from gscheck.errors import GscheckError
-from gscheck.model.backend import Info
-from gscheck.model.policy import Policy
-from gscheck.model.precision import KernelPrecision
-from gscheck.report.precision import precision_notes
+from gscheck.report.formatting import precision_notes
 from tests.support import black_box, half_kernels
 from tests.support.at_precision import fuzzed_cases, run_at
 from tests.support.cases import GRID_SAMPLE, default_cases

@@ -10,12 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import gscheck
-from gscheck.backends.onnx_runtimes.models import build_model
-from gscheck.backends.onnx_runtimes.user_model import declared
-from gscheck.model.node import Call, Opset
-from gscheck.model.tensor import Tensor
+from gscheck.core.node import Call, Opset
+from gscheck.core.tensor import Tensor
+from gscheck.onnx_io.model_file import declared
+from gscheck.onnx_io.node_model import build_model
 from gscheck.ops import BUILT_IN_OPERATORS, find_operator
-from gscheck.ops.schema.signatures import signature_of
+from gscheck.ops.schema.versions import signature_of
 from tests.support import needs
 from tests.support.cases import expectation_of
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gscheck.backends.onnx_runtimes.user_model import attribute_value
+from gscheck.onnx_io.model_file import attribute_value
 from gscheck.ops.kernels import KERNELS
 from gscheck.ops.kernels.quantised import Levels
 

@@ -7,19 +7,19 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gscheck
+from gscheck.core.backend import Info
+from gscheck.core.case import Case
+from gscheck.core.dtypes import PRECISION
+from gscheck.core.policy import Policy
+from gscheck.core.tensor import Output, Tolerance
 from gscheck.judge.compare import Criterion
-from gscheck.model.backend import Info
-from gscheck.model.case import Case
-from gscheck.model.dtypes import PRECISION
-from gscheck.model.policy import Policy
-from gscheck.model.tensor import Output, Tolerance
 from gscheck.ops import operator_of
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.gridsample.small_draws import draw_small
+from gscheck.ops.plain_bounds import UnboundedExpectation
 from gscheck.ops.sampling import filters, rounding
 from gscheck.ops.sampling.taps import cubic_weights
-from gscheck.ops.unbounded import UnboundedExpectation
 from tests.benchmarks.half_precision import OTHER_SETTINGS
 from tests.benchmarks.soundness import drawn_at_the_limits
 from tests.support import correct_kernels, half_kernels

@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 
 import gscheck
 from gscheck.backends.onnx_runtimes.ort import OrtBackend
-from gscheck.model.node import Call, Opset
-from gscheck.model.tensor import Tensor
+from gscheck.core.node import Call, Opset
+from gscheck.core.tensor import Tensor
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
 from tests.support.cases import ROW, line
 from tests.support.exact import exact_grid_sample

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gscheck
-from gscheck.model.traits import Traits
+from gscheck.core.traits import Traits
 from gscheck.ops.resize.attributes import CROP, DEFAULTS, TRANSFORMATION
 from gscheck.ops.resize.node import node_of
 from gscheck.ops.resize.reference import resizer_for

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from gscheck.backends.registry import parse_backend, start_backend
-from gscheck.model.dtypes import numpy_dtype
-from gscheck.model.policy import Policy, ToleranceMode
-from gscheck.model.result import Status
+from gscheck.core.dtypes import numpy_dtype
+from gscheck.core.policy import Policy, ToleranceMode
+from gscheck.core.result import Status
 from gscheck.ops.resize.node import node_of
 from tests.benchmarks.resize_soundness import fuzz, is_confirmed
 from tests.support import needs

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gscheck.core.tensor import Tolerance
 from gscheck.judge.compare import distance
-from gscheck.model.tensor import Tolerance
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.gridsample.rounding import GridRounding

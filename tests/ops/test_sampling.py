@@ -5,8 +5,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gscheck.model.policy import DEFAULT_POLICY
-from gscheck.ops.fault import Variant
+from gscheck.core.policy import DEFAULT_POLICY
+from gscheck.ops.fault import FaultForm
 from gscheck.ops.sampling.expectation import SamplerExpectation
 from gscheck.ops.sampling.faults import memory, precision
 from gscheck.ops.sampling.faults.base import Faulty
@@ -110,7 +110,7 @@ def test_shared_faults_run_as_mix_ins(shared, invisible):
     simulate = ShiftSimulator(SimpleNamespace(keywords={}, attrs={}), sampler).at(ELEMENTS, reference.ravel())
     unchanged = set()
     for name, fault in registry.members.items():
-        outputs = [simulate([Variant(fault, variant)]).values for variant in range(fault.variant_count)]
+        outputs = [simulate([FaultForm(fault, variant)]).values for variant in range(fault.variant_count)]
         if all(np.array_equal(output, reference.ravel()) for output in outputs):
             unchanged.add(name)
     assert unchanged == invisible

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from gscheck.fixture.numbers import to_array
-from gscheck.model import dtypes
-from gscheck.model.json_values import to_json_values
+from gscheck.core import dtypes
+from gscheck.core.json_values import to_json_values
+from gscheck.fixture.values import to_array
 
 
 @pytest.mark.parametrize("name", sorted(dtypes.ALL - {"bool"}))

@@ -11,21 +11,30 @@ import pytest
 import gscheck
 from gscheck.backends.protocol import NoKernelError
 from gscheck.backends.registry import parse_backend
-from gscheck.execute.executor import execute
-from gscheck.judge.examining import examine_failures
-from gscheck.judge.expected import Answer, expect
+from gscheck.core.backend import BackendRecord, Info
+from gscheck.core.case import Case, SkipRule
+from gscheck.core.node import Opset
+from gscheck.core.observation import (
+    Crashed,
+    Declined,
+    Misbehaved,
+    NodeRequest,
+    NotRun,
+    Observation,
+    Raised,
+    Returned,
+    TimedOut,
+)
+from gscheck.core.run import RunLog
+from gscheck.diagnose.examining import examine_failures
 from gscheck.judge.verdict import judge
-from gscheck.model.backend import BackendRecord, Info
-from gscheck.model.case import Case, SkipRule
-from gscheck.model.node import Opset
-from gscheck.model.observation import Crashed, Declined, Misbehaved, Observation, Raised, Returned, TimedOut
-from gscheck.model.request import NodeRequest, NotRun
-from gscheck.model.run import RunLog
 from gscheck.ops.gridsample.node import node_of
+from gscheck.oracle.expected import Answer, expect
 from gscheck.runner.check import check_case
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.runner.plan import plan
+from gscheck.workers.executor import execute
 from tests.support.cases import ROW
 from tests.support.in_process import executor_for
 

@@ -12,9 +12,9 @@ import pytest
 
 import gscheck
 from gscheck.backends.protocol import BrokenBackendError
-from gscheck.execute.giving_up import GivingUpExecutor
-from gscheck.model.node import Opset, VariantCall
-from gscheck.model.observation import Crashed, GivenUp, Returned
+from gscheck.core.node import Opset, VariantCall
+from gscheck.core.observation import Crashed, GivenUp, Returned
+from gscheck.workers.patience import GivingUpExecutor
 from tests.support.cases import row_case, tensor
 from tests.support.in_process import executor_for
 

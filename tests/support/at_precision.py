@@ -2,15 +2,15 @@
 
 import itertools
 
-from gscheck.commands.fuzz.draws import Draws
-from gscheck.judge.examining import examine_failures
-from gscheck.judge.summary import summarise
-from gscheck.model.case import Case
-from gscheck.model.policy import Policy
-from gscheck.model.run import RunLog
+from gscheck.core.case import Case
+from gscheck.core.policy import Policy
+from gscheck.core.run import RunLog
+from gscheck.diagnose.examining import examine_failures
 from gscheck.runner.check import check_jobs
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
+from gscheck.runner.summary import summarise
+from gscheck.tools.fuzz.campaign import Draws
 from tests.support.cases import GRID_SAMPLE
 from tests.support.in_process import executor_for
 

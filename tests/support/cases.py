@@ -6,9 +6,9 @@ import numpy as np
 
 import gscheck
 from gscheck import bundled
+from gscheck.core.policy import DEFAULT_POLICY, ToleranceMode
+from gscheck.core.tensor import Output
 from gscheck.judge.compare import Criterion
-from gscheck.model.policy import DEFAULT_POLICY, ToleranceMode
-from gscheck.model.tensor import Output
 from gscheck.ops import find_operator, operator_of
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import GridSampler

@@ -11,7 +11,7 @@ import math
 import ml_dtypes
 import numpy as np
 
-from gscheck.model.backend import Info
+from gscheck.core.backend import Info
 from tests.support import black_box
 from tests.support.correct_kernels import fetch
 

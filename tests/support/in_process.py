@@ -2,15 +2,15 @@
 
 from gscheck.backends.python_function import FunctionBackend
 from gscheck.backends.registry import parse_backend
-from gscheck.execute.in_process import InProcessExecutor
-from gscheck.judge.examining import examine_failures
-from gscheck.judge.summary import summarise
-from gscheck.model.backend import Info
-from gscheck.model.policy import Policy, ToleranceMode
-from gscheck.model.run import RunLog
+from gscheck.core.backend import Info
+from gscheck.core.policy import Policy, ToleranceMode
+from gscheck.core.run import RunLog
+from gscheck.diagnose.examining import examine_failures
 from gscheck.runner.check import check_jobs
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
+from gscheck.runner.summary import summarise
+from gscheck.workers.in_process import InProcessExecutor
 
 
 def executor_for(backend, *, gpu=False):

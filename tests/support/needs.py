@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 from gscheck.backends.registry import parse_backend
-from gscheck.execute.probe import probe
-from gscheck.model.backend import Info
+from gscheck.core.backend import Info
+from gscheck.workers.worker import probe
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "docs" / "examples"

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from gscheck.backends.onnx_runtimes.sessions import Sessions
-from gscheck.backends.per_operator.onnx_reference_limits import max_output_elements
+from gscheck.backends.per_operator.limits import max_output_elements
 from gscheck.backends.protocol import Backend, NoKernelError, first_line, import_optional
-from gscheck.model.backend import Info, Options
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
+from gscheck.core.backend import Info, Options
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call
 
 
 class OnnxReferenceBackend:

@@ -10,12 +10,11 @@ from types import ModuleType
 from typing import Any
 
 from gscheck.backends.onnx_runtimes.sessions import Sessions
-from gscheck.backends.protocol import Backend, NoKernelError, import_optional
-from gscheck.backends.stopwatch import Stopwatch, host_stopwatch
+from gscheck.backends.protocol import Backend, NoKernelError, Stopwatch, host_stopwatch, import_optional
+from gscheck.core.backend import Info, Options
+from gscheck.core.dtypes import Array, name_of
+from gscheck.core.node import Call
 from gscheck.errors import BackendUnavailableError, GscheckError
-from gscheck.model.backend import Info, Options
-from gscheck.model.dtypes import Array, name_of
-from gscheck.model.node import Call
 from gscheck.text import all_of, either
 
 #: The CPU plugin accepts these types, and silently computes in a narrower one.

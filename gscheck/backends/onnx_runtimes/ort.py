@@ -3,26 +3,34 @@
 import ctypes
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from gscheck.backends.onnx_runtimes.models import serialise
 from gscheck.backends.onnx_runtimes.ort_errors import translate_error
-from gscheck.backends.onnx_runtimes.ort_loading import LOG_FATAL_ONLY, load_provider
-from gscheck.backends.onnx_runtimes.ort_packages import import_runtime
-from gscheck.backends.onnx_runtimes.ort_providers import CPU_PROVIDER, find_provider
+from gscheck.backends.onnx_runtimes.ort_providers import (
+    CPU_PROVIDER,
+    LOG_FATAL_ONLY,
+    find_provider,
+    import_runtime,
+    load_provider,
+)
 from gscheck.backends.onnx_runtimes.sessions import Sessions
-from gscheck.backends.per_operator.ort_kernels import missing_bfloat16_kernels
-from gscheck.backends.protocol import Backend
-from gscheck.backends.stopwatch import Stopwatch, host_stopwatch
-from gscheck.model.backend import Info, Options
-from gscheck.model.dtypes import NAMES_BY_CODE, ONNX_CODES, Array, name_of, numpy_dtype
-from gscheck.model.node import Call
+from gscheck.backends.per_operator.limits import missing_bfloat16_kernels
+from gscheck.backends.protocol import Backend, PartlyOnCpu, Stopwatch, host_stopwatch
+from gscheck.backends.registry import short_provider_name
+from gscheck.core.backend import Info, Options
+from gscheck.core.dtypes import NAMES_BY_CODE, ONNX_CODES, Array, name_of, numpy_dtype
+from gscheck.core.node import Call
+from gscheck.onnx_io.node_model import serialise
 
 #: For a smaller output, starting a thread pool takes longer than the case. Larger ones exercise the threaded code.
 _MIN_THREADED_ELEMENTS = 1 << 15
+
+#: These providers compute a float32 model with the 11 bits of float16, as TF32 has too, unless their option is 0.
+_NARROWING_OPTIONS = {"cuda": "use_tf32", "qnn": "enable_htp_fp16_precision"}
 
 
 class OrtBackend:
@@ -136,3 +144,27 @@ def _uses_bfloat16(call: Call) -> bool:
 
 def start(argument: str, options: Options) -> Backend:
     return OrtBackend(argument, options)
+
+
+class OrtModelBackend(OrtBackend):
+    def __init__(self, provider: str, options: Options) -> None:
+        super().__init__(provider, options)
+        option = _NARROWING_OPTIONS.get(short_provider_name(self.provider.name))
+        if option and options.get(option, "1").lower() not in ("0", "false"):
+            self.info = replace(self.info, precision="float16", position_precision="float16")
+
+    def _settings_for_judging(self, call: Call) -> Any:
+        """The runtime puts shape arithmetic on the CPU on purpose. That is allowed if it can say what went there."""
+        return self._default_settings(may_use_cpu=self._knows_placement)
+
+    def _run_in(self, session: Any, call: Call) -> Sequence[Array]:
+        outputs = super()._run_in(session, call)
+        if not self._knows_placement:
+            return outputs
+        parts = session.get_provider_graph_assignment_info()
+        on_cpu = frozenset(node.name for part in parts if part.ep_name == CPU_PROVIDER for node in part.get_nodes())
+        return PartlyOnCpu(outputs, on_cpu)
+
+
+def start_for_model(argument: str, options: Options) -> Backend:
+    return OrtModelBackend(argument, options)

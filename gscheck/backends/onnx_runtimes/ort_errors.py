@@ -7,9 +7,8 @@ them apart.
 import re
 from functools import lru_cache
 
-from gscheck.backends.device_faults import is_device_fault
-from gscheck.backends.protocol import BrokenBackendError, NoKernelError
-from gscheck.model.node import Opset
+from gscheck.backends.protocol import BrokenBackendError, NoKernelError, is_device_fault
+from gscheck.core.node import Opset
 
 #: The provider lacks a kernel, and falling back to the CPU is off.
 _FELL_BACK = re.compile(r"fallback to CPU EP has been explicitly disabled|Provider type for .* is not set")

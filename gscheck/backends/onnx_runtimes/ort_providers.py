@@ -1,26 +1,97 @@
-"""Finds the ONNX Runtime execution provider that `-b ort:PROVIDER` names, whether built in or a plugin."""
+"""ONNX Runtime's execution providers: find the one that `-b ort:PROVIDER` names, load it, or say how to install it."""
 
 import importlib
+import importlib.util
 import os
 import pkgutil
 import re
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import IO, Any
 
-from gscheck.backends.onnx_runtimes.ort_packages import installation_hint
+from gscheck.backends.onnx_runtimes.ort_errors import plain_message
+from gscheck.backends.protocol import import_optional, pip_command
 from gscheck.backends.registry import short_provider_name
+from gscheck.core.backend import Options
 from gscheck.errors import BackendUnavailableError
-from gscheck.model.backend import Options
+from gscheck.files import STDERR
 from gscheck.text import suggest
+
+# Says how to install an ONNX Runtime provider, and how to repair an installation that another one overwrote.
+#
+# `onnxruntime` and `onnxruntime-gpu` are two pip packages that install into the same folder, so the later one
+# overwrites the earlier. pip still lists both, and answers `pip install onnxruntime-gpu` with "already satisfied".
+
+
+_CPU_BUILD = "onnxruntime"
+_GPU_BUILD = "onnxruntime-gpu"
+#: By provider, the build of the whole runtime that has it.
+_BUILDS = {"cuda": _GPU_BUILD, "tensorrt": _GPU_BUILD, "openvino": "onnxruntime-openvino"}
+#: By provider, the package that adds it to any build.
+_PLUGINS = {"webgpu": "onnxruntime-ep-webgpu"}
 
 CPU_PROVIDER = "CPUExecutionProvider"
 _GPU_PROVIDERS = re.compile(r"(CUDA|Tensorrt|NvTensorRTRTX|ROCM|MIGraphX|Dml|WebGpu)ExecutionProvider")
 _CUDA_PROVIDERS = ("cuda", "tensorrt", "nvtensorrtrtx")
 _SWIFTSHADER_DRIVER = Path("/usr/lib/chromium/vk_swiftshader_icd.json")
 _SOFTWARE_ADAPTER_VARIABLES = ("ORT_WEBGPU_EP_ALLOW_SOFTWARE_ADAPTER", "VK_ADD_DRIVER_FILES")
+#: A model of one Identity node at opset 16. It is stored as bytes because a worker may lack the onnx package.
+IDENTITY_MODEL = (
+    b'\x08\x08\x12\x07gscheck:Z\n\x1a\n\x06input0\x12\x06output"\x08Identity\x12\x08Identity'
+    b"Z\x14\n\x06input0\x12\n\n\x08\x08\x01\x12\x04\n\x02\x08\x01"
+    b"b\x1c\n\x06output\x12\x12\n\x10\x08\x01\x12\x0c\n\n\x12\x08output_0B\x04\n\x00\x10\x10"
+)
+#: The log level that prints only fatal errors. The errors of a case also come back as exceptions.
+LOG_FATAL_ONLY = 4
+_LOG_WARNINGS = 2
+_MISSING_LIBRARY = re.compile(r"(\S+): cannot open shared object file")
+_CUDA_LIBRARIES = ("libcu", "libnvrtc")
+_GET_AN_ADAPTER = "install your GPU's Vulkan driver, or SwiftShader: apt-get install chromium-common"
+
+
+def import_runtime() -> ModuleType:
+    # Uninstalling one of two builds removes the files that they share. At most a folder with no code in it remains.
+    found = importlib.util.find_spec("onnxruntime")
+    if found is None or found.origin is None:
+        for build in (*_BUILDS.values(), _CPU_BUILD):
+            if _installed_version(build):
+                raise BackendUnavailableError(f"files of {build} are missing", f"run: {_reinstall_command(build)}")
+    return import_optional("onnxruntime")
+
+
+def installation_hint(provider: str) -> str:
+    """How to get a provider that the runtime lacks, given its short name. Empty if no package is known to have it."""
+    if provider in _PLUGINS:
+        return f"run: {pip_command('install', _PLUGINS[provider])}"
+    build = _BUILDS.get(provider)
+    if build is None:
+        return ""
+    if not _installed_version(build):
+        return f"run: {pip_command('install', build)}"
+    if _installed_version(_CPU_BUILD):
+        return f"{_CPU_BUILD} has overwritten {build}, so run: {_reinstall_command(build)}"
+    return f"{build} is installed but is not the one in use, so run: {_reinstall_command(build)}"
+
+
+def _reinstall_command(build: str) -> str:
+    """The version stays as it is, because it must match the user's CUDA libraries.
+
+    The CPU build stays on pip's list. If it were uninstalled, pip would bring it back with gscheck's next upgrade.
+    """
+    return pip_command("install", "--force-reinstall", "--no-deps", f"{build}=={_installed_version(build)}")
+
+
+def _installed_version(package: str) -> str | None:
+    from importlib import metadata  # This import is slow, and only a failed start needs it.
+
+    try:
+        return metadata.version(package)
+    except metadata.PackageNotFoundError:
+        return None
 
 
 @dataclass(frozen=True)
@@ -170,3 +241,55 @@ def _allow_software_adapter() -> None:
     user_chose_a_driver = "VK_ICD_FILENAMES" in os.environ or "VK_DRIVER_FILES" in os.environ
     if not user_chose_a_driver and _SWIFTSHADER_DRIVER.is_file():
         os.environ.setdefault("VK_ADD_DRIVER_FILES", str(_SWIFTSHADER_DRIVER))
+
+
+# Makes sure that an execution provider really loads, and finds out why if it does not.
+#
+# ONNX Runtime lists every provider that it was built with. If one's libraries are missing, it only logs that, and makes
+# the session on the CPU.
+
+
+def load_provider(ort: ModuleType, provider: Provider) -> None:
+    """Raises BackendUnavailableError if the provider does not load."""
+    with tempfile.TemporaryFile() as log_file:
+        try:
+            with _logging_to(log_file, ort):
+                provider.open_session(ort, IDENTITY_MODEL, ort.SessionOptions())
+        except Exception as error:
+            log_file.seek(0)
+            log = log_file.read().decode(errors="replace")
+            raise _load_error(provider, error, log) from error
+
+
+@contextmanager
+def _logging_to(file: IO[bytes], ort: ModuleType) -> Iterator[None]:
+    """The runtime logs from C++, so the file descriptor has to be redirected, and not `sys.stderr`."""
+    original = os.dup(STDERR)
+    os.dup2(file.fileno(), STDERR)
+    ort.set_default_logger_severity(_LOG_WARNINGS)
+    try:
+        yield
+    finally:
+        ort.set_default_logger_severity(LOG_FATAL_ONLY)
+        os.dup2(original, STDERR)
+        os.close(original)
+
+
+def _load_error(provider: Provider, error: Exception, log: str) -> BackendUnavailableError:
+    if missing := _MISSING_LIBRARY.search(f"{log}\n{error}"):
+        library = missing[1]
+        cause = f"{provider.name} does not load: the library {library} is missing"
+        return BackendUnavailableError(cause, _library_hint(library))
+    message = plain_message(error)
+    if "WebGPU adapter" in message:
+        return BackendUnavailableError(f"{provider.name} does not load: {message}", _GET_AN_ADAPTER)
+    os.write(STDERR, log.encode())  # An error that has no hint is shown together with the worker's output.
+    return BackendUnavailableError(f"{provider.name} does not load: {message}")
+
+
+def _library_hint(library: str) -> str:
+    if library.startswith("libcuda.so"):
+        return "install NVIDIA's driver"
+    if library.startswith(_CUDA_LIBRARIES):
+        return f"add its folder to LD_LIBRARY_PATH, or run: {pip_command('install', 'onnxruntime-gpu[cuda,cudnn]')}"
+    return "install it, and add its folder to LD_LIBRARY_PATH"

@@ -4,8 +4,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from gscheck.backends.onnx_runtimes.models import serialise
-from gscheck.model.node import Call
+from gscheck.core.node import Call
+from gscheck.onnx_io.node_model import serialise
 
 
 class Sessions:

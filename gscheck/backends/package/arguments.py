@@ -9,12 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gscheck.backends.package.helpers import as_float32
+from gscheck.backends.package.helpers import STORAGE, Storage, as_float32
 from gscheck.backends.package.manifest import Manifest, TensorSpec, ValueSpec
-from gscheck.backends.package.storage import STORAGE, Storage
-from gscheck.model.dtypes import INT64_STAND_INS
-from gscheck.model.node import Call, Opset
-from gscheck.model.tensor import Tensor
+from gscheck.core.dtypes import INT64_STAND_INS
+from gscheck.core.node import Call, Opset
+from gscheck.core.tensor import Tensor
 from gscheck.ops import operator_of
 from gscheck.ops.signature import Formal, Signature
 from gscheck.text import either
@@ -38,7 +37,7 @@ class Arguments:
     scope: Mapping[str, Any]
 
 
-class _Given(NamedTuple):
+class _Argument(NamedTuple):
     """One of the call's tensors."""
 
     position: int
@@ -52,9 +51,9 @@ class _Given(NamedTuple):
 def match_arguments(manifest: Manifest, call: Call) -> Arguments:
     _require_same_operator(manifest, call)
     signature = operator_of(call).versions.at_or_newest(call.opset)
-    given_inputs = [_Given(at, signature.input_at(at), each) for at, each in enumerate(call.input_tensors) if each]
+    given_inputs = [_Argument(at, signature.input_at(at), each) for at, each in enumerate(call.input_tensors) if each]
     placed_outputs = zip(call.output_positions, call.outputs, strict=True)
-    given_outputs = [_Given(at, signature.output_at(at), each) for at, each in placed_outputs]
+    given_outputs = [_Argument(at, signature.output_at(at), each) for at, each in placed_outputs]
 
     inputs = _match_by_name(manifest.inputs, given_inputs)
     left = [given for given in given_inputs if given not in inputs.values()]
@@ -107,7 +106,7 @@ def _opset_of(manifest: Manifest, call: Call) -> Opset:
 # Tensors
 
 
-def _match_by_name(specs: Sequence[TensorSpec], given: Sequence[_Given]) -> dict[str, _Given]:
+def _match_by_name(specs: Sequence[TensorSpec], given: Sequence[_Argument]) -> dict[str, _Argument]:
     """ONNX's name decides first, and then the fixture's. Variadic tensors all have one name, and go by order."""
     if any(each.formal.variadic for each in given):
         return {spec.name: each for spec, each in zip(specs, given, strict=False)}
@@ -121,8 +120,8 @@ def _match_by_name(specs: Sequence[TensorSpec], given: Sequence[_Given]) -> dict
 
 
 def _match_by_order(
-    specs: Sequence[TensorSpec], matched: Mapping[str, _Given], left: Sequence[_Given], noun: str
-) -> dict[str, _Given]:
+    specs: Sequence[TensorSpec], matched: Mapping[str, _Argument], left: Sequence[_Argument], noun: str
+) -> dict[str, _Argument]:
     """Only required tensors are matched by order. For an optional one it would be a guess."""
     unmatched = [spec for spec in specs if spec.name not in matched and not spec.optional]
     if len(left) > len(unmatched):
@@ -132,14 +131,14 @@ def _match_by_order(
     return {spec.name: given for spec, given in zip(unmatched, left, strict=True)}
 
 
-def _needing_a_buffer(manifest: Manifest, call: Call, inputs: Iterable[_Given]) -> list[_Given]:
+def _needing_a_buffer(manifest: Manifest, call: Call, inputs: Iterable[_Argument]) -> list[_Argument]:
     """Leave out the inputs that are passed as values, and those that say no more than the output's shape does."""
     implied = operator_of(call).implied_inputs([output.shape for output in call.outputs], call.keywords, given=())
     names = [*implied, *(spec.onnx_name for spec in (*manifest.attributes, *manifest.args))]
     return [given for given in inputs if not any(map(given.is_called, names))]
 
 
-def _stored(spec: TensorSpec, given: _Given, manifest: Manifest, signature: Signature) -> StoredTensor:
+def _stored(spec: TensorSpec, given: _Argument, manifest: Manifest, signature: Signature) -> StoredTensor:
     tensor = given.tensor
     allowed = manifest.type_constraints.get(spec.dtype) or ([spec.dtype] if spec.dtype else list(STORAGE))
     dtype = tensor.dtype
@@ -170,7 +169,7 @@ def _tensors_by_type_variable(
 # Attributes and args
 
 
-def _attribute_values(manifest: Manifest, call: Call, inputs: Sequence[_Given]) -> dict[str, Any]:
+def _attribute_values(manifest: Manifest, call: Call, inputs: Sequence[_Argument]) -> dict[str, Any]:
     """Where the case states no value, the manifest's default comes before ONNX's, so that a wrong one fails."""
     versions = operator_of(call).versions
     signature = versions.at_or_newest(_opset_of(manifest, call))
@@ -192,7 +191,7 @@ def _attribute_values(manifest: Manifest, call: Call, inputs: Sequence[_Given]) 
     return _values(manifest.attributes, values, inputs)
 
 
-def _values(specs: Iterable[ValueSpec], attributes: Mapping[str, Any], inputs: Sequence[_Given]) -> dict[str, Any]:
+def _values(specs: Iterable[ValueSpec], attributes: Mapping[str, Any], inputs: Sequence[_Argument]) -> dict[str, Any]:
     """A package may take as a value what ONNX has as a small input, such as a list of axes."""
     values = {}
     for spec in specs:

@@ -11,18 +11,16 @@ from typing import Any
 from gscheck.backends.package.execution import CompiledProgram
 from gscheck.backends.package.loading import Package, read_package
 from gscheck.backends.package.planner import AUTO, DeviceDescription, Planner
-from gscheck.backends.protocol import Backend, fingerprint, read_user_file
+from gscheck.backends.protocol import Backend, Stopwatch, read_user_file
 from gscheck.backends.registry import PACKAGE_OPTIONS, VARIANT_OPTION
-from gscheck.backends.stopwatch import Stopwatch
-from gscheck.backends.webgpu.adapters import browser_info
-from gscheck.backends.webgpu.device import GpuDevice
+from gscheck.backends.webgpu.device import GpuDevice, browser_info
 from gscheck.backends.webgpu.kernel import kernel_stopwatch
+from gscheck.core.backend import Options
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call
 from gscheck.errors import BackendUnavailableError, Problem
 from gscheck.fixture.manifest import MANIFEST, PACKAGE_SUBFOLDER, shader_files
-from gscheck.model.backend import Options
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
-from gscheck.text import suggest
+from gscheck.text import fingerprint, suggest
 
 _USE_OF_TUNABLE = re.compile(r"""\btunables(?:\.|\[\\?["'])(\w+)""")
 

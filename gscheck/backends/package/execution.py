@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.backends.changed_inputs import checksum, require_no_changes
-from gscheck.backends.guarded_outputs import GUARD_BYTES, poisoned_buffer, run_guarded, values_in
+from gscheck.backends.guards import GUARD_BYTES, checksum, poisoned_buffer, require_no_changes, run_guarded, values_in
 from gscheck.backends.package.arguments import StoredTensor
 from gscheck.backends.package.program import PlannedBinding, PlannedPass, Program, Scratch
 from gscheck.backends.package.templates import Templates
@@ -23,8 +22,8 @@ from gscheck.backends.webgpu.wgsl_text import (
     with_f16_enabled,
     without_comments,
 )
-from gscheck.model.dtypes import Array, numpy_dtype
-from gscheck.model.tensor import Tensor
+from gscheck.core.dtypes import Array, numpy_dtype
+from gscheck.core.tensor import Tensor
 
 _ARRAY_LENGTH = re.compile(r"\barrayLength\s*\(\s*&\s*(\w+)")
 _ARRAY_OF_F16 = re.compile(r"array<f16\b")

@@ -1,18 +1,41 @@
-"""The functions that a package's expressions and templates may call. A shape is a list of sizes."""
+"""The functions that a package's expressions and templates may call, and how a tensor lies in its buffers."""
 
 import math
 from collections.abc import Callable, Container, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from jinja2 import pass_context
 from jinja2.runtime import Context
 
 from gscheck.backends.package.budget import counted
-from gscheck.backends.package.storage import STORAGE
-from gscheck.model.dtypes import ONNX_CODES, item_size
+from gscheck.core.dtypes import ONNX_CODES, item_size
 
 Shape = Sequence[int]
+
+
+class Storage(NamedTuple):
+    dtype: str  # The type that the manifest's expressions see in `tensorDtypes`.
+    held_as: str  # The type of each element in the buffer.
+    wgsl: str
+
+
+#: A small integer or a bool takes a whole word. A 64-bit integer takes two, the low one first.
+STORAGE = {
+    storage.dtype: storage
+    for storage in [
+        Storage("float32", "float32", "f32"),
+        Storage("float16", "float16", "f16"),
+        Storage("int32", "int32", "i32"),
+        Storage("int16", "int32", "i32"),
+        Storage("int8", "int32", "i32"),
+        Storage("uint32", "uint32", "u32"),
+        Storage("uint16", "uint32", "u32"),
+        Storage("uint8", "uint32", "u32"),
+        Storage("bool", "uint32", "u32"),
+        Storage("int64", "int64", "vec2<u32>"),
+    ]
+}
 
 
 def as_number(value: float) -> float:

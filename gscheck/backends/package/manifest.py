@@ -6,8 +6,8 @@ from typing import Any
 
 from gscheck.backends.package.expressions import Expression
 from gscheck.backends.webgpu.wgsl_text import Access
+from gscheck.core.case import Requirements
 from gscheck.errors import Problem
-from gscheck.model.case import Requirements
 
 #: Named values. Each may use the ones before it.
 Derived = Mapping[str, Expression]

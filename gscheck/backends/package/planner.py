@@ -16,9 +16,9 @@ from gscheck.backends.package.program import Program, evaluate_shape, plan_progr
 from gscheck.backends.package.sandbox import Names, Scope
 from gscheck.backends.webgpu.limits import granted_limits
 from gscheck.backends.webgpu.subgroups import SUBGROUP_ID, SUBGROUPS
-from gscheck.model.case import Requirements
-from gscheck.model.node import Call, VariantCall
-from gscheck.model.tensor import Tensor
+from gscheck.core.case import Requirements
+from gscheck.core.node import Call, VariantCall
+from gscheck.core.tensor import Tensor
 from gscheck.text import all_of, plural
 
 #: The value of `-O variant=` that runs only the variant that the package itself would choose.
@@ -152,7 +152,7 @@ class Planner:
                 raise wrong.expression.mistake(wrong.stated, f"the output's {wrong.key}, {wrong.actual}")
 
 
-class _Mismatch(NamedTuple):
+class _Refusal(NamedTuple):
     key: str
     expression: Expression
     stated: int | list[int]
@@ -162,12 +162,12 @@ class _Mismatch(NamedTuple):
         return f"takes {self.key} {self.stated} for {name}, got {self.actual}"
 
 
-def _mismatch(spec: TensorSpec, tensor: Tensor, scope: Scope) -> _Mismatch | None:
+def _mismatch(spec: TensorSpec, tensor: Tensor, scope: Scope) -> _Refusal | None:
     """How a tensor differs from the rank or the shape that the manifest states for it, if it does."""
     if spec.rank and (rank := spec.rank.whole_number(scope, 0, _MAX_RANK)) != tensor.rank:
-        return _Mismatch("rank", spec.rank, rank, tensor.rank)
+        return _Refusal("rank", spec.rank, rank, tensor.rank)
     if spec.shape and (shape := evaluate_shape(spec.shape, scope)) != list(tensor.shape):
-        return _Mismatch("shape", spec.shape, shape, list(tensor.shape))
+        return _Refusal("shape", spec.shape, shape, list(tensor.shape))
     return None
 
 

@@ -9,12 +9,11 @@ import numpy as np
 
 from gscheck.backends.package.arguments import Arguments
 from gscheck.backends.package.expressions import Expression, PackageError
-from gscheck.backends.package.helpers import as_float32
+from gscheck.backends.package.helpers import STORAGE, Storage, as_float32
 from gscheck.backends.package.manifest import Derived, Field, Pass, Repeat, StorageBinding, UniformBinding, Variant
 from gscheck.backends.package.sandbox import Scope
-from gscheck.backends.package.storage import STORAGE, Storage
 from gscheck.backends.webgpu.wgsl_text import Access, Slot
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 
 _FIELD_DTYPES = {"u32": "uint32", "i32": "int32", "f32": "float32"}
 #: A uniform struct is padded to a multiple of this many 32-bit words.

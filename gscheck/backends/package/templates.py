@@ -25,7 +25,7 @@ class UnreadableTemplateError(TemplateError):
     """Unlike Jinja's TemplateNotFound, `ignore missing` does not hide it."""
 
 
-class _Line(NamedTuple):
+class _SourceLine(NamedTuple):
     template: str
     number: int
 
@@ -136,10 +136,10 @@ class Templates:
             message += f"\nin the WGSL: {written}"
         return GscheckError(message)
 
-    def _origin(self, name: str, scope: Scope, code: str, line: int) -> _Line | None:
+    def _origin(self, name: str, scope: Scope, code: str, line: int) -> _SourceLine | None:
         """Render the template again with a mark on each of its lines, and find the last mark up to this line."""
         if not name.endswith(TEMPLATE_SUFFIX):
-            return _Line(name, line)
+            return _SourceLine(name, line)
         try:
             marked = _render(self._marking_sandbox, name, scope)
         except Exception:
@@ -148,19 +148,19 @@ class Templates:
         if not marks or _words_by_line(_MARK.sub("", marked)) != _words_by_line(code):
             return None
         number, template = marks[-1]
-        return _Line(template, int(number))
+        return _SourceLine(template, int(number))
 
-    def _line_of_exception(self, error: Exception) -> _Line | None:
+    def _line_of_exception(self, error: Exception) -> _SourceLine | None:
         """Jinja adds a frame to the traceback for each template, under the name that the loader gave it."""
         if isinstance(error, TemplateSyntaxError) and error.filename in self._texts:
-            return _Line(error.filename, error.lineno)
+            return _SourceLine(error.filename, error.lineno)
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in self._texts]
-        return _Line(frames[-1].filename, frames[-1].lineno or 1) if frames else None
+        return _SourceLine(frames[-1].filename, frames[-1].lineno or 1) if frames else None
 
-    def _place(self, line: _Line) -> str:
+    def _place(self, line: _SourceLine) -> str:
         return f"{self.label(line.template)}:{line.number}"
 
-    def _located(self, line: _Line, cause: str) -> str:
+    def _located(self, line: _SourceLine, cause: str) -> str:
         return f"{self._place(line)}: {cause}\n{quote_line(self.text(line.template), line.number)}"
 
 

@@ -1,27 +1,113 @@
-"""The PyTorch function for each ONNX operator, and how a user's function stands in for `grid_sample`.
-
-A mapping takes the inputs in ONNX's order and the attributes by keyword. It only states the call, so that
-`gscheck bench` does not time it.
-"""
+"""The PyTorch function for each ONNX operator, and how a user's function stands in for `grid_sample`."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
-from gscheck.backends.per_operator.torch_call import TorchCall
-from gscheck.backends.per_operator.torch_resize import resize
+from gscheck.core.node import Attrs, Call
+from gscheck.core.tensor import Tensor
 from gscheck.errors import BackendUnavailableError
-from gscheck.model.node import Call
-from gscheck.model.tensor import Tensor
 from gscheck.ops.gridsample.operator import OLD_MODES
+from gscheck.ops.resize.attributes import SHIFTED, TRANSFORMATION
+from gscheck.ops.resize.scaling import Inputs, Scaling, read_scalings
 from gscheck.ops.signature import rank_refusal
 
+_RANKS = range(3, 6)
+_LINEAR_MODES = {3: "linear", 4: "bilinear", 5: "trilinear"}
+_NEAREST_MODES = {
+    ("asymmetric", "floor"): "nearest",
+    ("half_pixel", "round_prefer_ceil"): "nearest-exact",
+    (SHIFTED, "floor"): "nearest-exact",
+}
+#: PyTorch's cubic coefficient, without antialiasing and with it.
+_CUBIC_COEFFICIENTS = (-0.75, -0.5)
 _GRID_SAMPLE_RANKS = range(4, 6)
 _GRID_SAMPLE_INPUTS = ("input", "grid")
 _GRID_SAMPLE_OPTIONS = ("mode", "padding_mode", "align_corners")
-
 #: The inputs whose last axis holds the coordinates of a point, each as an operator and a position.
 COORDINATE_INPUTS = {("GridSample", 1)}
+
+
+@dataclass(frozen=True)
+class TorchCall:
+    function: str  # Its path below the torch module, such as "nn.functional.interpolate".
+    arguments: tuple[Any, ...]  # A `Tensor` among them, or in a tuple among them, stands for the input of its name.
+    keywords: Mapping[str, Any] = field(default_factory=dict)
+
+    def arguments_with(self, input_named: Callable[[str], object]) -> tuple[Any, ...]:
+        """The arguments, with each `Tensor` replaced."""
+
+        def replaced(argument: object) -> object:
+            if isinstance(argument, tuple):
+                return tuple(map(replaced, argument))
+            return input_named(argument.name) if isinstance(argument, Tensor) else argument
+
+        return tuple(map(replaced, self.arguments))
+
+
+def resize(x: Tensor, *lists: Tensor | None, **keywords: Any) -> TorchCall:
+    """`lists` are `roi`, `scales` and `sizes`, or at opset 10 `scales` alone."""
+    if x.rank not in _RANKS:
+        raise NotImplementedError(rank_refusal(_RANKS, x.rank))
+    given = [tensor if tensor and tensor.size else None for tensor in lists]
+    if len(given) == 1:
+        roi, scales, sizes = None, given[0], None
+    else:
+        roi, scales, sizes = (*given, None)[:3]  # `sizes` may be left out.
+    inputs = Inputs(x, roi, scales, sizes)
+    batch, channels, *spatial = read_scalings(inputs, keywords)
+    if not (batch.is_identity and channels.is_identity):
+        raise NotImplementedError("interpolate does not resize the batch or the channels")
+    if not all(scaling.output_size for scaling in spatial):
+        raise NotImplementedError("interpolate gives no empty image")
+
+    options = _options(keywords, _simplest_transformation(keywords[TRANSFORMATION], spatial), x.rank)
+    if inputs.scales:
+        options["scale_factor"] = [float(scaling.scale) for scaling in spatial]
+    else:
+        options["size"] = [scaling.output_size for scaling in spatial]
+    return TorchCall("nn.functional.interpolate", (x,), options)
+
+
+def _simplest_transformation(transformation: str, spatial: Sequence[Scaling]) -> str:
+    """For most sizes, two of the transformations are just half_pixel."""
+    resized = [scaling for scaling in spatial if not scaling.is_identity]
+    if transformation == "pytorch_half_pixel" and all(scaling.output_size > 1 for scaling in resized):
+        return "half_pixel"
+    if transformation == "half_pixel_symmetric" and all(scaling == scaling.with_own_ratio() for scaling in resized):
+        return "half_pixel"
+    return transformation
+
+
+def _options(keywords: Attrs, transformation: str, rank: int) -> dict[str, Any]:
+    mode, antialias = keywords["mode"], keywords["antialias"]
+    if mode == "nearest":
+        rule = keywords["nearest_mode"]
+        if (transformation, rule) not in _NEAREST_MODES:
+            raise NotImplementedError(f"interpolate has no nearest mode for {transformation} with {rule}")
+        return {"mode": _NEAREST_MODES[transformation, rule]}
+
+    # With both antialias and align_corners, PyTorch has positions that none of ONNX's transformations gives.
+    if transformation != "half_pixel" and (antialias or transformation != "align_corners"):
+        raise NotImplementedError(f"interpolate has no {'antialiased ' if antialias else ''}{transformation}")
+    if rank != 4 and (antialias or mode == "cubic"):
+        raise NotImplementedError("interpolate has cubic and antialiasing only at rank 4")
+    if (antialias or mode == "cubic") and keywords["exclude_outside"] != antialias:
+        raise NotImplementedError("interpolate excludes the taps outside the image when it antialiases, and only then")
+    if mode == "cubic" and keywords["cubic_coeff_a"] != _CUBIC_COEFFICIENTS[antialias]:
+        raise NotImplementedError("interpolate's cubic coefficient is -0.5 when it antialiases, and otherwise -0.75")
+    return {
+        "mode": "bicubic" if mode == "cubic" else _LINEAR_MODES[rank],
+        "align_corners": transformation == "align_corners",
+        "antialias": bool(antialias),
+    }
+
+
+# The PyTorch function for each ONNX operator, and how a user's function stands in for `grid_sample`.
+#
+# A mapping takes the inputs in ONNX's order and the attributes by keyword. It only states the call, so that `gscheck
+# bench` does not time it.
 
 
 def _grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding_mode: str, align_corners: int) -> TorchCall:

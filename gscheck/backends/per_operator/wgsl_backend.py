@@ -1,32 +1,89 @@
-"""The backend behind `webgpu` and `wgsl:FILE`. It runs a GridSample shader under the contract in docs/wgsl.md."""
+"""`webgpu` and `wgsl:FILE`: run a GridSample shader under the contract in docs/wgsl.md, in pieces if it is large."""
 
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from typing import Any
+from importlib import resources
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gscheck.backends.guarded_outputs import Writes, checked_outputs, find_writes, poisoned_buffer
+import gscheck
+from gscheck.backends import per_operator
+from gscheck.backends.guards import Writes, checked_outputs, find_writes, poisoned_buffer
 from gscheck.backends.per_operator.wgsl_source import Shader, Specialisation, needs_f16, specialisation_for
-from gscheck.backends.per_operator.wgsl_splitting import Piece, split_to_fit
-from gscheck.backends.protocol import MisbehavedError
-from gscheck.backends.stopwatch import Stopwatch
+from gscheck.backends.protocol import Backend, MisbehavedError, Stopwatch, read_user_file
 from gscheck.backends.webgpu.device import NO_F16, GpuDevice
 from gscheck.backends.webgpu.kernel import Buffer, Dispatch, Kernel, guarded_buffer, kernel_stopwatch, load_kernel
 from gscheck.backends.webgpu.wgsl_text import Access, ShaderError, Slot, find_contract_mismatch
+from gscheck.core.backend import Options
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call
+from gscheck.core.tensor import Tensor
 from gscheck.errors import BackendUnavailableError, GscheckError
-from gscheck.model.backend import Options
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
-from gscheck.model.tensor import Tensor
 from gscheck.ops.signature import rank_refusal
+from gscheck.text import fingerprint
+
+# These are axes of the output. Its remaining axes are the grid's points.
+_BATCH_AXIS = 0
+_CHANNEL_AXIS = 1
 
 _MAX_SPATIAL_AXES = 4  # `Params` holds the spatial sizes in a vec4.
 _SLOTS = (Slot("x", Access.READ), Slot("grid", Access.READ), Slot("y", Access.WRITE), Slot("params", Access.UNIFORM))
 #: A case is split until at least this much of a binding is left for the guard.
 _MIN_GUARD_BYTES = 4100
 _OWN_BINDINGS_HINT = "docs/wgsl.md has the contract, and -b pkg:FOLDER runs a shader that has bindings of its own"
+
+
+class Piece(NamedTuple):
+    """A complete GridSample. Its arrays are views, so filling in a piece's output fills in the whole case's."""
+
+    x: Array
+    grid: Array
+    y: Array
+    unwritten: Array  # A mask of the elements of `y` that the shader did not write.
+
+
+def split_to_fit(piece: Piece, max_bytes: int) -> Iterator[Piece]:
+    """Halve a case until every tensor fits a binding. An empty output gives no piece at all."""
+    if piece.y.size == 0:
+        return
+    if max(piece.x.nbytes, piece.grid.nbytes, piece.y.nbytes) <= max_bytes:
+        yield piece
+        return
+    for half in _halves(piece, _axis_to_split(piece, max_bytes)):
+        yield from split_to_fit(half, max_bytes)
+
+
+def _axis_to_split(piece: Piece, max_bytes: int) -> int:
+    shape = piece.y.shape
+    if shape[_BATCH_AXIS] > 1:
+        return _BATCH_AXIS
+    # Splitting the channels shrinks the image and the output, but not the grid.
+    if shape[_CHANNEL_AXIS] > 1 and max(piece.x.nbytes, piece.y.nbytes) > max_bytes:
+        return _CHANNEL_AXIS
+    # Splitting the points shrinks the grid and the output, but not the image.
+    if piece.x.nbytes <= max_bytes:
+        for axis in range(_CHANNEL_AXIS + 1, len(shape)):
+            if shape[axis] > 1:
+                return axis
+    raise NotImplementedError(f"one channel of the image is larger than a binding of {max_bytes:,} bytes")
+
+
+def _halves(piece: Piece, axis: int) -> Iterator[Piece]:
+    if axis == _BATCH_AXIS:
+        images = np.array_split(piece.x, 2, axis)
+        grids = np.array_split(piece.grid, 2, axis)
+    elif axis == _CHANNEL_AXIS:
+        images = np.array_split(piece.x, 2, axis)
+        grids = [piece.grid, piece.grid]
+    else:
+        images = [piece.x, piece.x]
+        grids = np.array_split(piece.grid, 2, axis - 1)  # The grid has no channel axis.
+    outputs = np.array_split(piece.y, 2, axis)
+    masks = np.array_split(piece.unwritten, 2, axis)
+    return map(Piece, images, grids, outputs, masks)
 
 
 class ShaderBackend:
@@ -151,3 +208,15 @@ def _size_vector(sizes: Sequence[int]) -> list[int]:
     """Spatial sizes as the shader gets them: innermost first, and padded with ones."""
     padding = [1] * (_MAX_SPATIAL_AXES - len(sizes))
     return [*reversed(sizes), *padding]
+
+
+def start_built_in(argument: str, options: Options) -> Backend:
+    text = (resources.files(per_operator) / per_operator.BUILT_IN_SHADER).read_text()
+    shader = Shader(text, per_operator.BUILT_IN_SHADER)
+    return ShaderBackend(shader, "gscheck's WGSL kernel", gscheck.__version__, options)
+
+
+def start_for_file(argument: str, options: Options) -> Backend:
+    raw = read_user_file(Path(argument))
+    shader = Shader(raw.decode("utf-8-sig", errors="replace"), argument)
+    return ShaderBackend(shader, Path(argument).name, fingerprint(raw), options)

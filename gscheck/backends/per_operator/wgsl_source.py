@@ -5,9 +5,9 @@ import re
 from collections.abc import Mapping
 
 from gscheck.backends.webgpu.wgsl_text import quote_line, with_f16_enabled, without_comments
+from gscheck.core.dtypes import name_of
+from gscheck.core.node import Call
 from gscheck.errors import BackendUnavailableError
-from gscheck.model.dtypes import name_of
-from gscheck.model.node import Call
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
 from gscheck.text import either, suggest
 

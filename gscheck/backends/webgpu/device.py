@@ -1,24 +1,28 @@
-"""A WebGPU device, through wgpu. It says what it offers, and compiles shaders."""
+"""A WebGPU device, through wgpu: which adapter it comes from, what it offers, and the shaders that it compiles."""
 
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
-from gscheck.backends.device_faults import reports_device_fault
-from gscheck.backends.protocol import BrokenBackendError, import_optional
+from gscheck.backends.protocol import BrokenBackendError, import_optional, reports_device_fault
 from gscheck.backends.webgpu import subgroups
-from gscheck.backends.webgpu.adapters import adapter_name, choose_adapter, is_software, list_adapters
 from gscheck.backends.webgpu.limits import workgroup_memory_probe
 from gscheck.backends.webgpu.subgroups import SUBGROUPS
 from gscheck.backends.webgpu.wgsl_text import Access, ShaderError, enabled_extensions
-from gscheck.model.backend import Info
+from gscheck.core.backend import Info
+from gscheck.errors import BackendUnavailableError
+
+_TYPES_BEST_FIRST = ("DiscreteGPU", "IntegratedGPU", "VirtualGPU", "Unknown", "CPU")
+_SOFTWARE_DEVICES = re.compile(r"llvmpipe|lavapipe|swiftshader|basic render", re.IGNORECASE)
+#: The names that browsers give to the vendors, by PCI id.
+_VENDORS = {0x1002: "amd", 0x106B: "apple", 0x10DE: "nvidia", 0x13B5: "arm", 0x5143: "qualcomm", 0x8086: "intel"}
+_GET_AN_ADAPTER = "install your GPU's Vulkan driver, or a software one: apt-get install mesa-vulkan-drivers libvulkan1"
 
 #: The size of a binding must be a multiple of this.
 BINDING_ALIGNMENT = 4
 DEVICE_LOST = "the WebGPU device was lost"
 NO_F16 = "float16 needs shader-f16, which this adapter lacks"
-
 #: Within this size, a shader's 32-bit element indices cannot overflow.
 _MAX_BINDING_BYTES = 1 << 30
 _MAX_WORKGROUPS_PER_DIMENSION = 65_535
@@ -27,11 +31,61 @@ _OPTIONAL_FEATURES = {"shader-f16": "shader-f16", "subgroup": SUBGROUPS, SUBGROU
 _TIMESTAMPS = "timestamp-query"
 #: A package may give each case a shader of its own, so not every pipeline can be kept.
 _MAX_KEPT_PIPELINES = 512
-
 _ERROR_HEADINGS = ("Validation Error", "Caused by:", "In wgpu")
 _ERROR_PREFIX = re.compile(r"^(Shader '.*?' )?(\w+ )*error: |^= ")
 _ERROR_LOCATION = re.compile(r":(\d+):(\d+)\s*$", re.MULTILINE)
 _SIZE_IN_ERROR = re.compile(r"must be at least (\d+)")
+
+
+def list_adapters() -> list[Any]:
+    """Every adapter, best first."""
+    return sorted(import_optional("wgpu").gpu.enumerate_adapters_sync(), key=_sort_key)
+
+
+def choose_adapter(adapters: Sequence[Any], asked: str | None) -> Any:
+    """`asked` is a position in the list or a part of a name. None chooses the best adapter."""
+    if not adapters:
+        raise BackendUnavailableError("there is no WebGPU adapter", _GET_AN_ADAPTER)
+    if asked is None:
+        return adapters[0]
+    for number, adapter in enumerate(adapters):
+        if asked == str(number):
+            return adapter
+        if not asked.isdigit() and asked.lower() in adapter_name(adapter).lower():
+            return adapter
+    choices = "; ".join(f"{number}: {adapter_name(adapter)}" for number, adapter in enumerate(adapters))
+    raise BackendUnavailableError(f'no adapter matches "{asked}"', f"give a number or part of a name ({choices})")
+
+
+def adapter_name(adapter: Any) -> str:
+    return f"{adapter.info['device']} via {adapter.info['backend_type']}"
+
+
+def is_software(adapter: Any) -> bool:
+    return adapter.info["adapter_type"] == "CPU" or bool(_SOFTWARE_DEVICES.search(adapter.info["device"]))
+
+
+def browser_info(adapter: Any) -> dict[str, Any]:
+    """A browser's `adapter.info`, as far as wgpu knows it."""
+    info = adapter.info
+    # Metal gives no PCI id.
+    vendor = "apple" if info["device"].startswith("Apple") else _VENDORS.get(info["vendor_id"], info["vendor"].lower())
+    return {
+        "vendor": vendor,
+        "architecture": info["architecture"].lower(),
+        "isFallbackAdapter": is_software(adapter),
+        # wgpu misspells these keys. The last resort is the range that the standard allows.
+        "subgroupMinSize": info.get("subgroup_min_size") or info.get("stackgroup_min_size") or 4,
+        "subgroupMaxSize": info.get("subgroup_max_size") or info.get("stackgroup_max_size") or 128,
+    }
+
+
+def _sort_key(adapter: Any) -> tuple[bool, bool, int]:
+    """Hardware comes before software. OpenGL has no float16, so it comes after the other graphics APIs."""
+    is_opengl = adapter.info["backend_type"].startswith("OpenGL")
+    adapter_type = adapter.info["adapter_type"]
+    type_order = _TYPES_BEST_FIRST.index(adapter_type) if adapter_type in _TYPES_BEST_FIRST else 0
+    return is_software(adapter), is_opengl, type_order
 
 
 class GpuDevice:

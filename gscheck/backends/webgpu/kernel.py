@@ -7,13 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gscheck.backends.device_faults import is_device_fault
-from gscheck.backends.guarded_outputs import GUARD_BYTES
-from gscheck.backends.protocol import BrokenBackendError
-from gscheck.backends.stopwatch import Stopwatch
+from gscheck.backends.guards import GUARD_BYTES
+from gscheck.backends.protocol import BrokenBackendError, Stopwatch, is_device_fault
 from gscheck.backends.webgpu.device import BINDING_ALIGNMENT, DEVICE_LOST, GpuDevice, read_wgpu_error
+from gscheck.core.dtypes import Array
 from gscheck.errors import GscheckError
-from gscheck.model.dtypes import Array
 
 _TIMESTAMP_BYTES = 8
 _LARGEST_ELEMENT_BYTES = 16  # A vec4<f32>.

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from gscheck.backends.registry import identifying_options
-from gscheck.model.backend import BackendRecord
-from gscheck.model.result import FailureKind, Result, Status
+from gscheck.core.backend import BackendRecord
+from gscheck.core.result import FailureKind, Result, Status
 
 SCHEMA_VERSION = 2
 #: An error may be this many times the recorded one, because machines and library versions round differently.

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from gscheck import bundled
+from gscheck.core.result import FailureKind, Status
 from gscheck.errors import GscheckError
 from gscheck.files import locked, write_file
 from gscheck.fixture.documents import read_document
@@ -25,7 +26,6 @@ from gscheck.judge.baseline.entries import (
     ClassEntry,
     ClassKey,
 )
-from gscheck.model.result import FailureKind, Status
 
 #: The value of `--baseline` that selects the baseline of the bundled suites.
 BUNDLED = "bundled"

@@ -6,11 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from gscheck import bundled
+from gscheck.core.backend import BackendRecord
+from gscheck.core.case import Case, fixture_of
+from gscheck.core.result import TOO_SLOW, Result, Standing, Status
+from gscheck.core.run import RunLog
 from gscheck.judge.baseline.entries import DEVIATION_MARGIN, Baseline, CaseEntry
-from gscheck.model.backend import BackendRecord
-from gscheck.model.case import Case, fixture_of
-from gscheck.model.result import TOO_SLOW, Result, Standing, Status
-from gscheck.model.run import RunLog
 from gscheck.text import all_of, either, plural, some_of, two_digits
 
 

@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Sequence
 
-from gscheck.model.node import Call, Node
-from gscheck.model.traits import Traits
+from gscheck.core.node import Call, Node
+from gscheck.core.traits import Traits
 from gscheck.ops.fault import Fault, FaultSimulator
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
-from gscheck.ops.optional_parts import FaultCatalogue
+from gscheck.ops.parts import FaultCatalogue
 from gscheck.ops.sampling.taps import TAPS_PER_AXIS
 
 _PATH_RANKS = (3, 4, 5)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.json_values import show
+from gscheck.core.dtypes import Array
+from gscheck.core.json_values import show
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.gridsample.rounding import GridRounding
-from gscheck.ops.optional_parts import Derivation
+from gscheck.ops.parts import Derivation
 from gscheck.ops.sampling.derivation import axis_name, bound_fact, tap_table
 from gscheck.ops.sampling.taps import Axis
 

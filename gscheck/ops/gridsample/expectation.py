@@ -7,15 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
-from gscheck.model.policy import Policy
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call
+from gscheck.core.policy import Policy
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
-from gscheck.ops.flushing import is_subnormal
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
 from gscheck.ops.gridsample.rounding import GridRounding
-from gscheck.ops.narrowing import overflows
-from gscheck.ops.optional_parts import RoundingBound
+from gscheck.ops.inexact import is_subnormal, overflows
+from gscheck.ops.parts import RoundingBound
 from gscheck.ops.sampling.expectation import SamplerExpectation, interval_where
 from gscheck.ops.sampling.rounding import cast_interval
 

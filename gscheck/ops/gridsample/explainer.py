@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Call
-from gscheck.model.policy import Policy
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Call
+from gscheck.core.policy import Policy
 from gscheck.ops.gridsample.derivation import derive
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
-from gscheck.ops.optional_parts import Derivation, Explainer, Region, SamplePoints
+from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
 from gscheck.ops.sampling.locating import listed, place, regions_of, sample_points_of
 
 

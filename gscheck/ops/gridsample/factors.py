@@ -1,10 +1,10 @@
 """The properties of a GridSample case by which an optimised kernel may choose its code."""
 
-from gscheck.model.node import Call
-from gscheck.model.profile import Factor, FactorValue, Profile
+from gscheck.core.node import Call
+from gscheck.core.profile import Factor, FactorValue, Profile
 from gscheck.ops.gridsample.grid_kinds import grid_kind
 from gscheck.ops.gridsample.reach import reach
-from gscheck.ops.optional_parts import Factors
+from gscheck.ops.parts import Factors
 from gscheck.ops.sampling.factors import LARGEST_PIXEL, PIXEL_KIND, image_factors, shape_factors
 from gscheck.ops.sampling.pixel_kinds import extremes
 

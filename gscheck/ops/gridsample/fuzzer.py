@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from numpy.random import Generator
 
-from gscheck.model.node import Node
-from gscheck.model.traits import Traits
+from gscheck.core.node import Node
+from gscheck.core.traits import Traits
 from gscheck.ops.gridsample import shrinking
 from gscheck.ops.gridsample.ladder_draws import draw_from_ladders
 from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS
 from gscheck.ops.gridsample.small_draws import AXIS_COUNTS, SAME_TYPES_CHANCE, TYPES, draw_small
-from gscheck.ops.optional_parts import Fuzzer
+from gscheck.ops.parts import Fuzzer
 
 #: This share of the cases comes from the ladders. The others are small, and have more kinds of coordinate.
 _LADDER_SHARE = 0.5

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gscheck.model.node import Call
-from gscheck.model.traits import Traits
+from gscheck.core.node import Call
+from gscheck.core.traits import Traits
 from gscheck.ops.gridsample import ladders
 from gscheck.ops.gridsample.exclusions import is_feasible
 from gscheck.ops.gridsample.factors import GridSampleFactors
@@ -32,7 +32,7 @@ from gscheck.ops.gridsample.ladders import (
 )
 from gscheck.ops.gridsample.reach import Reach
 from gscheck.ops.ladders import Class, Goal, Ladder, Row, combinations, pairs
-from gscheck.ops.optional_parts import CoverageGoals
+from gscheck.ops.parts import CoverageGoals
 from gscheck.ops.sampling import factors
 from gscheck.ops.sampling.magnitudes import Magnitude
 from gscheck.ops.sampling.pixel_kinds import PixelKind

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 import numpy as np
 
-from gscheck.model.dtypes import PRECISION, Array, name_of
+from gscheck.core.dtypes import PRECISION, Array, name_of
 from gscheck.ops.sampling.warp import identity_coordinates
 
 #: With fewer points than this along every axis, any grid is regular.

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gscheck.model.dtypes import Array
-from gscheck.model.tensor import Shape
+from gscheck.core.dtypes import Array
+from gscheck.core.tensor import Shape
 from gscheck.ops.gridsample.grid_kinds import GridKind
 from gscheck.ops.gridsample.reach import LARGEST_REALISTIC_COORDINATE, Reach
 from gscheck.ops.ladders import Chance, pick

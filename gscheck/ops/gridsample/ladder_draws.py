@@ -5,8 +5,8 @@ import math
 
 from numpy.random import Generator
 
-from gscheck.model.node import Node
-from gscheck.model.traits import Traits
+from gscheck.core.node import Node
+from gscheck.core.traits import Traits
 from gscheck.ops.gridsample import ladders
 from gscheck.ops.gridsample.exclusions import is_feasible
 from gscheck.ops.gridsample.recipes import Shapes, recipe_for, shapes_of

@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from enum import StrEnum
 
-from gscheck.model.profile import Factor, FactorValue
-from gscheck.model.traits import Traits
+from gscheck.core.profile import Factor, FactorValue
+from gscheck.core.traits import Traits
 from gscheck.ops.gridsample import factors as grid_factors
 from gscheck.ops.gridsample.grid_kinds import GridKind
 from gscheck.ops.gridsample.reach import Reach

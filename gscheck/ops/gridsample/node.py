@@ -1,8 +1,8 @@
 """Make a GridSample node from arrays."""
 
-from gscheck.model.dtypes import Array, name_of
-from gscheck.model.node import Attrs, Node, Opset
-from gscheck.model.tensor import Output, Tensor
+from gscheck.core.dtypes import Array, name_of
+from gscheck.core.node import Attrs, Node, Opset
+from gscheck.core.tensor import Output, Tensor
 
 
 def node_of(x: Array, grid: Array, attrs: Attrs) -> Node:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gscheck.model import dtypes
-from gscheck.model.dtypes import Array
-from gscheck.model.node import ONNX_DOMAIN, Call, Node, Opset
-from gscheck.model.tensor import Tensor
-from gscheck.model.traits import Traits
+from gscheck.core import dtypes
+from gscheck.core.dtypes import Array
+from gscheck.core.node import ONNX_DOMAIN, Call, Node, Opset
+from gscheck.core.tensor import Tensor
+from gscheck.core.traits import Traits
 from gscheck.ops.gridsample.catalogue import GridSampleCatalogue
 from gscheck.ops.gridsample.expectation import GridSampleBound
 from gscheck.ops.gridsample.explainer import GridSampleExplainer
@@ -19,8 +19,7 @@ from gscheck.ops.gridsample.goals import GridSampleGoals
 from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, sampler_for
 from gscheck.ops.operator import BuiltInOperator, output_violations, require_valid
-from gscheck.ops.signature import Attribute, Formal, Signature, Violation
-from gscheck.ops.versions import Versions
+from gscheck.ops.signature import Attribute, Formal, Signature, Versions, Violation
 from gscheck.text import plural
 
 #: ONNX sets no upper limit on the rank. gscheck does, because cubic takes 4^axes taps for each element.

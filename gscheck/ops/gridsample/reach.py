@@ -2,8 +2,8 @@
 
 from enum import StrEnum
 
-from gscheck.model.dtypes import Array
-from gscheck.model.tensor import Shape
+from gscheck.core.dtypes import Array
+from gscheck.core.tensor import Shape
 from gscheck.ops.sampling.pixel_kinds import Extremes, extremes
 from gscheck.ops.sampling.taps import span
 

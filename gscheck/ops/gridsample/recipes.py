@@ -5,9 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gscheck.model.node import Attrs, Node
-from gscheck.model.tensor import Shape
-from gscheck.model.traits import Traits
+from gscheck.core.node import Attrs, Node
+from gscheck.core.tensor import Shape
+from gscheck.core.traits import Traits
 from gscheck.ops.gridsample import ladders
 from gscheck.ops.gridsample.grid_kinds import GridKind
 from gscheck.ops.gridsample.grid_recipes import GridRecipe, grid_recipe
@@ -49,7 +49,7 @@ class Shapes(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Recipe:
+class GridSampleRecipe:
     traits: Traits
     shapes: Shapes
     pixels: PixelRecipe
@@ -96,7 +96,7 @@ def shapes_of(row: Row, choose: Callable[[Shape], int]) -> Shapes:
     return Shapes(tuple(reversed(image)), tuple(reversed(points)), batch, channels)
 
 
-def recipe_for(row: Row, traits: Traits, shapes: Shapes, chance: Chance) -> Recipe:
+def recipe_for(row: Row, traits: Traits, shapes: Shapes, chance: Chance) -> GridSampleRecipe:
     """Choose data for a row that has a class on each of the data's ladders."""
     grid = grid_recipe(
         GridKind(str(row[ladders.GRID_KIND])),
@@ -115,4 +115,4 @@ def recipe_for(row: Row, traits: Traits, shapes: Shapes, chance: Chance) -> Reci
     # In a small image each channel gets about one special pixel, and each in another place.
     spacing = min(_SPECIAL_PIXEL_SPACING[str(traits.mode)], max(math.prod(shapes.image) + 1, 5))
     pixels = pixel_recipe(kind, largest, spacing=spacing, seed=pick(chance, _SEEDS))
-    return Recipe(traits, shapes, pixels, grid)
+    return GridSampleRecipe(traits, shapes, pixels, grid)

@@ -6,9 +6,9 @@ every axis a grid coordinate becomes a `position` in pixels, and `pad` applies t
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, name_of
-from gscheck.model.node import Call
-from gscheck.model.policy import DEFAULT_POLICY, Policy
+from gscheck.core.dtypes import Array, name_of
+from gscheck.core.node import Call
+from gscheck.core.policy import DEFAULT_POLICY, Policy
 from gscheck.ops.sampling.sampler import Sampler
 from gscheck.ops.sampling.taps import NOWHERE, Axis, Taps, span
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
-from gscheck.model.dtypes import PRECISION, Array, name_of
+from gscheck.core.dtypes import PRECISION, Array, name_of
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.sampling.filters import INNER_WEIGHT_ERROR, LINEAR_WEIGHT_ERROR, OUTER_WEIGHT_ERROR, Filter
 from gscheck.ops.sampling.rounding import LOST_DRIFT, FilterLimits, RoundingModel, Window, WindowSums, fraction_error

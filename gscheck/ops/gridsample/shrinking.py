@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, round_to
-from gscheck.model.tensor import Shape
+from gscheck.core.dtypes import Array, round_to
+from gscheck.core.tensor import Shape
 from gscheck.ops.sampling.taps import span
 
 Inputs = tuple[Array, Array]

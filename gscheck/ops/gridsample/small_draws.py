@@ -9,9 +9,9 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from gscheck.model.dtypes import PRECISION, Array, numpy_dtype, round_to
-from gscheck.model.node import Node
-from gscheck.model.traits import Traits
+from gscheck.core.dtypes import PRECISION, Array, numpy_dtype, round_to
+from gscheck.core.node import Node
+from gscheck.core.traits import Traits
 from gscheck.ops.gridsample.node import node_of
 from gscheck.ops.gridsample.recipes import Shapes, attrs_of, grid_type_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 
 
 def normalize(x: Array, *, norm: str = "MAX") -> Array:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.model.dtypes import NAMES_BY_CODE, Array
+from gscheck.core.dtypes import NAMES_BY_CODE, Array
 from gscheck.ops.kernels.windows import conv
 
 

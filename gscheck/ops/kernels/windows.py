@@ -9,13 +9,13 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gscheck.blocks import slices
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 
 #: A convolution copies its windows into a matrix, this many elements at a time.
 _MATRIX_ELEMENTS = 1 << 19
 
 
-class _Axis(NamedTuple):
+class _WindowAxis(NamedTuple):
     """How the window moves along one spatial axis."""
 
     size: int
@@ -49,7 +49,7 @@ def _axes(
     pads: Sequence[int] = (),
     auto_pad: str = "NOTSET",
     ceil_mode: int = 0,
-) -> list[_Axis]:
+) -> list[_WindowAxis]:
     axes = []
     for number, (size, taps) in enumerate(zip(sizes, kernel_shape, strict=True)):
         stride = strides[number] if strides else 1
@@ -64,11 +64,11 @@ def _axes(
             output_size = 1 + (math.ceil(steps) if ceil_mode else math.floor(steps))
             if ceil_mode and (output_size - 1) * stride >= before + size:
                 output_size -= 1  # A window that would start in the padding is left out.
-        axes.append(_Axis(size, taps, stride, dilation, before, after, output_size))
+        axes.append(_WindowAxis(size, taps, stride, dilation, before, after, output_size))
     return axes
 
 
-def _windows(x: Array, axes: Sequence[_Axis], fill: float) -> Array:
+def _windows(x: Array, axes: Sequence[_WindowAxis], fill: float) -> Array:
     """A view of the padded image, as (batch, channel, *positions, *taps)."""
     widths = [(axis.before, axis.after + axis.overhang) for axis in axes]
     padded = np.pad(x, [(0, 0), (0, 0), *widths], constant_values=fill)
@@ -78,7 +78,7 @@ def _windows(x: Array, axes: Sequence[_Axis], fill: float) -> Array:
     return view[:, :, *positions, *taps]
 
 
-def _each_tap(x: Array, axes: Sequence[_Axis], fill: float) -> Iterator[Array]:
+def _each_tap(x: Array, axes: Sequence[_WindowAxis], fill: float) -> Iterator[Array]:
     """For each place in the window, the pixel that every window has there."""
     windows = _windows(x, axes, fill)
     return (windows[..., *tap] for tap in np.ndindex(*(axis.taps for axis in axes)))

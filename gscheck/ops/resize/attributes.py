@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterator
 
-from gscheck.model.node import Attrs
-from gscheck.model.traits import Traits
+from gscheck.core.node import Attrs
+from gscheck.core.traits import Traits
 from gscheck.ops.sampling.taps import KEYS_COEFFICIENT
 
 MODES = ("nearest", "linear", "cubic")

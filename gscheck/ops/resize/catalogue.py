@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 
-from gscheck.model.node import Call, Node
-from gscheck.model.traits import Traits
+from gscheck.core.node import Call, Node
+from gscheck.core.traits import Traits
 from gscheck.ops.fault import Fault, FaultSimulator
-from gscheck.ops.optional_parts import FaultCatalogue
+from gscheck.ops.parts import FaultCatalogue
 from gscheck.ops.resize.attributes import DEFAULTS, paths_of
 from gscheck.ops.resize.reference import count_outer_axes
 from gscheck.ops.resize.scaling import Scaling, named_inputs, read_scalings

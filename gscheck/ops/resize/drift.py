@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from gscheck.model.dtypes import PRECISION, Array
+from gscheck.core.dtypes import PRECISION, Array
 from gscheck.ops.resize.attributes import CROP
 from gscheck.ops.resize.reference import Resizer
 from gscheck.ops.resize.scaling import is_power_of_two

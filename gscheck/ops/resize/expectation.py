@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, integer_range, is_float, name_of
-from gscheck.model.node import Call
-from gscheck.model.policy import Policy
+from gscheck.core.dtypes import Array, integer_range, is_float, name_of
+from gscheck.core.node import Call
+from gscheck.core.policy import Policy
 from gscheck.ops.expectation import AcceptedRange, Expectation, Lean, OpenQuestion, touched_by
-from gscheck.ops.narrowing import narrowed_range, overflow_question, overflows
-from gscheck.ops.optional_parts import RoundingBound
+from gscheck.ops.inexact import narrowed_range, overflow_question, overflows
+from gscheck.ops.parts import RoundingBound
 from gscheck.ops.resize.attributes import CROP
 from gscheck.ops.resize.integers import lean_of
 from gscheck.ops.resize.readings import other_readings

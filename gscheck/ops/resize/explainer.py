@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.json_values import show
-from gscheck.model.node import Call
-from gscheck.model.policy import Policy
-from gscheck.ops.optional_parts import Derivation, Explainer, Region, SamplePoints
+from gscheck.core.dtypes import Array
+from gscheck.core.json_values import show
+from gscheck.core.node import Call
+from gscheck.core.policy import Policy
+from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
 from gscheck.ops.resize.attributes import CROP
 from gscheck.ops.resize.reference import Resizer, resizer_for
 from gscheck.ops.resize.rounding import ResizeRounding

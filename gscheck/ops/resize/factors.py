@@ -4,17 +4,17 @@ from collections.abc import Sequence
 from enum import StrEnum
 from fractions import Fraction
 
-from gscheck.model.node import Call
-from gscheck.model.profile import Factor, FactorValue, Profile
-from gscheck.model.tensor import Shape
-from gscheck.ops.optional_parts import Factors
+from gscheck.core.node import Call
+from gscheck.core.profile import Factor, FactorValue, Profile
+from gscheck.core.tensor import Shape
+from gscheck.ops.parts import Factors
 from gscheck.ops.resize.attributes import DEFAULTS, TRANSFORMATION
 from gscheck.ops.resize.scaling import Scaling, is_power_of_two, named_inputs, output_shape, scalings_of
 from gscheck.ops.resize.transformations import line_of
 from gscheck.ops.sampling.factors import LARGEST_PIXEL, PIXEL_KIND, image_factors, shape_factors
 
 
-class Given(StrEnum):
+class SizeSource(StrEnum):
     """What decides the output's size. Each value completes the sentence "the output's size is ..."."""
 
     SIZES = "given by sizes"
@@ -102,11 +102,11 @@ def _has_exact_step(scaling: Scaling, transformation: str) -> bool:
     return is_power_of_two(line_of(transformation, scaling, Fraction(scaling.output_size)).step)
 
 
-def _given(call: Call) -> Given:
+def _given(call: Call) -> SizeSource:
     if named_inputs(call.input_tensors, call.opset).scales:
-        return Given.SCALES
-    by_policy = {"not_larger": Given.NOT_LARGER, "not_smaller": Given.NOT_SMALLER}
-    return by_policy.get(call.keywords["keep_aspect_ratio_policy"], Given.SIZES)
+        return SizeSource.SCALES
+    by_policy = {"not_larger": SizeSource.NOT_LARGER, "not_smaller": SizeSource.NOT_SMALLER}
+    return by_policy.get(call.keywords["keep_aspect_ratio_policy"], SizeSource.SIZES)
 
 
 def _layout(scalings: Sequence[Scaling]) -> Layout:

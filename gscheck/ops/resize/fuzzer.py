@@ -5,14 +5,14 @@ from dataclasses import replace
 
 from numpy.random import Generator
 
-from gscheck.model.node import Node
-from gscheck.model.traits import Traits
+from gscheck.core.node import Node
+from gscheck.core.traits import Traits
 from gscheck.ops.ladders import pick, pick_early
-from gscheck.ops.optional_parts import Fuzzer
+from gscheck.ops.parts import Fuzzer
 from gscheck.ops.resize.attributes import SHIFTED, TRANSFORMATION, paths_of
-from gscheck.ops.resize.factors import Given, Layout
+from gscheck.ops.resize.factors import Layout, SizeSource
 from gscheck.ops.resize.goals import CHANNELS, Ratio
-from gscheck.ops.resize.recipes import AxesForm, Region, Sketch, Span, exactly, is_expressible, recipe_for
+from gscheck.ops.resize.recipes import AxesForm, Crop, Sketch, Span, exactly, is_expressible, recipe_for
 from gscheck.ops.resize.shrinking import simpler_nodes
 from gscheck.ops.sampling.magnitudes import Magnitude
 from gscheck.ops.sampling.pixel_kinds import PixelKind
@@ -23,7 +23,7 @@ _TYPE_WEIGHTS = {"float32": 12, "float16": 3, "float64": 2, "bfloat16": 1, "uint
 
 # An option that is listed several times is picked that much more often.
 _LAYOUTS = (Layout.CHANNELS_FIRST,) * 6 + (Layout.CHANNELS_LAST, Layout.OTHER)
-_GIVENS = (Given.SIZES,) * 4 + (Given.SCALES,) * 4 + (Given.NOT_LARGER, Given.NOT_SMALLER)
+_GIVENS = (SizeSource.SIZES,) * 4 + (SizeSource.SCALES,) * 4 + (SizeSource.NOT_LARGER, SizeSource.NOT_SMALLER)
 _AXES_FORMS = (AxesForm.ABSENT,) * 5 + tuple(AxesForm)
 _RATIOS = (Ratio.UP, Ratio.DOWN) * 3 + tuple(Ratio)
 _COEFFICIENTS = (-0.75,) * 3 + (-0.5, -0.5, -1.0, -0.6)
@@ -62,7 +62,7 @@ def _draw_sketch(rng: Generator, path: Traits) -> Sketch:
     layout = pick(rng, _LAYOUTS) if path.rank > 2 else Layout.OTHER
     given = pick(rng, _GIVENS)
     axes_form = pick(rng, _AXES_FORMS)
-    if given in (Given.NOT_LARGER, Given.NOT_SMALLER) and axes_form is AxesForm.ABSENT:
+    if given in (SizeSource.NOT_LARGER, SizeSource.NOT_SMALLER) and axes_form is AxesForm.ABSENT:
         axes_form = AxesForm.IN_ORDER  # Otherwise the policy would resize the batch and the channels too.
     channels = pick(rng, (1, 2, 3, 4, 5))
     if rng.random() < _MANY_CHANNELS_CHANCE and path.rank < 5:
@@ -75,19 +75,19 @@ def _draw_sketch(rng: Generator, path: Traits) -> Sketch:
         axes_form=axes_form,
         batch=pick(rng, (1, 1, 2, 3)),
         channels=channels,
-        region=pick(rng, list(Region)),
+        region=pick(rng, list(Crop)),
         cubic_coefficient=pick(rng, _COEFFICIENTS),
         pixel_kind=pick(rng, _PIXEL_KINDS),
         magnitude=pick(rng, _MAGNITUDES),
         states_unused=rng.random() < _UNUSED_CHANCE,
     )
     if not is_expressible(sketch):
-        given = Given.SCALES if given is Given.SCALES else Given.SIZES
+        given = SizeSource.SCALES if given is SizeSource.SCALES else SizeSource.SIZES
         return replace(sketch, axes_form=AxesForm.ABSENT, given=given, states_unused=False)
     return sketch
 
 
-def _draw_resized(rng: Generator, count: int, given: Given) -> list[Ratio | Span]:
+def _draw_resized(rng: Generator, count: int, given: SizeSource) -> list[Ratio | Span]:
     """A case with many axes stays small, because the work grows as a power of their number."""
     if count > 3:
         return [pick(rng, (Ratio.UP, Ratio.DOWN, Ratio.UNCHANGED, Ratio.TO_ONE)) for _ in range(count)]
@@ -100,14 +100,14 @@ def _draw_resized(rng: Generator, count: int, given: Given) -> list[Ratio | Span
         if rng.random() < _FREE_SIZE_CHANCE:
             resized[axis] = _free_span(rng, int(rng.integers(1, _LARGEST_FREE_SIZE + 1)), given)
     # A policy would give the other axis the long one's scale, or the reverse.
-    if rng.random() < _LONG_AXIS_CHANCE and given in (Given.SIZES, Given.SCALES):
+    if rng.random() < _LONG_AXIS_CHANCE and given in (SizeSource.SIZES, SizeSource.SCALES):
         resized[int(rng.integers(count))] = _free_span(rng, pick(rng, _LONG_SIZES), given)
     return resized
 
 
-def _free_span(rng: Generator, size: int, given: Given) -> Span:
+def _free_span(rng: Generator, size: int, given: SizeSource) -> Span:
     """Any two sizes, or any round scale. These put positions on ties and on pixels that floats do not hit exactly."""
-    if given is Given.SCALES:
+    if given is SizeSource.SCALES:
         scale = pick(rng, [scale for scale in _ROUND_SCALES if scale * size > 1.01])
         return Span(size, int(size * scale), scale)
     return exactly(size, int(rng.integers(1 + size // 20, max(2 * size, _LARGEST_FREE_SIZE) + 1)))

@@ -3,12 +3,12 @@
 from enum import StrEnum
 from fractions import Fraction
 
-from gscheck.model.node import Call
-from gscheck.model.traits import Traits
+from gscheck.core.node import Call
+from gscheck.core.traits import Traits
 from gscheck.ops.ladders import Class, Goal, Ladder, Row, combinations
-from gscheck.ops.optional_parts import CoverageGoals
+from gscheck.ops.parts import CoverageGoals
 from gscheck.ops.resize import attributes, factors
-from gscheck.ops.resize.factors import Given, Layout
+from gscheck.ops.resize.factors import Layout, SizeSource
 from gscheck.ops.resize.scaling import Scaling, scalings_of
 from gscheck.ops.sampling import factors as shared_factors
 from gscheck.ops.sampling import size_classes
@@ -44,7 +44,7 @@ KERNEL = Ladder("kernel", ("nearest", "linear", "cubic", "antialiased linear", "
 TRANSFORMATION = Ladder("transformation", attributes.TRANSFORMATIONS)
 WIDTH_RATIO = Ladder("the width is", list(Ratio))
 HEIGHT_RATIO = Ladder("the height is", list(Ratio))
-GIVEN = Ladder("the size is", list(Given))
+GIVEN = Ladder("the size is", list(SizeSource))
 LAYOUT = Ladder("layout", list(Layout))
 BATCH = SizeLadder("batch", size_classes.BATCHES)
 CHANNELS = SizeLadder("channels", size_classes.CHANNEL_COUNTS)

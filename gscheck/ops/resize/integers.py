@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, integer_range, name_of, round_to
+from gscheck.core.dtypes import Array, integer_range, name_of, round_to
 from gscheck.ops.expectation import AcceptedRange, Expectation, Lean, OpenQuestion
 from gscheck.ops.resize.reference import Resizer
 from gscheck.ops.sampling.expectation import SamplerExpectation

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, name_of
-from gscheck.model.node import Attrs, Node, Opset
-from gscheck.model.tensor import Output, Tensor
+from gscheck.core.dtypes import Array, name_of
+from gscheck.core.node import Attrs, Node, Opset
+from gscheck.core.tensor import Output, Tensor
 from gscheck.ops.resize.attributes import DEFAULTS, SHIFTED, TRANSFORMATION
 from gscheck.ops.resize.scaling import FIRST_DEFINED_OPSET, named_inputs, output_shape, read_scalings
-from gscheck.ops.versions import PREFERRED_OPSET
+from gscheck.ops.signature import PREFERRED_OPSET
 
 
 def node_of(

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.model import dtypes
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Attrs, Call, Node, Opset
-from gscheck.model.tensor import Shape, Tensor
-from gscheck.model.traits import Traits
+from gscheck.core import dtypes
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Attrs, Call, Node, Opset
+from gscheck.core.tensor import Shape, Tensor
+from gscheck.core.traits import Traits
 from gscheck.ops.axes import pad_with_none
 from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.resize.attributes import (
@@ -40,8 +40,7 @@ from gscheck.ops.resize.scaling import (
     read_scalings,
     scalings_of,
 )
-from gscheck.ops.signature import Attribute, Formal, Signature, Violation
-from gscheck.ops.versions import Versions
+from gscheck.ops.signature import Attribute, Formal, Signature, Versions, Violation
 
 #: ONNX sets no upper limit on the rank. gscheck does, because cubic takes 4^axes taps for each element.
 _RANKS = range(1, 11)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from gscheck.model.node import Call
+from gscheck.core.node import Call
 from gscheck.ops.resize.attributes import CROP, SHIFTED, TRANSFORMATION
 from gscheck.ops.resize.reference import Resizer
 from gscheck.ops.resize.scaling import Scaling, named_inputs

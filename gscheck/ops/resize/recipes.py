@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from gscheck.model.dtypes import FLOATS, PRECISION, integer_range
-from gscheck.model.node import Attrs, Node
-from gscheck.model.tensor import Shape
-from gscheck.model.traits import Traits
+from gscheck.core.dtypes import FLOATS, PRECISION, integer_range
+from gscheck.core.node import Attrs, Node
+from gscheck.core.tensor import Shape
+from gscheck.core.traits import Traits
 from gscheck.ops.ladders import Chance, pick, pick_early
 from gscheck.ops.resize.attributes import CROP, DEFAULTS, SHIFTED, TRANSFORMATION
-from gscheck.ops.resize.factors import Given, Layout
+from gscheck.ops.resize.factors import Layout, SizeSource
 from gscheck.ops.resize.goals import Ratio
 from gscheck.ops.resize.node import node_of
 from gscheck.ops.sampling.magnitudes import Magnitude, examples_of
@@ -31,7 +31,7 @@ class Span(NamedTuple):
     scale: float
 
 
-class Region(StrEnum):
+class Crop(StrEnum):
     """Where `roi` lies on an axis."""
 
     INSIDE = "inside"
@@ -57,12 +57,12 @@ class Sketch:
     path: Traits
     #: One for each axis besides the batch and the channels, in the tensor's order. A ratio leaves the sizes to chance.
     resized: Sequence[Ratio | Span]
-    given: Given = Given.SIZES
+    given: SizeSource = SizeSource.SIZES
     layout: Layout = Layout.CHANNELS_FIRST
     axes_form: AxesForm = AxesForm.ABSENT
     batch: int = 2
     channels: int = 3
-    region: Region = Region.OVERHANGING
+    region: Crop = Crop.OVERHANGING
     cubic_coefficient: float = DEFAULTS["cubic_coeff_a"]
     pixel_kind: PixelKind = PixelKind.SIGNED
     magnitude: Magnitude = Magnitude.UNIT
@@ -71,7 +71,7 @@ class Sketch:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class ResizeRecipe:
     dtype: str
     shape: Shape
     pixels: PixelRecipe
@@ -96,9 +96,9 @@ _STATED_DEFAULT_CHANCE = 0.2
 _SEED_COUNT = 1000
 
 
-def recipe_for(sketch: Sketch, chance: Chance) -> Recipe:
+def recipe_for(sketch: Sketch, chance: Chance) -> ResizeRecipe:
     largest = _LARGEST_SIZES.get(len(sketch.resized), _LARGEST_SIZE_OF_MANY_AXES)
-    by_scales = sketch.given is Given.SCALES
+    by_scales = sketch.given is SizeSource.SCALES
     spans = [
         wanted if isinstance(wanted, Span) else _draw_span(wanted, largest, chance, by_scales=by_scales)
         for wanted in sketch.resized
@@ -113,8 +113,8 @@ def recipe_for(sketch: Sketch, chance: Chance) -> Recipe:
             attrs[name] = value
     if sketch.path.mode == "cubic" and sketch.cubic_coefficient != DEFAULTS["cubic_coeff_a"]:
         attrs["cubic_coeff_a"] = sketch.cubic_coefficient
-    if sketch.given in (Given.NOT_LARGER, Given.NOT_SMALLER):
-        attrs["keep_aspect_ratio_policy"] = "not_larger" if sketch.given is Given.NOT_LARGER else "not_smaller"
+    if sketch.given in (SizeSource.NOT_LARGER, SizeSource.NOT_SMALLER):
+        attrs["keep_aspect_ratio_policy"] = "not_larger" if sketch.given is SizeSource.NOT_LARGER else "not_smaller"
 
     named_axes = list(range(rank))
     if sketch.axes_form is not AxesForm.ABSENT:
@@ -128,10 +128,10 @@ def recipe_for(sketch: Sketch, chance: Chance) -> Recipe:
     if attrs.get(TRANSFORMATION) == CROP or sketch.states_unused:
         regions = [_draw_region(sketch.region, chance) if axis in resized_axes else (0, 1) for axis in named_axes]
         roi = [start for start, _ in regions] + [end for _, end in regions]
-        if sketch.region is not Region.REVERSED:
+        if sketch.region is not Crop.REVERSED:
             fill = short(0.6 * min(pixels.high, PRECISION["float32"].largest))  # The attribute is a float32.
             attrs["extrapolation_value"] = fill if sketch.path.dtype in FLOATS else float(round(fill))
-    return Recipe(
+    return ResizeRecipe(
         sketch.path.dtype,
         tuple(span.size for span in all_spans),
         pixels,
@@ -155,7 +155,7 @@ def is_expressible(sketch: Sketch) -> bool:
     """No opset has tf_half_pixel_for_nn together with `axes`, a policy or bfloat16."""
     if sketch.path.attributes()[TRANSFORMATION] != SHIFTED:
         return True
-    is_plain = sketch.axes_form is AxesForm.ABSENT and sketch.given in (Given.SIZES, Given.SCALES)
+    is_plain = sketch.axes_form is AxesForm.ABSENT and sketch.given in (SizeSource.SIZES, SizeSource.SCALES)
     return is_plain and not sketch.states_unused and sketch.path.dtype != "bfloat16"
 
 
@@ -218,14 +218,14 @@ def _coprime_below(size: int, chance: Chance) -> int:
     return pick(chance, [number for number in range(1, size) if math.gcd(number, size) == 1])
 
 
-def _draw_region(region: Region, chance: Chance) -> tuple[float, float]:
+def _draw_region(region: Crop, chance: Chance) -> tuple[float, float]:
     low, high = short(0.05 + 0.3 * chance.random()), short(0.65 + 0.3 * chance.random())
     return {
-        Region.INSIDE: (low, high),
-        Region.OVERHANGING: (short(-low / 2), short(1 + (1 - high) / 2)),
-        Region.WHOLE: (0.0, 1.0),
-        Region.REVERSED: (short(1 + low / 2), low),
-        Region.QUARTERS: (0.25, 0.75),
+        Crop.INSIDE: (low, high),
+        Crop.OVERHANGING: (short(-low / 2), short(1 + (1 - high) / 2)),
+        Crop.WHOLE: (0.0, 1.0),
+        Crop.REVERSED: (short(1 + low / 2), low),
+        Crop.QUARTERS: (0.25, 0.75),
     }[region]
 
 

@@ -13,9 +13,9 @@ from functools import cached_property
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
-from gscheck.model.dtypes import Array, DType, round_to
-from gscheck.model.node import Attrs, Call
-from gscheck.model.policy import DEFAULT_POLICY, Policy, WorkingPrecision
+from gscheck.core.dtypes import Array, DType, round_to
+from gscheck.core.node import Attrs, Call
+from gscheck.core.policy import DEFAULT_POLICY, Policy, WorkingPrecision
 from gscheck.ops.resize.attributes import CROP, TRANSFORMATION
 from gscheck.ops.resize.scaling import Scaling, named_inputs, output_shape, scalings_of
 from gscheck.ops.resize.transformations import IDENTITY, Line, line_of

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import PRECISION, Array
+from gscheck.core.dtypes import PRECISION, Array
 from gscheck.ops.resize.drift import drifts, may_overflow
 from gscheck.ops.resize.reference import Resizer
 from gscheck.ops.resize.ties import nearest_choices

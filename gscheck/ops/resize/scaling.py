@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import FLOATS, PRECISION
-from gscheck.model.node import Attrs, Call, Opset
-from gscheck.model.tensor import Shape, Tensor
+from gscheck.core.dtypes import FLOATS, PRECISION
+from gscheck.core.node import Attrs, Call, Opset
+from gscheck.core.tensor import Shape, Tensor
 from gscheck.ops.axes import axes_problem, pad_with_none, read_integers
 from gscheck.ops.resize.attributes import CROP, TRANSFORMATION
 from gscheck.ops.signature import RuleError, Violation

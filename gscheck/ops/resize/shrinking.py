@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, round_to
-from gscheck.model.node import Attrs, Node
-from gscheck.model.tensor import Tensor
+from gscheck.core.dtypes import Array, round_to
+from gscheck.core.node import Attrs, Node
+from gscheck.core.tensor import Tensor
 from gscheck.ops.resize.attributes import CROP, TRANSFORMATION
 from gscheck.ops.resize.node import node_of
 from gscheck.ops.resize.scaling import named_inputs

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 from gscheck.ops.resize.attributes import CROP
 from gscheck.ops.resize.reference import Resizer
 from gscheck.ops.sampling.taps import Axis

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 from gscheck.ops.resize.attributes import CROP, SHIFTED
 from gscheck.ops.resize.scaling import Scaling
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.json_values import show
+from gscheck.core.dtypes import Array
+from gscheck.core.json_values import show
 from gscheck.ops.sampling.rounding import RoundingModel
 from gscheck.ops.sampling.sampler import Sampler
 from gscheck.ops.sampling.taps import NOWHERE, Axis, Taps

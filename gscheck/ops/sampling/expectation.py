@@ -6,9 +6,9 @@ from functools import cached_property, partial
 import numpy as np
 
 from gscheck.blocks import map_blocks
-from gscheck.model.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_to
+from gscheck.core.dtypes import PRECISION, Array, integer_range, is_float, name_of, round_to
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion, largest_finite_sizes
-from gscheck.ops.narrowing import narrowed_range
+from gscheck.ops.inexact import narrowed_range
 from gscheck.ops.sampling.narrow_questions import narrow_questions
 from gscheck.ops.sampling.rounding import RoundingModel, cast_interval
 

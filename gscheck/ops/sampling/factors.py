@@ -3,9 +3,9 @@
 import math
 from functools import lru_cache
 
-from gscheck.model.dtypes import Array
-from gscheck.model.profile import Factor, FactorValue
-from gscheck.model.tensor import Shape
+from gscheck.core.dtypes import Array
+from gscheck.core.profile import Factor, FactorValue
+from gscheck.core.tensor import Shape
 from gscheck.ops.sampling.pixel_kinds import extremes, pixel_kind
 
 BATCH = Factor("batch", "the batch")

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 from gscheck.ops.sampling.taps import KEYS_COEFFICIENT, keys_inner, keys_outer
 
 # The absolute error of one weight, in units of u: for linear, and for cubic's inner and outer taps.

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.ops.optional_parts import Region, SamplePoints
+from gscheck.core.dtypes import Array
+from gscheck.ops.parts import Region, SamplePoints
 from gscheck.ops.sampling.sampler import Sampler
 
 #: Gives the positions of some points in pixels, as (points, axes).

@@ -2,7 +2,7 @@
 
 from enum import StrEnum
 
-from gscheck.model.dtypes import PRECISION
+from gscheck.core.dtypes import PRECISION
 
 
 class Magnitude(StrEnum):

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
-from gscheck.model.dtypes import Array, integer_range, is_float, name_of
+from gscheck.core.dtypes import Array, integer_range, is_float, name_of
 from gscheck.ops.expectation import OpenQuestion, largest_finite_sizes
-from gscheck.ops.narrowing import overflow_question, overflows, swamped_question, underflows
+from gscheck.ops.inexact import overflow_question, overflows, swamped_question, underflows
 from gscheck.ops.sampling.rounding import RoundingModel
 
 

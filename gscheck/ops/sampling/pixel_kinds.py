@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 
 #: The share of zeros and the typical size are estimated from about this many pixels.
 _SAMPLE_SIZE = 200

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, numpy_dtype, round_to
-from gscheck.model.splitmix import uniform_values
-from gscheck.model.tensor import Shape
+from gscheck.core.dtypes import Array, numpy_dtype, round_to
+from gscheck.core.splitmix import uniform_values
+from gscheck.core.tensor import Shape
 from gscheck.ops.sampling.pixel_kinds import PixelKind
 
 #: An image of one sign has no pixel below this share of its largest, so that any sum of a few pixels is large.

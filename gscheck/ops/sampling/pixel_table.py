@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, is_float
+from gscheck.core.dtypes import Array, is_float
 
 #: With this many channels, NumPy is faster looping over the channels of a pixel than over the pixels of a channel.
 _MANY_CHANNELS = 16

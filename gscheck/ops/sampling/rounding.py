@@ -14,10 +14,9 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, slices
-from gscheck.model.dtypes import PRECISION, Array, DType, is_float, round_outward, round_to, smallest_normal
-from gscheck.model.policy import WorkingPrecision
-from gscheck.ops.flushing import underflow_error
-from gscheck.ops.narrowing import narrowed_ends, underflow_limit
+from gscheck.core.dtypes import PRECISION, Array, DType, is_float, round_outward, round_to, smallest_normal
+from gscheck.core.policy import WorkingPrecision
+from gscheck.ops.inexact import narrowed_ends, underflow_error, underflow_limit
 from gscheck.ops.sampling.sampler import Sampler
 from gscheck.ops.sampling.taps import NOWHERE, Axis, combine_axes
 

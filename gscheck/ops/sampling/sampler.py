@@ -15,8 +15,8 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
-from gscheck.model.dtypes import Array, DType, round_to
-from gscheck.model.policy import WorkingPrecision
+from gscheck.core.dtypes import Array, DType, round_to
+from gscheck.core.policy import WorkingPrecision
 from gscheck.ops.sampling.pixel_table import PixelTable
 from gscheck.ops.sampling.taps import Axis, Taps, combine_axes, cubic_weights, linear_weights, spatial_axes
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 
 #: The free parameter, a, of Keys' cubic kernel.
 KEYS_COEFFICIENT = -0.75

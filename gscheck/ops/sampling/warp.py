@@ -9,9 +9,9 @@ from enum import StrEnum
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, numpy_dtype, round_to
-from gscheck.model.splitmix import uniform_values
-from gscheck.model.tensor import Shape
+from gscheck.core.dtypes import Array, numpy_dtype, round_to
+from gscheck.core.splitmix import uniform_values
+from gscheck.core.tensor import Shape
 from gscheck.ops.sampling.taps import span
 
 #: A grid as one array for each coordinate, x first. Each array broadcasts to (batch, spatial axes...).

@@ -8,8 +8,8 @@ import math
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, round_to
-from gscheck.model.node import Call
+from gscheck.core.dtypes import Array, round_to
+from gscheck.core.node import Call
 
 QUESTION = "whether max is taken over the interpolated samples or over their weighted taps"
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from gscheck.model.dtypes import Array, is_float
-from gscheck.model.node import Call
+from gscheck.core.dtypes import Array, is_float
+from gscheck.core.node import Call
 from gscheck.ops.signature import Attribute, Signature
 
 #: No tensor has such an axis and no operator has such a mode. Code that refuses one of them has at least read it.

@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from gscheck.model.picture import HeatMap, Picture, Scatter
+from gscheck.core.failure_data import HeatMap, Picture, Scatter
 from gscheck.report.html.markup import tag
 
 #: The colours at evenly spaced stops, from the lowest level to the highest.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from importlib import resources
 from xml.etree.ElementTree import Element, tostring
 
-from gscheck.model.result import Result, Status
-from gscheck.model.run import Finding, Run
-from gscheck.model.traits import Traits
+from gscheck.core.result import Result, Status
+from gscheck.core.run import Finding, Run
+from gscheck.core.traits import Traits
 from gscheck.report import formatting, timings
 from gscheck.report.html.figures import draw_picture
 from gscheck.report.html.markup import table, tag

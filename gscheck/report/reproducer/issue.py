@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 import gscheck
-from gscheck.backends.onnx_runtimes.protobuf_classes import messages
-from gscheck.backends.onnx_runtimes.user_model import attribute_value
 from gscheck.backends.registry import PYTHON_OPTION
-from gscheck.judge.failing_call import FailingCall
-from gscheck.model.dtypes import Array, name_of
-from gscheck.model.json_values import to_json_values
-from gscheck.model.node import ONNX_DOMAIN
+from gscheck.core.dtypes import Array, name_of
+from gscheck.core.json_values import to_json_values
+from gscheck.core.node import ONNX_DOMAIN
+from gscheck.onnx_io.messages import messages
+from gscheck.onnx_io.model_file import attribute_value
 from gscheck.report.formatting import describe_backend
 from gscheck.report.markdown import code_block, escape
 from gscheck.report.reproducer.runtime import SAVED_OUTPUTS, template_name
+from gscheck.runner.failing_call import FailingCall
 from gscheck.text import all_of, format_columns, printable, shorten
 
 _MAX_VALUES = 64

@@ -1,29 +1,59 @@
 """How a script drives each kind of backend: which template it takes, and what it gives the runtime."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gscheck.backends.exec import messages
-from gscheck.backends.guarded_inputs import GUARD_FILLS, STRAY_READS
-from gscheck.backends.guarded_outputs import GUARD_BYTES
-from gscheck.backends.layouts import Layout, place
-from gscheck.backends.onnx_runtimes.models import is_too_large, serialise
-from gscheck.backends.onnx_runtimes.protobuf_classes import messages as protobuf
+import numpy as np
+
+from gscheck.backends import exec as exec_protocol
+from gscheck.backends.guards import GUARD_BYTES, GUARD_FILLS, STRAY_READS
 from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS, torch_call
+from gscheck.backends.pytorch.tensors import FLAT_MEMORY, MemoryLayout, place
 from gscheck.backends.registry import BUILT_IN_KINDS, GPU_OPTION
-from gscheck.backends.torch_tensors import FLAT_MEMORY
-from gscheck.judge.failing_call import FailingCall
-from gscheck.model.backend import BackendSpec
-from gscheck.model.dtypes import ONNX_CODES, Array, name_of
-from gscheck.model.node import Call
-from gscheck.model.observation import UNWRITTEN
-from gscheck.report.reproducer.literals import Code, literal
+from gscheck.core.backend import BackendSpec
+from gscheck.core.dtypes import ONNX_CODES, Array, name_of
+from gscheck.core.node import Call
+from gscheck.core.observation import UNWRITTEN
+from gscheck.onnx_io.messages import messages as protobuf
+from gscheck.onnx_io.node_model import is_too_large, serialise
+from gscheck.runner.failing_call import FailingCall
 
 #: The values that one runtime's template needs.
 Values = dict[str, Any]
 #: The template for a backend that only gscheck can drive.
 SAVED_OUTPUTS = "saved_outputs"
+
+
+class Code(str):
+    """Source that gscheck wrote itself, and that goes into a script as it is."""
+
+
+def literal(value: object) -> str:
+    match value:
+        case Code():
+            return value
+        case str():
+            quoted = repr(str(value))
+            return quoted if '"' in value else f'"{quoted[1:-1]}"'
+        case np.ndarray():
+            values = literal(value.reshape(-1).tolist())
+            return f"np.array({values}, {literal(name_of(value.dtype))}).reshape({literal(value.shape)})"
+        case np.generic():
+            return literal(value.item())
+        case float() if not math.isfinite(value):
+            return f'float("{value}")'
+        case None | int() | float():
+            return repr(value)
+        case list():
+            return f"[{', '.join(map(literal, value))}]"
+        case tuple():
+            return f"({', '.join(map(literal, value))}{',' if len(value) == 1 else ''})"
+        case Mapping():
+            return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
+    raise TypeError(f"{type(value).__name__} has no literal")
 
 
 def template_name(spec: BackendSpec) -> str:
@@ -114,10 +144,10 @@ def _torch(call: Call, spec: BackendSpec) -> Values:
 
 def _placements(call: Call, spec: BackendSpec) -> dict[str, tuple[object, ...]]:
     """For `-O layout=`: the size of each input's memory, what its gaps hold, and the strides and offset of its view."""
-    layout = Layout(spec.options.get("layout", Layout.CONTIGUOUS))
+    layout = MemoryLayout(spec.options.get("layout", MemoryLayout.CONTIGUOUS))
     placements: dict[str, tuple[object, ...]] = {}
     for position, (name, array) in enumerate(zip(call.input_names, call.inputs, strict=True)):
-        if array is not None and layout is not Layout.CONTIGUOUS:
+        if array is not None and layout is not MemoryLayout.CONTIGUOUS:
             placed = place(array, layout, holds_coordinates=(call.op, position) in COORDINATE_INPUTS)
             gap = placed.memory[0].item() if placed.offset else 0
             placements[name] = (placed.memory.size, gap, placed.strides, placed.offset)
@@ -127,11 +157,11 @@ def _placements(call: Call, spec: BackendSpec) -> dict[str, tuple[object, ...]]:
 def _program(call: Call, spec: BackendSpec) -> Values:
     inputs = [Path(f"input_{number}.bin") for number in range(len(call.inputs))]
     outputs = [Path(f"output_{number}.bin") for number in range(len(call.outputs))]
-    request = messages.request(1, call, messages.CaseFiles(Path(), inputs, outputs))
+    request = exec_protocol.request(1, call, exec_protocol.CaseFiles(Path(), inputs, outputs))
     return {
         "command": spec.id.argument,
         "working_folder": str(Path.cwd()),
-        "hello": messages.hello({key: value for key, value in spec.options.items() if key != GPU_OPTION}),
+        "hello": exec_protocol.hello({key: value for key, value in spec.options.items() if key != GPU_OPTION}),
         "request": request | {"model": Code("str(MODEL)")},
     }
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gscheck.backends.package.planner import DeviceDescription
-from gscheck.model.node import Node, Opset, VariantCall
-from gscheck.model.tensor import Output, Tensor
+from gscheck.core.node import Node, Opset, VariantCall
+from gscheck.core.tensor import Output, Tensor
 from gscheck.ops import find_operator
 
 MAIN = "main.wgsl.jinja"

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Attrs
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Attrs
 from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
 from gscheck.ops.gridsample.reference import PADDINGS, unnormalise
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, Condition, FaultRegistry

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Attrs, Call
-from gscheck.model.traits import Traits
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Attrs, Call
+from gscheck.core.traits import Traits
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
 from gscheck.ops.sampling.faults.base import Faulty
 from gscheck.ops.sampling.faults.registry import Condition

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty, KeepsSign
 from gscheck.ops.sampling.faults.registry import MULTI_AXIS, Condition, FaultRegistry, combinations
 from gscheck.ops.sampling.taps import Axis, Taps, cubic_weights

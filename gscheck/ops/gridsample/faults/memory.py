@@ -5,7 +5,7 @@ Those that do not involve the grid are in ops/sampling/faults/memory.py.
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 from gscheck.ops.gridsample.faults.base import GridFaulty
 from gscheck.ops.sampling.faults import memory as shared
 from gscheck.ops.sampling.faults.memory import INDEXING

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from gscheck.model.dtypes import FLOATS, Array
-from gscheck.model.node import Attrs
+from gscheck.core.dtypes import FLOATS, Array
+from gscheck.core.node import Attrs
 from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.sampling.faults.base import CorrectExceptGarbage

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 from gscheck.ops.gridsample.faults.base import GridCondition, GridFaulty, KeepsSign
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, Condition, FaultRegistry
 from gscheck.ops.sampling.faults.taps import Truncates

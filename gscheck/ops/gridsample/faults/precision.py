@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.precision import KernelPrecision
+from gscheck.core.dtypes import Array
+from gscheck.core.policy import KernelPrecision
 from gscheck.ops.gridsample.faults.base import GridFaulty
 from gscheck.ops.sampling.faults import precision as shared
 from gscheck.ops.sampling.faults.precision import KIND, TapByTap, rounded_through

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gscheck.model.node import Attrs
+from gscheck.core.node import Attrs
 from gscheck.ops.resize.attributes import CROP, NEAREST_MODES, TRANSFORMATION
 from gscheck.ops.resize.faults.base import ResizeFaulty, all_except, under
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, Condition, FaultRegistry

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from gscheck.model.node import Attrs, Call
+from gscheck.core.node import Attrs, Call
 from gscheck.ops.resize.attributes import SHIFTED, TRANSFORMATION, TRANSFORMATIONS
 from gscheck.ops.resize.reference import Resizer, resizer_for
 from gscheck.ops.resize.scaling import scalings_of

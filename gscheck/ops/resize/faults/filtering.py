@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gscheck.model.dtypes import FLOATS, Array
+from gscheck.core.dtypes import FLOATS, Array
 from gscheck.ops.resize.faults.base import BY_SCALE, CENTRED, ResizeFaulty, under
 from gscheck.ops.resize.reference import Resizer
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, Condition, FaultRegistry

@@ -4,8 +4,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.precision import KernelPrecision
+from gscheck.core.dtypes import Array
+from gscheck.core.policy import KernelPrecision
 from gscheck.ops.resize.faults.base import BY_SCALE, CENTRED, ResizeFaulty, under
 from gscheck.ops.resize.scaling import Scaling
 from gscheck.ops.resize.transformations import Line

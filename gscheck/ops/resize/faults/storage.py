@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from gscheck.model.dtypes import INTEGERS, Array
+from gscheck.core.dtypes import INTEGERS, Array
 from gscheck.ops.resize.faults.base import ResizeFaulty
 from gscheck.ops.sampling.faults import memory, precision
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, MULTI_AXIS, Condition, FaultRegistry

@@ -10,19 +10,19 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from gscheck.ops.fault import Variant
+from gscheck.ops.fault import FaultForm
 from gscheck.ops.sampling.faults.base import Faulty
 from gscheck.ops.sampling.faults.registry import SamplerFault
 
 
-def sampler_and_value(variant: Variant) -> tuple[type[Faulty], Any]:
+def sampler_and_value(variant: FaultForm) -> tuple[type[Faulty], Any]:
     """A fault's class, and what it reads as `self.variant`."""
     assert isinstance(variant.fault, SamplerFault)
     return variant.fault.sampler, variant.fault.variants[variant.number]
 
 
 @cache
-def class_with_all(variants: tuple[Variant, ...]) -> type[Faulty]:
+def class_with_all(variants: tuple[FaultForm, ...]) -> type[Faulty]:
     return type("Combined", tuple(_with_own_variant(*sampler_and_value(variant)) for variant in variants), {})
 
 

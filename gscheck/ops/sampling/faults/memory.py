@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 from gscheck.ops.sampling.faults.base import CorrectExceptGarbage, Faulty
 from gscheck.ops.sampling.faults.registry import MULTI_AXIS, Condition, FaultRegistry, combinations
 from gscheck.ops.sampling.taps import NOWHERE, combine_axes

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gscheck.model.dtypes import FLOATS, INTEGERS, Array, name_of
-from gscheck.model.precision import KernelPrecision
+from gscheck.core.dtypes import FLOATS, INTEGERS, Array, name_of
+from gscheck.core.policy import KernelPrecision
 from gscheck.ops.sampling.faults.base import Faulty
 from gscheck.ops.sampling.faults.registry import INTERPOLATING, Condition, FaultRegistry, combinations
 from gscheck.ops.sampling.taps import Taps, combine_axes

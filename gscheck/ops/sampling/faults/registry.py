@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-from gscheck.model.precision import KernelPrecision
-from gscheck.model.traits import Traits
+from gscheck.core.policy import KernelPrecision
+from gscheck.core.traits import Traits
 from gscheck.ops.fault import Fault
 from gscheck.ops.sampling.faults.base import Faulty
 

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
-from gscheck.model.node import Attrs, Call
-from gscheck.ops.fault import FaultSimulator, Simulate, SimulatedOutput, Variant
+from gscheck.core.dtypes import Array
+from gscheck.core.node import Attrs, Call
+from gscheck.ops.fault import FaultForm, FaultSimulator, Simulate, SimulatedOutput
 from gscheck.ops.sampling.faults.base import CorrectExceptGarbage, Faulty
 from gscheck.ops.sampling.faults.combining import class_with_all, sampler_and_value
 from gscheck.ops.sampling.sampler import Sampler
@@ -34,7 +34,7 @@ class SamplerSimulator(FaultSimulator):
         points, rows = np.unique(element_points, return_inverse=True)
         cells = (rows, images % self.correct.channels)
 
-        def simulate(variants: Sequence[Variant]) -> SimulatedOutput:
+        def simulate(variants: Sequence[FaultForm]) -> SimulatedOutput:
             keywords = self._keywords(variants)
             samplers = [self._sampler([variant], keywords) for variant in variants]
             point_garbage = np.zeros((len(points), self.correct.channels), bool)
@@ -54,13 +54,13 @@ class SamplerSimulator(FaultSimulator):
 
         return simulate
 
-    def _keywords(self, variants: Sequence[Variant]) -> Attrs:
+    def _keywords(self, variants: Sequence[FaultForm]) -> Attrs:
         keywords = dict(self.call.keywords)
         for sampler_class, value in map(sampler_and_value, variants):
             keywords.update(sampler_class.wrong_attributes(value, self.call.attrs))
         return keywords
 
-    def _sampler(self, variants: Sequence[Variant], keywords: Attrs) -> Faulty:
+    def _sampler(self, variants: Sequence[FaultForm], keywords: Attrs) -> Faulty:
         sampler_class, value = sampler_and_value(variants[0])
         if len(variants) > 1:
             sampler_class = class_with_all(tuple(variants))

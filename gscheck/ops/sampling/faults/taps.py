@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gscheck.model.dtypes import Array
+from gscheck.core.dtypes import Array
 from gscheck.ops.sampling.faults.base import Faulty
 from gscheck.ops.sampling.taps import Taps
 

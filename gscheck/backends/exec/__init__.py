@@ -1,1 +1,0 @@
-"""The `exec:COMMAND` backend."""

@@ -1,0 +1,1 @@
+"""`torch` and `torch:DEVICE`. `backend` is the place to start."""

@@ -1,0 +1,148 @@
+"""`gscheck judge`."""
+
+import ast
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+import cloup
+
+from gscheck.cli import options
+from gscheck.cli.reports import prepare_reports, remove_old_reports_on_error, report_options, write_reports
+from gscheck.text import shell_word
+
+if TYPE_CHECKING:
+    from gscheck.core.policy import Policy
+
+_ACTUAL = "--actual"
+
+
+class _Command(cloup.Command):
+    """A click option takes a fixed number of values, so this rewrites `--actual A B` as `--actual A --actual B`."""
+
+    def parse_args(self, context: click.Context, arguments: list[str]) -> list[str]:
+        return super().parse_args(context, _repeat_actual(arguments))
+
+
+def _repeat_actual(arguments: list[str]) -> list[str]:
+    """If no tensor file stands before the option, as in `--actual y.npy x.npy`, the inputs follow its one value."""
+    from gscheck.onnx_io.tensor_files import SUFFIXES
+
+    if _ACTUAL not in arguments:
+        return arguments
+    start = arguments.index(_ACTUAL)
+    if not any(word.lower().endswith((*SUFFIXES, ".npz")) for word in arguments[:start]):
+        return arguments
+    rewritten, rest = arguments[: start + 2], arguments[start + 2 :]
+    while rest and not rest[0].startswith("-"):
+        rewritten += [_ACTUAL, rest.pop(0)]
+    return rewritten + rest
+
+
+@cloup.command("judge", cls=_Command, short_help="Judge outputs that you already have.")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=options.FILE)
+@cloup.option_group(
+    "The case",
+    cloup.option(
+        _ACTUAL, "outputs", metavar="OUTPUT...", type=options.FILE, multiple=True, required=True, help="What to judge."
+    ),
+    cloup.option("--op", metavar="NAME", help="Another operator than the default, which samples x at a grid."),
+    cloup.option(
+        "-a",
+        "--attribute",
+        "attributes",
+        metavar="ATTRIBUTE=VALUE",
+        multiple=True,
+        help="Write a list as 1,2. Repeatable.",
+    ),
+)
+@cloup.option_group(
+    "Verdicts",
+    options.tolerance,
+    options.precision,
+    options.position_precision,
+    cloup.option("--gpu", is_flag=True, help="A GPU computed the outputs, so subnormals may be flushed."),
+)
+@report_options
+def command(
+    inputs: tuple[Path, ...],
+    outputs: tuple[Path, ...],
+    op: str | None,
+    attributes: tuple[str, ...],
+    tolerance: str,
+    precision: str | None,
+    position_precision: str | None,
+    gpu: bool,
+    junit_gate: bool,
+    verbose: bool,
+    **report_files: Path | None,
+) -> int:
+    """Judge the outputs that some kernel gave for these inputs. It needs no fixture and no backend.
+
+    Each INPUT and OUTPUT is a .npy, .npz or .pb file, and an OUTPUT may be a raw .bin file. Give them in ONNX's order.
+
+    \b
+    Exit codes: 0 right; 1 wrong; 2 bad usage or invalid inputs; 5 nothing could be judged.
+    """
+    from gscheck.core.policy import Policy, ToleranceMode
+    from gscheck.ops import DEFAULT_OPERATOR, find_operator
+    from gscheck.runner.sources.saved.arrays import to_fixture_attrs, with_saved_arrays
+    from gscheck.runner.sources.saved.call import SavedCall
+    from gscheck.runner.sources.saved.source import judge_given
+
+    remove_old_reports_on_error(report_files)
+    prepare_reports(report_files, [*inputs, *outputs], junit_gate=junit_gate)
+    operator = find_operator(op or DEFAULT_OPERATOR)
+    attrs = to_fixture_attrs(operator, _parse_attributes(attributes))
+    given = with_saved_arrays(SavedCall(str(outputs[0]), operator, attrs, (), (), gpu), inputs, outputs)
+    policy = Policy(ToleranceMode(tolerance), precision=precision, position_precision=position_precision)
+
+    again = _rerun_command(inputs, outputs, op, attributes, policy, gpu=gpu)
+    run = judge_given(given, policy, gpu_option="--gpu", again=again)
+    return write_reports(run, report_files, junit_gate=junit_gate, verbose=verbose)
+
+
+def _rerun_command(
+    inputs: Sequence[Path],
+    outputs: Sequence[Path],
+    op: str | None,
+    attributes: Sequence[str],
+    policy: "Policy",
+    *,
+    gpu: bool,
+) -> str:
+    from gscheck.runner.rerun_command import path_word, policy_words
+
+    words = ["gscheck", "judge", *(path_word(str(path)) for path in inputs)]
+    words += [_ACTUAL, *(path_word(str(path)) for path in outputs)]
+    if op:
+        words += ["--op", op]
+    for attribute in attributes:
+        words += ["-a", attribute]
+    words += policy_words(policy)
+    if gpu:
+        words.append("--gpu")
+    return " ".join(map(shell_word, words))
+
+
+def _parse_attributes(assignments: Sequence[str]) -> dict[str, object]:
+    attributes = {}
+    for assignment in assignments:
+        name, equals, text = (part.strip() for part in assignment.partition("="))
+        if not name or not equals:
+            raise click.UsageError(f'-a "{assignment}" is not an attribute; write ATTRIBUTE=VALUE')
+        if name in attributes:
+            raise click.UsageError(f'-a gives "{name}" twice')
+        attributes[name] = _parse_value(text)
+    return attributes
+
+
+def _parse_value(text: str) -> object:
+    """A number, a truth value or a list, as Python or JSON writes it. Anything else is a string."""
+    if text.lower() in ("true", "false"):
+        return text.lower() == "true"
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError, TypeError):
+        return text

@@ -1,1 +1,0 @@
-"""`gscheck import` and `gscheck export`, which share ONNX's test-data layout."""

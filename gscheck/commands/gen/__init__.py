@@ -1,1 +1,0 @@
-"""`gscheck gen`."""

@@ -1,1 +1,0 @@
-"""Find out whether a backend fails only because it computes in a narrower type than the run allowed."""

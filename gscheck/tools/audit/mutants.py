@@ -1,0 +1,136 @@
+"""Mutation testing of one case: would `run` fail a kernel that has this fault?"""
+
+from collections.abc import Iterator, Set
+from enum import StrEnum
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from gscheck.core.case import Case
+from gscheck.core.dtypes import Array, is_float
+from gscheck.core.policy import DEFAULT_POLICY, Policy
+from gscheck.core.traits import Traits
+from gscheck.judge.compare import Criterion, allowance, default_tolerance
+from gscheck.judge.expected import Expected
+from gscheck.judge.outputs import with_lean
+from gscheck.ops import find_operator
+from gscheck.ops.fault import Fault, FaultForm, Simulate
+from gscheck.oracle.expected import expect
+
+# A fault is simulated on this many random elements of an output, and on its last few, where tails go wrong.
+_SAMPLE_SIZE = 1500
+_TAIL_SIZE = 64
+#: A tolerance that is this many times both the rounding bound and the type's default is far looser than needed.
+_LOOSE_FACTOR = 10
+#: An integer may be truncated or rounded, so a tolerance of up to 1 is fair.
+_FAIR_INTEGER_TOLERANCE = 1
+
+
+class Mutant(NamedTuple):
+    """A kernel that is correct except for one variant of one fault."""
+
+    fault: Fault
+    variant: int
+    #: The one path of the kernel that has the fault. None if the whole kernel has it.
+    path: Traits | None
+
+
+class Weakness(StrEnum):
+    CONSTANT_INPUT = "a constant input, which hides a wrong index"
+    STALE_PIN = "a pin that the reference contradicts"
+    NOTHING_JUDGED = "every element is open, so nothing is judged"
+    TIGHT_TOLERANCE = "a tolerance tighter than rounding, which may blame a correct kernel"
+    LOOSE_TOLERANCE = "a tolerance far looser than needed"
+
+
+class AuditedCase:
+    """It applies the criterion that `run` applies, but to a sample of the first output, as whole ones would be slow."""
+
+    def __init__(self, case: Case, policy: Policy = DEFAULT_POLICY) -> None:
+        operator = find_operator(case.op)
+        assert case.node is not None
+        assert operator.catalogue is not None
+        self._case = case
+        self._policy = policy
+        self._catalogue = operator.catalogue
+        self._elements = _sample(case.node.outputs[0].size)
+        self.traits = operator.traits(case.node)
+
+    @cached_property
+    def _expected(self) -> Expected:
+        expected = expect(self._case, self._policy)
+        assert isinstance(expected, Expected), "an operator that has a catalogue has a reference"
+        return expected
+
+    @property
+    def _criterion(self) -> Criterion:
+        return self._expected.criteria[0]
+
+    @cached_property
+    def _simulate(self) -> Simulate:
+        reference = self._criterion.expectation.values.flat[self._elements]
+        return self._catalogue.simulator(self._expected.call).at(self._elements, reference)
+
+    @cached_property
+    def _stale(self) -> Array:
+        """A mask of the elements where even the reference fails the pin. They would seem to catch every fault."""
+        return self._criterion.rejects(self._criterion.expectation.values.flat[self._elements], self._elements)
+
+    def caught_among(self, mutants: Set[Mutant]) -> set[Mutant]:
+        caught: set[Mutant] = set()
+        for fault in self._catalogue.faults:
+            if not fault.applies(self.traits):
+                continue
+            for variant in range(fault.variant_count):
+                # On this case, these two mutants give the same output.
+                alike = mutants & {Mutant(fault, variant, None), Mutant(fault, variant, self.traits)}
+                if alike and self._catches(fault, variant):
+                    caught |= alike
+        return caught
+
+    def _catches(self, fault: Fault, variant: int) -> bool:
+        if not self._elements.size:
+            return fault.changes_type
+        values = self._simulate([FaultForm(fault, variant)]).values
+        if values.dtype != self._criterion.expected.dtype:
+            return True
+        criterion = self._criterion
+        if values.size == criterion.expected.size and not is_float(values.dtype):  # A bias shows only in the whole.
+            criterion = with_lean(values.reshape(criterion.output.shape), criterion)
+        return bool((criterion.rejects(values, self._elements) & ~self._stale).any())
+
+    def weaknesses(self) -> Iterator[Weakness]:
+        first_input = self._expected.call.present_inputs[0]
+        if first_input.size > 1 and (first_input == first_input.flat[0]).all():
+            yield Weakness.CONSTANT_INPUT
+        if self._stale.any():
+            yield Weakness.STALE_PIN
+        criterion = self._criterion
+        if self._elements.size and criterion.inconclusive_mask().all():
+            yield Weakness.NOTHING_JUDGED
+        if not criterion.allows_rounding and (weakness := self._weakness_of_tolerance()):
+            yield weakness
+
+    def _weakness_of_tolerance(self) -> Weakness | None:
+        criterion, elements = self._criterion, self._elements
+        if not criterion.pinned:
+            elements = elements[~criterion.expectation.open_mask().flat[elements]]
+        if not elements.size:
+            return None
+        expected = criterion.expected[elements]
+        needed = criterion.rounding_bound(elements)
+        stated = allowance(expected, criterion.tolerance)
+        if np.any(stated < needed):
+            return Weakness.TIGHT_TOLERANCE
+        default = default_tolerance(criterion.output.dtype, criterion.expectation)
+        fair = _LOOSE_FACTOR * allowance(expected, default) if is_float(expected.dtype) else _FAIR_INTEGER_TOLERANCE
+        is_loose = stated > np.maximum(_LOOSE_FACTOR * needed.max(), fair)
+        return Weakness.LOOSE_TOLERANCE if np.mean(is_loose) > 0.5 else None
+
+
+def _sample(size: int) -> Array:
+    if size <= _SAMPLE_SIZE:
+        return np.arange(size)
+    random_elements = np.random.default_rng(0).integers(size, size=_SAMPLE_SIZE)
+    return np.union1d(random_elements, np.arange(size - _TAIL_SIZE, size))

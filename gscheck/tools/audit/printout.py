@@ -1,0 +1,111 @@
+"""What `audit` prints."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+from gscheck.core.traits import Traits
+from gscheck.ops.ladders import describe_row
+from gscheck.report.formatting import judged_at
+from gscheck.text import format_columns, plural
+from gscheck.tools.audit.scoring import Audit, Score
+
+#: Without --verbose, a list is cut to this length.
+_MAX_ITEMS = 5
+
+
+def describe(audit: Audit, *, verbose: bool) -> Iterator[str]:
+    heading = f"{audit.operator_name}: {plural(audit.case_count, 'case')}"
+    precision = audit.policy.kernel_precision
+    yield f"{heading}, {judged_at(precision)}" if precision else heading
+    for section in (_coverage, _classes, _faults, _confined_faults):
+        if lines := list(section(audit, verbose)):
+            yield ""
+            yield from lines
+    for weakness, ids in audit.weak_cases.items():
+        yield ""
+        yield f"Weak, {plural(len(ids), 'case')}: {weakness}"
+        yield from _listed(ids, "  ", verbose)
+    yield ""
+    whole, confined = audit.score(), audit.confined_score()
+    yield f"Score: {whole.percent:g}% of the catalogue, {confined.percent:g}% confined to one path"
+
+
+def _listed(items: Sequence[object], indent: str, verbose: bool) -> Iterator[str]:
+    shown = items if verbose else items[:_MAX_ITEMS]
+    yield from (f"{indent}{item}" for item in shown)
+    if len(shown) < len(items):
+        yield f"{indent}... and {len(items) - len(shown):,} more; -v lists them"
+
+
+def _coverage(audit: Audit, verbose: bool) -> Iterator[str]:
+    uncovered = [path for path in audit.paths if path not in audit.covered]
+    yield f"Coverage: {len(audit.paths) - len(uncovered)} of {len(audit.paths)} paths"
+
+    wanted = _values_by_trait(audit.paths)
+    seen = _values_by_trait(traits for traits in audit.covered if not traits.other_dtypes)
+    mixed = [traits for traits in audit.covered if traits.other_dtypes]
+    for name, values in _values_by_trait(mixed).items():
+        if name != Traits.TYPE_LABEL:
+            seen[name] |= values
+    rows = []
+    for name in wanted:
+        phrases = sorted(seen[name])
+        if name == Traits.TYPE_LABEL and mixed:
+            phrases.append(plural(len({(traits.dtype, traits.other_dtypes) for traits in mixed}), "mixture"))
+        text = ", ".join(phrases)
+        if missing := wanted[name] - seen[name]:
+            text += f"; never {', '.join(sorted(missing))}"
+        rows.append(["", name, text])
+    yield from format_columns(rows)
+
+    if uncovered:
+        yield "  no case for:"
+        yield from _listed(uncovered, "    ", verbose)
+
+
+def _values_by_trait(all_traits: Iterable[Traits]) -> dict[str, set[str]]:
+    values = defaultdict(set)
+    for traits in all_traits:
+        for name, value in traits.labels().items():
+            values[name].add(value)
+    return values
+
+
+def _classes(audit: Audit, verbose: bool) -> Iterator[str]:
+    if audit.classes is None:
+        return
+    yield "Combinations of shape and data:"
+    for title, total, missing in audit.classes.progress():
+        score = Score(total - len(missing), total)
+        yield f"  {title}: {score.caught:,} of {total:,} ({score.percent:g}%)"
+        if verbose:
+            # There may be thousands, so even --verbose shows only a sample from across the list.
+            sample = missing[:: max(len(missing) // _MAX_ITEMS, 1)][:_MAX_ITEMS]
+            yield from (f"    lacks {describe_row(target)}" for target in sample)
+    if unseen := audit.classes.unseen_classes():
+        yield "  no case has:"
+        gaps = [f"{ladder.name}: {'; '.join(map(str, classes))}" for ladder, classes in unseen.items()]
+        yield from _listed(gaps, "    ", verbose)
+
+
+def _faults(audit: Audit, verbose: bool) -> Iterator[str]:
+    score, large = audit.score(), audit.score(large=True)
+    yield (
+        f"Faults: {score.caught} of {score.total} caught, "
+        f"and {large.caught} of the {large.total} that need huge tensors"
+    )
+    survivors = audit.surviving_faults()
+    for fault, variants in survivors.items():
+        partly = f" in {variants} of its {fault.variant_count} variants" if variants < fault.variant_count else ""
+        yield f"  survives{partly}: {fault.name}. {fault.description}"
+    if verbose:
+        yield from (f"  caught: {fault.name}" for fault in audit.faults if fault not in survivors)
+
+
+def _confined_faults(audit: Audit, verbose: bool) -> Iterator[str]:
+    score = audit.confined_score()
+    yield f"Faults confined to one path: {score.caught:,} of {score.total:,} caught"
+    survivors = audit.surviving_confined_mutants()
+    for fault, path_count in Counter(mutant.fault for mutant in survivors).most_common(None if verbose else _MAX_ITEMS):
+        example = next(mutant.path for mutant in survivors if mutant.fault is fault)
+        yield f"  {fault.name} survives on {plural(path_count, 'path')}, such as {example}"

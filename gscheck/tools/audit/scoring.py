@@ -1,0 +1,131 @@
+"""How strong a set of cases is: what it covers, which faults it would catch, and which cases are weak."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from gscheck.core.case import Case
+from gscheck.core.node import Call
+from gscheck.core.policy import DEFAULT_POLICY, Policy
+from gscheck.core.traits import Traits
+from gscheck.ops import find_operator
+from gscheck.ops.fault import Fault
+from gscheck.ops.ladders import Checklist, Class, Ladder, Row
+from gscheck.ops.parts import CoverageGoals, FaultCatalogue
+from gscheck.tools.audit.mutants import AuditedCase, Mutant, Weakness
+
+
+class GoalProgress(NamedTuple):
+    title: str  # The goal's.
+    total: int
+    missing: list[Row]
+
+
+class ClassCoverage:
+    def __init__(self, goals: CoverageGoals) -> None:
+        self._goals = goals
+        self._checklists = {goal.title: Checklist(goal.targets) for goal in goals.goals()}
+        self._seen: set[tuple[Ladder, Class]] = set()
+
+    def add(self, traits: Traits, call: Call) -> None:
+        row = self._goals.measure(traits, call)
+        self._seen.update(row.items())
+        for checklist in self._checklists.values():
+            checklist.tick(row)
+
+    def progress(self) -> Iterator[GoalProgress]:
+        for title, checklist in self._checklists.items():
+            yield GoalProgress(title, checklist.total, checklist.missing())
+
+    def unseen_classes(self) -> dict[Ladder, list[Class]]:
+        """The classes that some target asks for and no case has at all. They are the widest gaps."""
+        missing = [target for progress in self.progress() for target in progress.missing]
+        unseen = dict.fromkeys(item for target in missing for item in target.items() if item not in self._seen)
+        return {ladder: [value for value in ladder.classes if (ladder, value) in unseen] for ladder, _ in unseen}
+
+
+class Score(NamedTuple):
+    caught: int
+    total: int
+
+    @property
+    def percent(self) -> float:
+        """It is rounded down to one decimal, so that 100 means all."""
+        if not self.total:
+            return 100.0
+        per_mille = 1000 * self.caught // self.total
+        return per_mille / 10
+
+
+class Audit:
+    """The audit of one operator. Every mutant starts alive, and each case that is added kills those that it catches."""
+
+    def __init__(
+        self,
+        operator_name: str,
+        catalogue: FaultCatalogue,
+        goals: CoverageGoals | None = None,
+        policy: Policy = DEFAULT_POLICY,
+    ) -> None:
+        self.operator_name = operator_name
+        self.policy = policy
+        self.faults = [fault for fault in catalogue.faults if not fault.is_allowed_at(policy.kernel_precision)]
+        self.bundled_suites = catalogue.suites
+        self.paths = catalogue.paths()
+        self._whole_kernel_mutants = [
+            Mutant(fault, variant, None) for fault in self.faults for variant in range(fault.variant_count)
+        ]
+        self._confined_mutants = [
+            Mutant(fault, 0, path)
+            for path in self.paths
+            for fault in self.faults
+            if fault.per_path and fault.applies(path)
+        ]
+        self.alive = {*self._whole_kernel_mutants, *self._confined_mutants}
+        self.case_count = 0
+        self.covered: set[Traits] = set()
+        self.classes = ClassCoverage(goals) if goals else None
+        self.weak_cases: dict[Weakness, list[str]] = defaultdict(list)
+
+    def add(self, case: Case) -> None:
+        assert case.node is not None
+        node = case.node.with_cached_inputs()  # The simulation and the measurement both need the inputs.
+        audited = AuditedCase(replace(case, node=node), self.policy)
+        self.case_count += 1
+        self.covered.add(audited.traits)
+        if self.classes:
+            self.classes.add(audited.traits, find_operator(case.op).call(node))
+        self.alive -= audited.caught_among(self.alive)
+        for weakness in audited.weaknesses():
+            self.weak_cases[weakness].append(case.id)
+
+    def surviving_faults(self) -> Counter[Fault]:
+        """The faults that no case catches in a whole kernel, each with the number of its variants that survive."""
+        return Counter(mutant.fault for mutant in self._whole_kernel_mutants if mutant in self.alive)
+
+    def surviving_confined_mutants(self) -> list[Mutant]:
+        return [mutant for mutant in self._confined_mutants if mutant in self.alive]
+
+    def score(self, *, large: bool = False) -> Score:
+        """A fault counts as caught only if all its variants are. Those that need huge tensors are scored apart."""
+        faults = [fault for fault in self.faults if fault.needs_large == large]
+        survivors = self.surviving_faults()
+        return Score(sum(fault not in survivors for fault in faults), len(faults))
+
+    def confined_score(self) -> Score:
+        total = len(self._confined_mutants)
+        return Score(total - len(self.surviving_confined_mutants()), total)
+
+
+def audit_cases(cases: Sequence[Case], policy: Policy = DEFAULT_POLICY) -> list[Audit]:
+    """One audit for each operator among the cases that has a catalogue of faults."""
+    audits: dict[str, Audit] = {}
+    for case in cases:
+        operator = find_operator(case.op)
+        if case.node is None or case.expect_error or operator.catalogue is None:
+            continue
+        if operator.name not in audits:
+            audits[operator.name] = Audit(operator.name, operator.catalogue, operator.coverage, policy)
+        audits[operator.name].add(case)
+    return list(audits.values())

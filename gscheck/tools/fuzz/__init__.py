@@ -1,0 +1,1 @@
+"""`fuzz`: a search for failures with random cases. `campaign` is the place to start."""
