@@ -17,6 +17,7 @@ from gscheck.errors import GscheckError
 from gscheck.fixture.loading import LoadedFixtures
 from gscheck.ops import DEFAULT_OPERATOR, find_operator, grid_sample
 from gscheck.report import formatting
+from gscheck.runner.conclusion import conclude
 from gscheck.runner.jobs import make_jobs
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
@@ -24,7 +25,6 @@ from gscheck.runner.sources.fixtures import run_jobs
 from gscheck.runner.sources.saved.arrays import to_array, to_fixture_attrs, to_outputs, to_precision
 from gscheck.runner.sources.saved.call import SavedCall
 from gscheck.runner.sources.saved.source import judge_given
-from gscheck.runner.summary import summarise
 from gscheck.workers.given_function import FunctionSpec, function_spec
 from gscheck.workers.worker import DEFAULT_TIMEOUT
 
@@ -54,10 +54,10 @@ def run(
     lanes = 1 if any(isinstance(spec, FunctionSpec) for spec in specs) else None
     options = RunOptions(policy=Policy(ToleranceMode(tolerance)), timeout=timeout, lanes=lanes)
     with Lane(specs, timeout) as lane:
-        log = run_jobs(make_jobs(list(cases), options), lane, options)
-    if log.interrupted:
+        finished = conclude(run_jobs(make_jobs(list(cases), options), lane, options))
+    if finished.interrupted:
         raise KeyboardInterrupt
-    return summarise(log)
+    return finished
 
 
 def _backend_specs(backends: Sequence[object]) -> list[BackendSpec]:

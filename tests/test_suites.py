@@ -13,7 +13,7 @@ import pytest
 import gscheck
 from gscheck import bundled
 from gscheck.ops import find_operator
-from gscheck.ops.ladders import Checklist, describe_row
+from gscheck.ops.space import Checklist, describe_row
 from gscheck.oracle.expected import expect
 from gscheck.runner.jobs import group_jobs, make_jobs
 from gscheck.runner.options import RunOptions
@@ -71,7 +71,7 @@ def test_released_cases_keep_their_names_and_inputs_and_new_ones_say_that_they_a
 
 @pytest.mark.slow
 def test_they_meet_every_goal_of_coverage():
-    checklist = Checklist(target for goal in GRID_SAMPLE.coverage.goals() for target in goal.targets)
+    checklist = Checklist(target for rows in GRID_SAMPLE.space.goals().values() for target in rows)
     for case in default_cases():
         checklist.tick(classes_of(case.node))
     assert checklist.total > 10_000
@@ -81,7 +81,7 @@ def test_they_meet_every_goal_of_coverage():
 def test_every_image_and_volume_path_has_a_real_workload():
     pattern = re.compile("aligned_(identity|small_flow|rotation|fixed_frame|resize|attention)$")
     covered = {GRID_SAMPLE.traits(case.node) for case in default_cases() if pattern.search(case.name)}
-    assert covered == {path for path in GRID_SAMPLE.catalogue.paths() if path.rank > 3}
+    assert covered == {path for path in GRID_SAMPLE.space.paths() if path.rank > 3}
 
 
 def test_each_sequence_runs_in_one_worker_and_changes_one_thing_at_a_time():

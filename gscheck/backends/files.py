@@ -7,9 +7,11 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from gscheck.backends.protocol import Backend, read_user_file
 from gscheck.core.backend import Info, Options
+from gscheck.core.case import Case
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Call
 from gscheck.core.tensor import Tensor
@@ -26,6 +28,9 @@ from gscheck.onnx_io.export_layout import (
 from gscheck.onnx_io.tensor_files import RAW_SUFFIX, read_raw_file, read_tensor_file
 from gscheck.text import all_of
 
+if TYPE_CHECKING:
+    from gscheck.fixture.export_names import ExportNames  # The worker needs nothing of fixtures.
+
 #: A copy of a folder may give its outputs a slightly earlier time than its inputs, and zip files round times to this.
 _SECONDS_TO_COPY = 2
 _SAME_CASES = "give `run` the -k that `export` was given, and bring back every case's folder"
@@ -38,8 +43,17 @@ class FilesBackend:
     def __init__(self, root: Path) -> None:
         self._root = root
 
+    @staticmethod
+    def prepare(call: Call, case: Case, names: "ExportNames") -> dict[str, Call]:
+        """The device has run already, on the case as `export` wrote it, so nothing else can be asked of it."""
+        if case.expect_error:
+            raise NotImplementedError("files cannot show that a device refused invalid inputs")
+        if case.node and case.node.opset != call.opset:
+            raise NotImplementedError(f"`export` writes the case at {case.node.opset}")
+        return {"": ExportedCall(**vars(call), folder=names.of(case), next_namesake=names.of_next_namesake(case))}
+
     def run(self, call: Call) -> Sequence[Array]:
-        assert isinstance(call, ExportedCall), "planning gives this backend no other kind of call"
+        assert isinstance(call, ExportedCall), "`prepare` gives no other kind of call"
         folder = self._root / call.folder
         if not folder.is_dir():
             raise GscheckError(f"there is no folder for the case\n{folder} is missing; {_SAME_CASES}")

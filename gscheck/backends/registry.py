@@ -17,8 +17,6 @@ if TYPE_CHECKING:
     from gscheck.backends.protocol import Backend
 
 DEFAULT_BACKEND = "ort"
-#: The backend that runs nothing, and reads the outputs that a device made from an export.
-FILES_KIND = "files"
 PLUGIN_GROUP = "gscheck.backends"
 #: Every backend takes this option. It overrides `Info.gpu`, and is not passed on to the backend.
 GPU_OPTION = "gpu"
@@ -45,6 +43,7 @@ class BackendKind:
     takes_tunables: bool = False  # Besides `options`, it takes any name that no built-in backend has as an option.
     chooses_python: bool = True  # `-O python=` names its worker's interpreter, and is not passed on to it.
     runs_models: bool = False  # It runs each call as an ONNX model.
+    replays: bool = False  # It runs nothing, and gives the outputs that a device made earlier from an export.
     examples: tuple[str, ...] = ()  # Forms with an argument that `gscheck backends` tries.
     #: Gives equivalent arguments one spelling. The default argument's spelling is "".
     normalise: Callable[[str], str] = str
@@ -125,7 +124,7 @@ BUILT_IN_KINDS = {
     "exec": BackendKind(
         "gscheck.backends.exec:start", "COMMAND", argument_required=True, options="any", chooses_python=False
     ),
-    FILES_KIND: BackendKind("gscheck.backends.files:start", "FOLDER", argument_required=True),
+    "files": BackendKind("gscheck.backends.files:start", "FOLDER", argument_required=True, replays=True),
 }
 
 
@@ -266,3 +265,8 @@ def _takes_option(spec: BackendSpec, key: str) -> bool:
         return True
     listed_options = (other.options for other in BUILT_IN_KINDS.values() if other.options != "any")
     return kind.takes_tunables and not any(key in options for options in listed_options)
+
+
+def replays(spec: BackendSpec) -> bool:
+    """Whether the backend can answer only the cases that were exported, and no new ones."""
+    return spec.id.kind in BUILT_IN_KINDS and BUILT_IN_KINDS[spec.id.kind].replays

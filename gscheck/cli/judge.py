@@ -3,17 +3,13 @@
 import ast
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 import cloup
 
 from gscheck.cli import options
-from gscheck.cli.reports import prepare_reports, remove_old_reports_on_error, report_options, write_reports
-from gscheck.text import shell_word
-
-if TYPE_CHECKING:
-    from gscheck.core.policy import Policy
+from gscheck.cli.reports import report_options, reports_from
 
 _ACTUAL = "--actual"
 
@@ -74,9 +70,7 @@ def command(
     precision: str | None,
     position_precision: str | None,
     gpu: bool,
-    junit_gate: bool,
-    verbose: bool,
-    **report_files: Path | None,
+    **report_values: Any,
 ) -> int:
     """Judge the outputs that some kernel gave for these inputs. It needs no fixture and no backend.
 
@@ -85,45 +79,16 @@ def command(
     \b
     Exit codes: 0 right; 1 wrong; 2 bad usage or invalid inputs; 5 nothing could be judged.
     """
-    from gscheck.core.policy import Policy, ToleranceMode
-    from gscheck.ops import DEFAULT_OPERATOR, find_operator
-    from gscheck.runner.sources.saved.arrays import to_fixture_attrs, with_saved_arrays
-    from gscheck.runner.sources.saved.call import SavedCall
-    from gscheck.runner.sources.saved.source import judge_given
+    from gscheck.ops import DEFAULT_OPERATOR
+    from gscheck.runner.rerun_command import judge_command
+    from gscheck.runner.sources.saved.source import judge_files
 
-    remove_old_reports_on_error(report_files)
-    prepare_reports(report_files, [*inputs, *outputs], junit_gate=junit_gate)
-    operator = find_operator(op or DEFAULT_OPERATOR)
-    attrs = to_fixture_attrs(operator, _parse_attributes(attributes))
-    given = with_saved_arrays(SavedCall(str(outputs[0]), operator, attrs, (), (), gpu), inputs, outputs)
-    policy = Policy(ToleranceMode(tolerance), precision=precision, position_precision=position_precision)
-
-    again = _rerun_command(inputs, outputs, op, attributes, policy, gpu=gpu)
-    run = judge_given(given, policy, gpu_option="--gpu", again=again)
-    return write_reports(run, report_files, junit_gate=junit_gate, verbose=verbose)
-
-
-def _rerun_command(
-    inputs: Sequence[Path],
-    outputs: Sequence[Path],
-    op: str | None,
-    attributes: Sequence[str],
-    policy: "Policy",
-    *,
-    gpu: bool,
-) -> str:
-    from gscheck.runner.rerun_command import path_word, policy_words
-
-    words = ["gscheck", "judge", *(path_word(str(path)) for path in inputs)]
-    words += [_ACTUAL, *(path_word(str(path)) for path in outputs)]
-    if op:
-        words += ["--op", op]
-    for attribute in attributes:
-        words += ["-a", attribute]
-    words += policy_words(policy)
-    if gpu:
-        words.append("--gpu")
-    return " ".join(map(shell_word, words))
+    reports = reports_from(report_values)
+    reports.require_safe([*inputs, *outputs])
+    policy = options.policy_of(precision, position_precision, tolerance)
+    again = judge_command(inputs, outputs, op, attributes, policy, gpu=gpu)
+    values = _parse_attributes(attributes)
+    return reports.write(judge_files(inputs, outputs, op or DEFAULT_OPERATOR, values, policy, gpu=gpu, again=again))
 
 
 def _parse_attributes(assignments: Sequence[str]) -> dict[str, object]:

@@ -13,8 +13,8 @@ import click
 
 import gscheck
 from gscheck.cli import fixture_commands, judge, kernel_commands, reports, run
-from gscheck.cli.output import warn
 from gscheck.errors import ExitCode, FixtureError, GscheckError
+from gscheck.report.output import warn
 
 #: List a new command here.
 _COMMANDS = [

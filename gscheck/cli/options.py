@@ -1,10 +1,19 @@
 """The arguments and options that several commands take."""
 
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import cloup
+
+from gscheck.files import STDOUT, is_same_file_as
+
+if TYPE_CHECKING:
+    from gscheck.core.policy import Policy
 
 _MAX_SECONDS = 1_000_000
 
@@ -123,3 +132,16 @@ precision = cloup.option(
 position_precision = cloup.option(
     "--position-precision", metavar="TYPE", type=_FLOAT_TYPES, help="The kernel may hold positions in this type."
 )
+
+
+def leave_stdout_to(paths: Iterable[Path | None]) -> None:
+    """If one of the files to write is standard output, print everything else of this command to standard error."""
+    is_discarded = is_same_file_as(Path(os.devnull), STDOUT)
+    if not is_discarded and any(path and is_same_file_as(path, STDOUT) for path in paths):
+        click.get_current_context().with_resource(redirect_stdout(sys.stderr))
+
+
+def policy_of(precision: str | None, position_precision: str | None, tolerance: str = "fixture") -> "Policy":
+    from gscheck.core.policy import Policy, ToleranceMode
+
+    return Policy(ToleranceMode(tolerance), precision=precision, position_precision=position_precision)

@@ -1,11 +1,8 @@
 """Which backend the user asked for, and what that backend says about itself."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from gscheck.core.node import VariantCall  # Reading `-b` must not import NumPy.
+from typing import Any, NamedTuple
 
 Options = Mapping[str, str]
 
@@ -70,9 +67,9 @@ class BackendRecord:
     spec: BackendSpec
     info: Info
     missing_kernels: frozenset[MissingKernel] = frozenset()  # Those that it knows of without trying.
-    # Only a kernel package has these: the ids of its variants, and a pure function that says which a call should run.
-    variants: tuple[str, ...] = ()
-    choose_variants: "Callable[[VariantCall], Sequence[str]] | None" = field(default=None, compare=False, repr=False)
+    variants: tuple[str, ...] = ()  # Only a kernel package has them.
+    #: A built-in backend's hook, which runs in gscheck's own process before each call. See backends/protocol.py.
+    prepare: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
     # A reproducer needs these two, and only the backend's own process knows them.
     interpreter: str = field(default="", compare=False)  # Such as "Python 3.12.1, NumPy 2.1.0".
     #: What a built-in backend found out as it started, such as how a function is called. Its template reads the keys.

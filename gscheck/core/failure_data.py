@@ -18,13 +18,6 @@ class OutputSample:
     reference: Array
     tolerated: Array  # The error that the tolerance allows, without the rounding bound.
 
-    def thinned(self, *, wrong: int, right: int) -> "OutputSample":
-        """A smaller sample, with at most this many elements of each sort."""
-        kept = np.concatenate([spaced_indices(self.wrong, wrong), spaced_indices(~self.wrong, right)])
-        return OutputSample(
-            self.elements[kept], self.wrong[kept], self.actual[kept], self.reference[kept], self.tolerated[kept]
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class Plane:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from gscheck.core.case import Case, case_id
 from gscheck.core.failure_data import OutputSample, Picture, Plane
 from gscheck.core.policy import FULL_PRECISION, KernelPrecision, NarrowerFit
-from gscheck.core.profile import Profile
 from gscheck.core.tensor import Shape, with_shapes
 
 #: The category of a case that is skipped because it is too large for the backend's pace.
@@ -119,6 +118,8 @@ class Suspect:
     vague: bool = False
     #: It was not simulated on this case, but reproduces other failures on the same path that have like errors.
     presumed: bool = False
+    #: It gives every wrong value, but would also spoil elements that the backend has right.
+    partial: bool = False
 
 
 @dataclass(frozen=True)
@@ -159,7 +160,6 @@ class Result:
     traits: Mapping[str, str] = field(default_factory=dict)
     shapes: str = ""  # The shapes of its inputs.
     size: int = 0  # The number of elements in all its tensors.
-    profile: Profile | None = None  # Only if the backend ran it, and the operator has `Factors`.
     order: int = 0  # Its place in the whole run, before any split into shards.
     asked_opset: int | None = None  # From `--opset`. Without that option, `opset` depends on what the backend has.
     revision: int = 1  # As in its Origin.
@@ -201,6 +201,7 @@ class Result:
     suspects: tuple[Suspect, ...] = ()  # The faults that reproduce this failure.
     overlaps: tuple[str, ...] = ()  # The faults that would spoil the same elements, but with other values.
     refutes: tuple[str, ...] = ()  # For a pass, the faults that would have failed it.
+    confirmed: tuple[str, ...] = ()  # The terms of its finding's condition. New cases have confirmed each.
     narrower: NarrowerFit | None = None  # Only if one precision accepts all the new wrong values of the backend.
 
     # What the evidence of the whole run supports.

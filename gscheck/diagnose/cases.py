@@ -1,125 +1,125 @@
-"""The cases of one operator that one backend ran, as a table with a row for each and a column for each property."""
+"""The cases of one operator that one backend ran. A case is named by its result's place among the run's results."""
 
+import random
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from enum import Enum, auto
-from functools import cached_property, lru_cache
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from gscheck.core.dtypes import Array
-from gscheck.core.profile import Factor, FactorValue, Profile
+from gscheck.core.case import Case
+from gscheck.core.policy import Policy
 from gscheck.core.result import Result, Status
-from gscheck.ops import find_operator
+from gscheck.diagnose.replay import CLEARLY, Failure, Replay
 
-#: Two numbers are wholly unlike if one is this many times the other.
-_UNLIKE_RATIO = 8
+#: An error below this share of the largest value looks like rounding, and a larger one like a wrong pixel.
+_SLIGHT_ERROR = 1e-2
+#: A case with more elements than this is costly to open again and to keep open.
+SMALL_SIZE = 50_000
+#: A fault or a condition is tested against at most this many of the passes.
+MAX_PASSES = 256
 
-
-class ColumnKind(Enum):
-    TRAIT = auto()
-    NAME = auto()
-    YES_OR_NO = auto()
-    SIZE = auto()
-    MAGNITUDE = auto()
+Path = tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Column:
-    factor: Factor
-    kind: ColumnKind
-    #: NaN where the factor does not apply to a case. For a trait or a name, the value is an index into `names`.
-    values: Array
-    names: Sequence[str] = ()
+def by_backend_and_operator(results: Sequence[Result]) -> Iterator[list[int]]:
+    """The cases that ran, for each backend and operator that has a failure."""
+    groups = defaultdict(list)
+    for place, result in enumerate(results):
+        if result.broken or result.judged:
+            groups[result.backend, result.op].append(place)
+    return (places for places in groups.values() if any(results[place].broken for place in places))
 
 
-class CaseTable:
-    def __init__(self, results: Sequence[Result], positions: Sequence[int]) -> None:
-        #: Where each row's result stands in the whole run's list.
-        self.positions = positions
-        self.results = [results[position] for position in positions]
-        self._passing = np.array([result.status is Status.PASS and result.elements > 0 for result in self.results])
-        self._distances: dict[int, Array] = {}
+def path_of(result: Result) -> Path:
+    """A runtime converts, fuses and schedules each node of a model by itself, so each is a path of its own."""
+    return (*result.traits.values(), result.node)
 
-    def passes_beside(self, failures: Iterable[int]) -> Array:
-        """A mask of the rows whose values were compared and found right, on the code that gave these failures.
 
-        A case that ran none of a kernel package's failing variants says nothing about their bug.
-        """
-        variants = {self.results[row].variant for row in failures}
-        if "" in variants:
-            return self._passing
-        return np.where([variants.isdisjoint(result.variants) for result in self.results], False, self._passing)
+def symptoms(result: Result) -> tuple[object, ...]:
+    """Failures that agree in all these most likely have the same cause."""
+    return (result.cause, result.variant, bool(result.nonfinite), result.relative < _SLIGHT_ERROR, *path_of(result))
 
-    @cached_property
-    def columns(self) -> list[Column]:
-        """The traits come first, and then the operator's factors, the simplest first."""
-        names = dict.fromkeys(name for result in self.results for name in result.traits)
-        columns = [
-            _column_of_names(Factor(name, name), ColumnKind.TRAIT, [result.traits.get(name) for result in self.results])
-            for name in names
+
+def passes_beside(results: Sequence[Result], places: Iterable[int], failures: Collection[int]) -> list[int]:
+    """The cases whose values were compared and found right, on the code that gave these failures.
+
+    A case that ran none of a kernel package's failing variants says nothing about their bug.
+    """
+    variants = {results[place].variant for place in failures}
+    passes = [place for place in places if results[place].status is Status.PASS and results[place].elements]
+    return passes if "" in variants else [place for place in passes if variants.intersection(results[place].variants)]
+
+
+def varied(results: Sequence[Result], failures: Iterable[int], after: Sequence[int] = ()) -> Iterator[int]:
+    """Each failure is the least like those before it. Among equals, a small one with many wrong elements is first."""
+    examples: dict[tuple[object, ...], list[int]] = defaultdict(list)
+    for place in sorted(failures, key=lambda place: (results[place].wrong < CLEARLY, results[place].size)):
+        examples[symptoms(results[place])].append(place)
+    kinds, queues = list(examples), list(examples.values())
+    distances = np.full(len(kinds), np.inf)
+
+    def note(place: int) -> None:
+        seen = set(enumerate(symptoms(results[place])))
+        np.minimum(distances, [len(set(enumerate(kind)) - seen) for kind in kinds], out=distances)
+
+    for place in after:
+        note(place)
+    while any(queues):
+        number = max((number for number, queue in enumerate(queues) if queue), key=distances.__getitem__)
+        place = queues[number].pop(0)
+        note(place)
+        distances[number] -= 1  # Once every kind has had a turn, they take turns again.
+        yield place
+
+
+class Cases:
+    """Opens the cases again as diagnosis needs them, and keeps the recent ones open."""
+
+    def __init__(
+        self,
+        results: Sequence[Result],
+        places: Sequence[int],
+        case_of: Callable[[Result], Case],
+        policy_for: Callable[[Case], Policy],
+    ) -> None:
+        self.results = results
+        self.places = places
+        self.policy_for = policy_for
+        self._case_of = case_of
+        self._open_small = lru_cache(4 * MAX_PASSES)(self._open)
+        self._open_large = lru_cache(1)(self._open)
+        # A regular step could keep to one sort of case. This order is random, but it is the same in every run.
+        self._shuffled = random.Random(0).sample(places, len(places))
+
+    def _open(self, place: int) -> tuple[Replay, Failure | None]:
+        result = self.results[place]
+        case = self._case_of(result)
+        replay = Replay.of(result, case, self.policy_for(case))
+        return replay, Failure(replay, result.sample) if result.sample else None
+
+    def _opened(self, place: int) -> tuple[Replay, Failure | None]:
+        return (self._open_small if self.results[place].size <= SMALL_SIZE else self._open_large)(place)
+
+    def replay(self, place: int) -> Replay:
+        return self._opened(place)[0]
+
+    def failure(self, place: int) -> Failure:
+        _, failure = self._opened(place)
+        assert failure is not None, "only a failure that has a sample is compared with faults"
+        return failure
+
+    def shuffled(self, places: Collection[int]) -> list[int]:
+        return [place for place in self._shuffled if place in places]
+
+    def passes_like(self, failures: Collection[int], *, on_their_paths: bool) -> list[int]:
+        """Passes that are no costlier than the failures. Those that have the shapes of one come first."""
+        results = self.results
+        paths, shapes = ({key(results[place]) for place in failures} for key in (path_of, lambda each: each.shapes))
+        limit = max(SMALL_SIZE, 2 * min(results[place].size for place in failures))
+        passes = [
+            place
+            for place in passes_beside(results, self._shuffled, failures)
+            if results[place].size <= limit and (path_of(results[place]) in paths) == on_their_paths
         ]
-        return columns + _factor_columns(self.results[0].op, tuple(result.profile for result in self.results))
-
-    def distances_from(self, row: int) -> Array:
-        """How unlike this case each row's is: roughly, the number of columns in which they differ."""
-        if row not in self._distances:
-            gaps = abs(self._places - self._places[:, [row]])
-            self._distances[row] = np.fmin(gaps, 1).sum(axis=0)  # A factor that does not apply gives NaN, and so 1.
-        return self._distances[row]
-
-    def has_new_value(self, row: int, others: Sequence[int]) -> bool:
-        """Whether, in some column, this case is wholly unlike every one of the others."""
-        places = self._places[:, [row]]
-        has_a_like_value = (abs(self._places[:, others] - places) < 1).any(axis=1)
-        return not (has_a_like_value | np.isnan(places[:, 0])).all()
-
-    @cached_property
-    def _places(self) -> Array:
-        """The columns' values, as (columns, rows), on a scale on which wholly unlike values are at least 1 apart."""
-        places = []
-        for column in self.columns:
-            is_number = column.kind in (ColumnKind.SIZE, ColumnKind.MAGNITUDE)
-            logarithms = np.log(column.values + np.finfo(float).tiny) / np.log(_UNLIKE_RATIO)
-            places.append(logarithms if is_number else column.values)
-        return np.array(places).reshape(len(places), len(self.results))
-
-
-def tables_with_failures(results: Sequence[Result], leaving_out: Container[int] = ()) -> Iterator[CaseTable]:
-    """One table for each backend and operator that has a failure. `leaving_out` holds positions in `results`."""
-    positions = defaultdict(list)
-    for position, result in enumerate(results):
-        if (result.broken or result.judged) and position not in leaving_out:
-            positions[result.backend, result.op].append(position)
-    for group in positions.values():
-        if any(results[position].broken for position in group):
-            yield CaseTable(results, group)
-
-
-@lru_cache(4)  # Repeating, diagnosing and summarising each make a table of the same cases.
-def _factor_columns(op: str, profiles: tuple[Profile | None, ...]) -> list[Column]:
-    if not any(profiles):
-        return []
-    factors = find_operator(op).factors
-    rows = [factors.values(profile) if factors and profile else {} for profile in profiles]
-    every_factor = max(rows, key=len)
-    return [_column(factor, [row.get(factor) for row in rows]) for factor in every_factor]
-
-
-def _column(factor: Factor, values: Sequence[FactorValue | None]) -> Column:
-    types = set(map(type, values)) - {type(None)}
-    if any(issubclass(each, str) for each in types):
-        return _column_of_names(factor, ColumnKind.NAME, values)
-    kind = ColumnKind.MAGNITUDE
-    if types == {bool}:
-        kind = ColumnKind.YES_OR_NO
-    elif types == {int}:
-        kind = ColumnKind.SIZE
-    return Column(factor, kind, np.array(values, float))  # NumPy turns None into NaN.
-
-
-def _column_of_names(factor: Factor, kind: ColumnKind, values: Sequence[FactorValue | None]) -> Column:
-    names = sorted(set(values) - {None}, key=str)
-    indices = {name: index for index, name in enumerate(names)}
-    return Column(factor, kind, np.array([indices.get(value) for value in values], float), list(map(str, names)))
+        return sorted(passes, key=lambda place: results[place].shapes not in shapes)

@@ -1,190 +1,258 @@
-"""Find the simplest condition that separates some failing cases from those that pass.
+"""Find the condition under which a bug shows, and confirm it with new cases on both sides.
 
-Every term of a condition is true of all the failures, so "only when ..." is always a true statement about the run. The
-work is in choosing the terms that rule out many passes, and leaving out those that hold by chance.
+The run's own cases suggest a condition: a few terms that hold for every failure and rule out many passes. Most such
+terms hold by chance. So each is put to the test, with variations of the failures that break this term and no other. If
+one of them fails, it joins the failures, and the search starts again.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.core.dtypes import Array
-from gscheck.core.traits import Traits
-from gscheck.diagnose.cases import CaseTable, Column, ColumnKind
-from gscheck.text import all_of, either, two_digits
+from gscheck.core.case import Case
+from gscheck.core.result import FailureKind, Repeatability, Result, Status
+from gscheck.diagnose.cases import MAX_PASSES, SMALL_SIZE, Cases
+from gscheck.diagnose.replay import Failure, Likeness, Replay
+from gscheck.ops.fault import FaultForm
+from gscheck.ops.space import Class, Dimension, Point, SizeDimension, pick
+from gscheck.text import either
 
-_VECTOR_WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256)
-#: A kernel may have code for one small size. Failures at one large size more likely lie beyond a limit.
-_MAX_EXACT_SIZE = 256
-#: A term lists at most this many alternatives, as in "linear or cubic".
+#: Judges a new case on the backend. It gives None if the backend takes no new cases.
+Check = Callable[[Case], Result | None]
+
+#: So many new cases must pass that break a term. Of as many that meet all terms, a quarter must fail. If the term made
+#: no difference, that would happen about once in a thousand times.
+_PROBES = 24
+#: One search proposes at most this many conditions.
+_MAX_PROPOSALS = 12
+#: At most this many variations are built for each one that is needed, since most break the wrong terms.
+_TRIES_PER_PROBE = 12
+#: A term must rule out this share of the passes that the terms before it leave.
+_MIN_SHARE = 0.1
+#: There are many statements about a size, and a limit or a list is fitted to the failures. Either makes a term look
+#: better than it is, so each scales its merit by this.
+_DISCOUNT = 0.85
 _MAX_ALTERNATIVES = 3
-#: A condition has at most this many terms besides those about traits.
-_MAX_FACTOR_TERMS = 3
+#: A kernel may have code for just one size up to this. Failures at one larger size more likely lie there by chance.
+_MAX_EXACT_SIZE = 4
+_VECTOR_WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256)
 
-# A term is kept only if failures that fell at random would all satisfy it less often than this. There are only a few
-# traits, but hundreds of possible terms about factors, so one of those would often hold by chance.
-_MAX_CHANCE_FOR_TRAIT = 0.3
-_MAX_CHANCE_FOR_FACTOR = 0.002
-#: However many failures there are, a term must raise the share of cases that fail by this factor.
-_MIN_GAIN = 1.15
-#: A threshold can always be put just beyond the last failure, so it must do more.
-_MIN_GAIN_IF_FITTED = 1.5
-
-# A term's gain is multiplied by one of these, so that of two terms that separate about equally well, the simpler wins.
-_SIMPLE = 1.0
-_ORDINARY = 0.95
-_FITTED = 0.88  # A threshold or a list is fitted to the failures, which makes it look better than it is.
-
-
-@dataclass(frozen=True, eq=False)
-class Term:
-    text: str
-    holds: Array  # A mask of the table's rows.
-    is_trait: bool
-    simplicity: float
+#: Such a failure depends on more than its own case.
+_UNSTEADY = (Repeatability.DEPENDS_ON_EARLIER_CALL, Repeatability.NOT_REPEATABLE)
+#: A new case that ends so would cost a whole time limit, or says nothing about the kernel.
+_NOT_PROBED = (FailureKind.TIMEOUT, FailureKind.OUT_OF_MEMORY, FailureKind.GIVEN_UP, FailureKind.INVALID_INPUT_ACCEPTED)
 
 
 @dataclass(frozen=True)
-class Condition:
-    terms: tuple[Term, ...]
-    holds: Array
-    #: Of the failures and the passes that satisfy the condition, the share that are failures.
-    precision: float
+class Term:
+    text: str
+    dimension: Dimension
+    test: Callable[[Class], bool] = field(compare=False)
+    is_fitted: bool = False
+    #: For a limit, the sizes at which cases must pass. Any that lie further off would leave the limit in doubt.
+    #: New cases take the first four, since a bug at the limit itself may need a size that is or is not a round one.
+    beside: range | None = None
 
     @property
-    def is_about_paths_only(self) -> bool:
-        return all(term.is_trait for term in self.terms)
+    def worth(self) -> float:
+        return _DISCOUNT ** (self.is_fitted + isinstance(self.dimension, SizeDimension))
 
-    def __str__(self) -> str:
-        texts = [term.text for term in self.terms]
-        if len(texts) > 1 and any(", " in text for text in texts):
-            return f"only when {'; '.join(texts[:-1])}; and {texts[-1]}"
-        return f"only when {all_of(texts)}" if texts else ""
+    def holds(self, point: Point) -> bool:
+        return self.dimension in point and self.test(point[self.dimension])
+
+    def is_missed_at(self, point: Point) -> bool:
+        if self.dimension not in point:
+            return False
+        return not self.holds(point) if self.beside is None else point[self.dimension] in self.beside
 
 
-def separating_condition(table: CaseTable, rows: Sequence[int]) -> Condition:
-    """The condition for the failures in `rows`. It has no terms if nothing separates them better than chance."""
-    search = _Search(table, rows)
+class _Probe(NamedTuple):
+    replay: Replay
+    fails: bool
+
+
+class ConditionSearch:
+    """For the failures that have one cause. If that is a fault, only cases that the fault would fail are evidence."""
+
+    def __init__(self, cases: Cases, failures: Sequence[int], form: FaultForm | None, check: Check) -> None:
+        self._cases = cases
+        self._places = failures
+        self._first = cases.results[failures[0]]
+        self._form = form
+        self._check = check
+        self._rng = np.random.default_rng(0)
+        self._probes: list[_Probe] = []
+        #: However slow the backend is, diagnosis then takes no longer than the run.
+        self._calls_left = len(cases.places)
+
+    def confirmed_terms(self) -> tuple[str, ...]:
+        if any(self._cases.results[place].repeatability in _UNSTEADY for place in self._places):
+            return ()
+        if self._first.failure in _NOT_PROBED or self._calls_left < 2 * _PROBES:
+            return ()
+        like = self._cases.passes_like(self._places, on_their_paths=True)[:MAX_PASSES]
+        passes = [replay.point for replay in map(self._cases.replay, like) if self._is_evidence(replay)]
+        if not passes:
+            return ()
+        smallest = sorted(self._places, key=lambda place: self._cases.results[place].size)[:_PROBES]
+        for number in range(_PROBES):
+            seed = self._cases.replay(smallest[number % len(smallest)])
+            self._probe(self._variation(seed, seed.point))
+        if len(self._seeds()) < _PROBES / 4:
+            return ()  # The bug needs something that the case space does not describe.
+
+        failures = [self._cases.replay(place).point for place in self._places]
+        unconfirmed: set[Term] = set()
+        for _ in range(_MAX_PROPOSALS):
+            failing = [*failures, *(seed.point for seed in self._seeds())]
+            terms = propose(failing, passes, without=unconfirmed)
+            doubtful = next((term for term in reversed(terms) if not self._is_confirmed(term, terms)), None)
+            if doubtful is None:
+                return tuple(term.text for term in terms)
+            unconfirmed.add(doubtful)
+        return ()
+
+    def _seeds(self) -> list[Replay]:
+        return [probe.replay for probe in self._probes if probe.fails]
+
+    def _is_evidence(self, replay: Replay) -> bool:
+        return self._form is None or replay.would_fail_with(self._form)
+
+    def _is_confirmed(self, term: Term, terms: Sequence[Term]) -> bool:
+        def is_near_miss(point: Point) -> bool:
+            return term.is_missed_at(point) and all(other.holds(point) for other in terms if other != term)
+
+        for _ in range(_TRIES_PER_PROBE * _PROBES):
+            near_misses = [probe.fails for probe in self._probes if is_near_miss(probe.replay.point)]
+            if any(near_misses) or len(near_misses) >= _PROBES or self._calls_left <= 0:
+                return not any(near_misses) and len(near_misses) >= _PROBES
+            seed = pick(self._rng, self._seeds())
+            variation = self._variation(seed, self._moved(seed, term))
+            if variation and is_near_miss(variation.point):
+                self._probe(variation)
+        return False
+
+    def _moved(self, seed: Replay, term: Term) -> Point:
+        """The seed's point with another value in the term's dimension, or in one from which that may follow."""
+        space, point, rng = seed.operator.space, seed.point, self._rng
+        assert space is not None
+        if rng.random() < 1 / 4 and space.twins.keys() <= point.keys():
+            return {**point, **{one: point[other] for one, other in space.twins.items()}}
+        sizes = _free_sizes(seed)
+        dimension = term.dimension if term.dimension in space.free_dimensions else pick(rng, sizes)
+        if not isinstance(dimension, SizeDimension):
+            return {**point, dimension: pick(rng, dimension.usual_values)}
+
+        size = int(point[dimension])
+        value = pick(
+            rng, pick(rng, [dimension.usual_values, [size + 1, max(size - 1, 1), math.ceil(size / 2), 2 * size]])
+        )
+        if term.beside and point[term.dimension]:
+            value = math.ceil(size * pick(rng, term.beside[:4]) / int(point[term.dimension]))
+        # The bug may need two sizes to be equal, so in some variations they stay so.
+        equal = [each for each in sizes if point[each] == size and rng.random() < 1 / 3]
+        return {**point, **dict.fromkeys([dimension, *equal], value)}
+
+    def _variation(self, seed: Replay, point: Point) -> Replay | None:
+        """None if the case would be far costlier than the seed, or cannot stand in for it."""
+        assert seed.operator.space is not None
+        sizes = _free_sizes(seed)
+        growth = math.prod(int(point[each]) / max(int(seed.point[each]), 1) for each in sizes)
+        size = sum(tensor.size for tensor in seed.node.tensors)
+        if not size or growth * size > max(SMALL_SIZE, 2 * size):
+            return None
+        case = seed.operator.in_place_of(seed.case, seed.operator.space.build(seed.path, point, self._rng))
+        replay = Replay(case, None, seed.policy) if case else None
+        if replay and replay.simulator.terms * replay.node.outputs[0].size > 4 * max(SMALL_SIZE, size):
+            return None
+        return replay
+
+    def _probe(self, replay: Replay | None) -> None:
+        """Run a case, and keep the outcome unless it is no evidence, as a failure from another bug is not."""
+        if replay is None or self._calls_left <= 0 or not self._is_evidence(replay):
+            return
+        result = self._check(replay.case)
+        self._calls_left -= 1
+        if result is None or result.failure in _NOT_PROBED:
+            self._calls_left = 0
+        elif result.status is Status.PASS:
+            if result.elements > result.unchecked and (
+                not self._first.variant or self._first.variant in result.variants
+            ):
+                self._probes.append(_Probe(replay, fails=False))
+        elif result.broken and self._has_the_bug(replay, result):
+            self._probes.append(_Probe(replay, fails=True))
+
+    def _has_the_bug(self, replay: Replay, result: Result) -> bool:
+        if self._form and result.sample:
+            answered = Replay.of(result, replay.case, replay.policy)
+            return Failure(answered, result.sample).compare([self._form]).likeness is not Likeness.NONE
+        # A bug that gives wrong values on one case may read stray memory on the next.
+        return result.status is self._first.status
+
+
+def _free_sizes(seed: Replay) -> list[SizeDimension]:
+    assert seed.operator.space is not None
+    return [
+        each for each in seed.operator.space.free_dimensions if isinstance(each, SizeDimension) and each in seed.point
+    ]
+
+
+def propose(failures: Sequence[Point], passes: Sequence[Point], without: set[Term]) -> list[Term]:
+    """Terms that hold for every failure. Each in turn rules out the most of the passes that remain.
+
+    There are none unless they rule out at least half of the passes between them.
+    """
+    dimensions = [each for each in failures[0] if each.subject and all(each in point for point in failures)]
+    candidates = [term for each in dimensions for term in _terms(each, sorted({point[each] for point in failures}))]
+    holds = {term: np.array(list(map(term.holds, passes))) for term in candidates if term not in without}
     terms: list[Term] = []
-    if len(rows) > 1 and search.passes.any():
-        candidates = [term for column in table.columns for term in _terms(column, column.values[rows])]
-        terms = search.without_needless_terms(search.choose_greedily(candidates))
-        terms.sort(key=lambda term: (term.is_trait, candidates.index(term)))
-    return Condition(tuple(terms), satisfying(table, terms), search.precision(terms))
+    left = np.ones(len(passes), bool)
+    while holds and left.any():
+        merits = {term: np.mean(~mask[left]) * term.worth for term, mask in holds.items()}
+        best = max(merits, key=merits.__getitem__)
+        if merits[best] < _MIN_SHARE:
+            break
+        terms.append(best)
+        left &= holds.pop(best)
+    return terms if left.mean() <= 1 / 2 else []
 
 
-def satisfying(table: CaseTable, terms: Sequence[Term]) -> Array:
-    """A mask of the rows in which all the terms hold."""
-    mask = np.ones(len(table.results), bool)
-    for term in terms:
-        mask &= term.holds
-    return mask
+def _terms(dimension: Dimension, values: Sequence[Class]) -> Iterator[Term]:
+    """The statements about one dimension that are true of all these values, which are sorted and distinct."""
+    if dimension.negation:
+        if len(values) == 1:
+            yield Term(dimension.subject if values[0] else dimension.negation, dimension, values.__contains__)
+    elif isinstance(dimension, SizeDimension):
+        yield from _terms_of_sizes(dimension, list(map(int, values)))
+    elif len(values) <= _MAX_ALTERNATIVES:
+        yield Term(f"{dimension.subject} is {either(values)}", dimension, values.__contains__, len(values) > 1)
 
 
-class _Search:
-    def __init__(self, table: CaseTable, rows: Sequence[int]) -> None:
-        self._table = table
-        self.passes = table.passes_beside(rows)
-        self._failure_count = len(rows)
-        # A suite uses the same shapes on many paths. Such cases share most factors, and count as little more than one.
-        shape_count = len({table.results[row].shapes for row in rows})
-        self._independent_count = max(shape_count, math.sqrt(len(rows)))
+def _terms_of_sizes(dimension: Dimension, sizes: Sequence[int]) -> Iterator[Term]:
+    def term(predicate: str, test: Callable[[int], object], beside: range | None = None) -> Term:
+        text = f"{dimension.subject} is {predicate}"
+        return Term(text, dimension, lambda size: bool(test(int(size))), beside is not None, beside)
 
-    def precision(self, terms: Sequence[Term]) -> float:
-        passes = int(np.count_nonzero(self.passes & satisfying(self._table, terms)))
-        return self._failure_count / (self._failure_count + passes)
+    def of_width(width: int) -> Iterator[Term]:
+        if all(size % width == 0 for size in sizes):
+            yield term("even" if width == 2 else f"a multiple of {width}", lambda size: size % width == 0)
+        elif all(size % width for size in sizes):
+            yield term("odd" if width == 2 else f"not a multiple of {width}", lambda size: size % width)
 
-    def _merit(self, term: Term, others: Sequence[Term]) -> float:
-        """How much the term adds to the others. It is 0 if that may be chance."""
-        gain = self.precision([*others, term]) / self.precision(others)
-        if term.is_trait:
-            is_chance = gain**-self._failure_count > _MAX_CHANCE_FOR_TRAIT
-        else:
-            chance = min(gain**-self._independent_count, self._chance_of_exact_split(term, others))
-            is_chance = chance > _MAX_CHANCE_FOR_FACTOR
-        min_gain = _MIN_GAIN_IF_FITTED if term.simplicity == _FITTED and not term.is_trait else _MIN_GAIN
-        return 0.0 if is_chance or gain < min_gain else term.simplicity * math.log(gain)
+    def over(limit: int) -> Term:
+        return term(f"over {limit:,}", lambda size: size > limit, range(max(limit - 3, 1), sizes[0]))
 
-    def _chance_of_exact_split(self, term: Term, others: Sequence[Term]) -> float:
-        """In a short run the gain is small even for a term that rules out every pass, but that is seldom chance."""
-        if others or term.simplicity == _FITTED or (self.passes & term.holds).any():
-            return 1.0
-        passing_shapes = {self._table.results[row].shapes for row in np.flatnonzero(self.passes)}
-        failing_count = int(self._independent_count)
-        return 1 / math.comb(failing_count + len(passing_shapes), failing_count)
-
-    def choose_greedily(self, candidates: Sequence[Term]) -> list[Term]:
-        chosen: list[Term] = []
-        while True:
-            if sum(not term.is_trait for term in chosen) == _MAX_FACTOR_TERMS:
-                candidates = [term for term in candidates if term.is_trait]
-            merits = {term: self._merit(term, chosen) for term in candidates}
-            if not any(merits.values()):
-                return chosen
-            chosen.append(max(merits, key=merits.__getitem__))
-
-    def without_needless_terms(self, terms: list[Term]) -> list[Term]:
-        """A term that was chosen early may add nothing once the later ones are there."""
-        for term in sorted(terms, key=lambda term: term.simplicity):
-            others = [other for other in terms if other is not term]
-            if not self._merit(term, others):
-                terms = others
-        return terms
-
-
-def _terms(column: Column, failing: Array) -> Iterator[Term]:
-    """The statements about one column that are true of all the failures, whose values are `failing`."""
-    if np.isnan(failing).any():
-        return
-    distinct = np.unique(failing)
-    match column.kind:
-        case ColumnKind.TRAIT | ColumnKind.NAME if len(distinct) <= _MAX_ALTERNATIVES:
-            yield _term_of_names(column, distinct)
-        case ColumnKind.YES_OR_NO if len(distinct) == 1:
-            text = column.factor.subject if distinct[0] else column.factor.negation
-            yield Term(text, column.values == distinct[0], is_trait=False, simplicity=_SIMPLE)
-        case ColumnKind.SIZE | ColumnKind.MAGNITUDE:
-            predicates = _about_sizes if column.kind is ColumnKind.SIZE else _about_magnitudes
-            for predicate, holds, simplicity in predicates(column.values, distinct):
-                yield Term(f"{column.factor.subject} is {predicate}", holds, is_trait=False, simplicity=simplicity)
-
-
-def _term_of_names(column: Column, distinct: Array) -> Term:
-    is_trait = column.kind is ColumnKind.TRAIT
-    names = either(column.names[int(index)] for index in distinct)
-    text = Traits.statement(column.factor.name, names) if is_trait else f"{column.factor.subject} is {names}"
-    return Term(text, np.isin(column.values, distinct), is_trait, _SIMPLE if len(distinct) == 1 else _FITTED)
-
-
-def _about_sizes(sizes: Array, failing: Array) -> Iterator[tuple[str, Array, float]]:
-    """`failing` is sorted, and has no repeats."""
-    lowest, highest = int(failing[0]), int(failing[-1])
+    lowest, highest = sizes[0], sizes[-1]
     if lowest == highest and lowest <= _MAX_EXACT_SIZE:
-        yield f"{lowest:,}", sizes == lowest, _ORDINARY
-    elif lowest < highest:
-        for width in _VECTOR_WIDTHS:
-            if not (failing % width).any():
-                yield "even" if width == 2 else f"a multiple of {width}", sizes % width == 0, _ORDINARY
-            elif (failing % width).all():
-                yield "odd" if width == 2 else f"not a multiple of {width}", sizes % width > 0, _ORDINARY
-        if _is_power_of_two(failing).all():
-            yield "a power of two", _is_power_of_two(sizes), _ORDINARY
-        elif not _is_power_of_two(failing).any():
-            yield "not a power of two", ~_is_power_of_two(sizes), _FITTED
-    # The limit lies somewhere between the last size that passes and the first that fails, so the text gives both.
-    if (below := sizes[sizes < lowest]).size:
-        gap = f" (not {int(below.max()):,})" if below.max() < lowest - 1 else ""
-        yield f"{lowest:,} or more{gap}", sizes >= lowest, _FITTED
-    yield f"{highest:,} or less", sizes <= highest, _FITTED
-
-
-def _is_power_of_two(sizes: Array) -> Array:
-    fraction, _ = np.frexp(sizes)
-    return np.asarray(fraction == 0.5)
-
-
-def _about_magnitudes(magnitudes: Array, failing: Array) -> Iterator[tuple[str, Array, float]]:
-    yield f"about {two_digits(failing[0])} or more", magnitudes >= failing[0], _FITTED
-    yield f"about {two_digits(failing[-1])} or less", magnitudes <= failing[-1], _FITTED
+        yield term(str(lowest), lambda size: size == lowest)
+    for width in _VECTOR_WIDTHS:
+        yield from of_width(width)
+    # A kernel's limits are powers of two. If no case can be made just below the failures, a lower limit may still do.
+    below = 1 << (lowest - 1).bit_length() >> 1
+    yield from (over(limit) for limit in (below, below // 2) if limit)
+    above = 1 << (highest - 1).bit_length()
+    yield term(f"{above:,} or less", lambda size: size <= above, range(above + 1, 2 * above + 1))

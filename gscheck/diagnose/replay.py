@@ -1,148 +1,215 @@
-"""A case that has been judged already, opened again so that faults can be simulated on it."""
+"""One cell of the table: would a kernel with some fault have done on this case what the backend did?"""
 
 from collections.abc import Sequence
 from dataclasses import replace
+from enum import Enum, auto
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from gscheck.core.case import Case
-from gscheck.core.dtypes import Array
+from gscheck.core.dtypes import PRECISION, Array
 from gscheck.core.failure_data import OutputSample
 from gscheck.core.node import Opset
 from gscheck.core.policy import Policy
 from gscheck.core.result import Result
-from gscheck.diagnose.budget import Budget, cost_of_building, cost_of_simulating
-from gscheck.diagnose.evidence import CLEAR_COUNT, Evidence, Fit
-from gscheck.diagnose.narrow_evidence import NarrowEvidence, rounding_noise
 from gscheck.judge.compare import Criterion, allowance, distance
 from gscheck.judge.expected import Expected
 from gscheck.ops import find_operator
-from gscheck.ops.fault import Fault, FaultForm, FaultSimulator, Simulate, SimulatedOutput
+from gscheck.ops.fault import FaultForm, FaultSimulator, Simulate, SimulatedOutput
+from gscheck.ops.inexact import underflow_limit
+from gscheck.ops.space import Point
 from gscheck.oracle.expected import expect
 
-#: A fault that is already suspected is confirmed on this many wrong elements, and as many right ones.
-_CONFIRMING_SIZE = 12
-# On a case that passed, a fault is simulated on this many elements, and on the last few, where tails go wrong.
-_REFUTING_SIZE = 192
-_TAIL_SIZE = 8
-#: A real kernel rounds differently from the simulation, so a pass refutes a fault only if the simulation's error is
-#: this many times the allowed one.
-_REFUTING_FACTOR = 4
+#: One thing is clearly larger than another if it is this many times as large. So many wrong elements are clear, too.
+CLEARLY = 16
+#: "Most" means this share.
+MOST = 3 / 4
+#: A kernel that computes in a narrow type seldom errs by more than this many roundings of its largest value.
+_NOISE_ROUNDINGS = 32
+#: On a case that passed, a fault is simulated on this many elements.
+_ELEMENTS_OF_A_PASS = 192
+
+
+class Likeness(Enum):
+    NONE = auto()
+    OVERLAPS = auto()  # The fault would spoil most of the same elements, but with other values.
+    REPRODUCES = auto()
+
+
+class Cell(NamedTuple):
+    """How a fault compares with a failure. The flags are those of a `Suspect`."""
+
+    likeness: Likeness
+    weak: bool = False
+    vague: bool = False
+    presumed: bool = False
+    partial: bool = False
 
 
 class Replay:
-    """It builds the inputs and the reference only when they are needed, and charges all its work to the budget."""
+    """A case that is opened again. Its inputs and its reference are built only if they are needed."""
 
-    def __init__(self, case: Case, result: Result, policy: Policy, budget: Budget) -> None:
+    def __init__(self, case: Case, opset: int | None, policy: Policy) -> None:
+        """`opset` is the one at which the backend ran it, since some faults depend on how attributes are spelled."""
         assert case.node is not None
-        assert result.opset is not None
-        self._operator = find_operator(case.op)
-        assert self._operator.catalogue is not None
-        self.catalogue = self._operator.catalogue
-        # Some faults depend on how the attributes were spelled for the backend, which may have run an older opset.
-        opset = Opset(result.opset, case.node.opset.domain)
-        if self._operator.versions.violation_if_moved(case.node, opset):
-            opset = case.node.opset  # The case is what the version converter made of a node of an old model.
-        self._node = replace(case.node.with_cached_inputs(), opset=opset)
-        self._case = replace(case, node=self._node)
-        self._policy = policy
-        self._precision = policy.working_precision(*(tensor.dtype for tensor in self._node.inputs if tensor))
-        self._budget = budget
-        self._terms = self.catalogue.terms_per_point(self._node)
-        self._channels = self.catalogue.values_per_point(self._node)
-        self.result = result
-        self.traits = self._operator.traits(self._node)
+        self.operator = find_operator(case.op)
+        node = case.node.with_cached_inputs()
+        as_run = Opset(opset or node.opset.version, node.opset.domain)
+        # A node of an old model is judged as the version converter made it, and cannot be moved back.
+        if as_run != node.opset and not self.operator.versions.violation_if_moved(node, as_run):
+            node = replace(node, opset=as_run)
+        self.case, self.node = replace(case, node=node), node
+        self.policy = policy
+        self.path = self.operator.traits(node)
+        self._precision = policy.working_precision(*(tensor.dtype for tensor in node.inputs if tensor))
+
+    @staticmethod
+    def of(result: Result, case: Case, policy: Policy) -> "Replay":
+        return Replay(result.as_answered(case), result.opset, policy)
 
     @cached_property
-    def faults(self) -> list[Fault]:
-        """Those of the catalogue's faults that are still faults at the precision of the run."""
-        return [fault for fault in self.catalogue.faults if not fault.is_allowed_at(self._policy.kernel_precision)]
+    def point(self) -> Point:
+        assert self.operator.space is not None
+        return self.operator.space.measure(self.path, self.operator.call(self.node))
 
     @cached_property
-    def _simulator(self) -> FaultSimulator:
-        self._budget.pay(cost_of_building(self.result.size))
-        return self.catalogue.simulator(self._operator.call(self._node))
+    def simulator(self) -> FaultSimulator:
+        assert self.operator.catalogue is not None
+        return self.operator.catalogue.simulator(self.operator.call(self.node))
 
     @cached_property
-    def _criterion(self) -> Criterion:
-        self._budget.pay(cost_of_simulating(self._terms, self._node.outputs[0].size))
-        expected = expect(self._case, self._policy)
+    def criterion(self) -> Criterion:
+        expected = expect(self.case, self.policy)
         assert isinstance(expected, Expected), "an operator that has a catalogue has a reference"
         return expected.criteria[0]
 
-    def cost(self, element_count: int) -> float:
-        """The cost of one simulation. It computes every channel of each element's point."""
-        return cost_of_simulating(self._terms, min(element_count * self._channels, self._node.outputs[0].size))
-
-    def can_afford(self, simulations: int = 1, element_count: int = 2 * _CONFIRMING_SIZE) -> bool:
-        return self._budget.can_pay(cost_of_building(self.result.size) + simulations * self.cost(element_count))
-
-    def simulation_at(self, elements: Array, reference: Array) -> Simulate:
-        simulate = self._simulator.at(elements, reference)
-
-        def simulate_and_pay(variants: Sequence[FaultForm]) -> SimulatedOutput:
-            self._budget.pay(self.cost(len(elements)))
-            return simulate(variants)
-
-        return simulate_and_pay
-
-    def prepare(self, sample: OutputSample) -> tuple[Evidence, Simulate]:
-        simulate = self.simulation_at(sample.elements, sample.reference)
-        if self._precision.has_narrow_values:
-            return NarrowEvidence(sample, lambda: self._criterion, self._precision), simulate
-        return Evidence(sample, lambda: self._criterion), simulate
-
-    # A case that failed
+    def noise(self, forms: Sequence[FaultForm], *outputs: Array) -> float:
+        """How far a kernel that rounds to a narrow type at every step may be from a simulation, which does not."""
+        precision = self._precision
+        if any(form.fault.is_noisy for form in forms):
+            precision = replace(precision, kernel="float16")
+        elif not precision.has_narrow_values:
+            return 0.0
+        largest = max(float(_finite_sizes(values).max(initial=0)) for values in outputs)
+        return _NOISE_ROUNDINGS * (PRECISION[precision.kernel].unit * largest + underflow_limit(precision))
 
     @cached_property
-    def _confirming(self) -> tuple[Evidence, Simulate]:
-        assert self.result.sample is not None
-        return self.prepare(self.result.sample.thinned(wrong=_CONFIRMING_SIZE, right=_CONFIRMING_SIZE))
+    def _some_elements(self) -> tuple[Array, Array, Simulate]:
+        """The first and the last element are among them, since that is where guards and tails go wrong."""
+        size = self.node.outputs[0].size
+        elements = np.arange(min(size, _ELEMENTS_OF_A_PASS))
+        if size > _ELEMENTS_OF_A_PASS:
+            elements = np.array([0, size - 1, *np.random.default_rng(0).integers(size, size=_ELEMENTS_OF_A_PASS)])
+        simulate = self.simulator.at(elements)
+        return elements, simulate([]).values, simulate
 
-    def is_reproduced_by(self, variants: Sequence[FaultForm]) -> bool:
-        evidence, simulate = self._confirming
-        return evidence.is_reproduced_by(simulate(variants), max(variant.fault.noise for variant in variants))
-
-    def confirm(self, fit: Fit) -> Fit | None:
-        """`fit` was found on another case. If its variant reproduces this one too, say how good that evidence is."""
-        evidence, simulate = self._confirming
-        fault = fit.variant.fault
-        simulated = simulate([fit.variant])
-        if not evidence.is_reproduced_by(simulated, fault.noise):
-            return None
-        # With a few finite errors it would take the rounding bound to tell, so the other case's word is taken.
-        is_weak = fit.weak and self.result.wrong < CLEAR_COUNT and not self.result.nonfinite
-        unspecific = bool(simulated.garbage.all()) and (fault.variant_count > 1 or fit.weak)
-        return Fit(fit.variant, weak=is_weak or unspecific, vague=bool(fault.noise) or evidence.is_vague(simulated))
-
-    def is_overlapped_by(self, variant: FaultForm) -> bool:
-        evidence, simulate = self._confirming
-        return evidence.is_overlapped_by(simulate([variant]))
-
-    # A case that passed
-
-    @cached_property
-    def _refuting(self) -> tuple[Array, Array, Simulate]:
-        size = self._node.outputs[0].size
-        elements = np.arange(max(size - _REFUTING_SIZE, 0), size)
-        if size > _REFUTING_SIZE:
-            elements[:-_TAIL_SIZE] = np.random.default_rng(0).integers(size, size=_REFUTING_SIZE - _TAIL_SIZE)
-        reference = self._criterion.expectation.values.flat[elements]
-        return elements, reference, self.simulation_at(elements, reference)
-
-    def refutes(self, variant: FaultForm) -> bool:
-        """Whether a kernel with this fault would clearly have failed the case."""
-        elements, reference, simulate = self._refuting
-        values, garbage, is_unwritten = simulate([variant])
-        error = distance(values, reference) / _REFUTING_FACTOR
-        suspect = error > allowance(reference, self._criterion.tolerance)
-        if self._precision.has_narrow_values:
-            suspect &= distance(values, reference) > rounding_noise(self._precision, values, reference)
-        if not is_unwritten:
-            suspect &= ~garbage
-        if not suspect.any():
+    def would_fail_with(self, form: FaultForm) -> bool:
+        """Whether a kernel with this fault would clearly fail the case, however it rounds."""
+        if not form.fault.applies(self.path):
             return False
-        elements, values, error = elements[suspect], values[suspect], error[suspect]
-        beyond_rounding = error > self._criterion.rounding_bound(elements)
-        return bool(self._criterion.rejects(values[beyond_rounding], elements[beyond_rounding]).any())
+        elements, right, simulate = self._some_elements
+        values, _, stray = simulate([form])
+        # A real kernel rounds otherwise than the simulation, so a part of each error must be enough to fail it.
+        errors = distance(values, right) * (1 - MOST)
+        changed = (errors > self.noise([form], values, right)) & ~stray
+        if not changed.any():  # This spares the reference for most cases.
+            return False
+        changed &= errors > allowance(right, self.criterion.tolerance)
+        if changed.any():
+            changed[changed] = errors[changed] > self.criterion.rounding_bound(elements[changed])
+        return bool(self.criterion.rejects(values[changed], elements[changed]).any())
+
+
+class Failure:
+    """A replayed case, and a sample of what the backend returned. Each mask has one entry for each sampled element."""
+
+    def __init__(self, replay: Replay, sample: OutputSample) -> None:
+        self.replay = replay
+        self._sample = sample
+        self._errors = distance(sample.actual, sample.reference)
+
+    @cached_property
+    def _simulate(self) -> Simulate:
+        return self.replay.simulator.at(self._sample.elements)
+
+    @cached_property
+    def _rounding(self) -> Array:
+        """The rounding bound. Most simulations are so near the backend's values, or so far, that it is not needed."""
+        return self.replay.criterion.accepted_range(self._sample.elements, open_answers=True).spread(
+            self._sample.reference
+        )
+
+    @np.errstate(all="ignore")
+    def compare(self, forms: Sequence[FaultForm]) -> Cell:
+        sample, simulated = self._sample, self._simulate(forms)
+        misses = self._misses(simulated, self.replay.noise(forms, simulated.values, sample.reference))
+        if not misses[sample.wrong].any():
+            # Many bugs give zeros or NaN, so those are no evidence unless the fault also says just where they lie.
+            telling = sample.wrong if misses.any() else np.ones_like(misses)
+            is_blank = not _finite_sizes(sample.actual[telling]).any()
+            is_vague = is_blank or simulated.garbage[sample.wrong].all() or any(form.fault.is_noisy for form in forms)
+            if not (misses.any() and (is_vague or self._is_slight)):
+                return Cell(Likeness.REPRODUCES, self._is_slight, bool(is_vague), partial=bool(misses.any()))
+        errors = distance(simulated.values, sample.reference)
+        is_alike = np.maximum(errors, self._errors) / CLEARLY**2 <= np.minimum(errors, self._errors)
+        spoils = simulated.garbage | (is_alike & (errors > sample.tolerated))
+        return Cell(Likeness.OVERLAPS if spoils[sample.wrong].mean() >= 1 / 2 else Likeness.NONE)
+
+    def _misses(self, simulated: SimulatedOutput, noise: float) -> Array:
+        """A mask of the elements where the simulation is not within rounding of what the backend gave.
+
+        It is true for all unless the simulation is much nearer than the right value to most of the wrong ones.
+        """
+        sample, values, garbage = self._sample, simulated.values, simulated.garbage
+        gaps = distance(sample.actual, values)
+        if noise:
+            largest = PRECISION[self.replay.policy.precision or "float16"].largest
+            gaps[~np.isfinite(sample.actual) & (_finite_sizes(values) > largest)] = 0
+        exact = sample.wrong & ~garbage
+        is_nearer = (gaps <= self._errors / 2) & np.isfinite(gaps) & (self._errors > 0)
+        if np.count_nonzero(is_nearer & exact) < MOST * np.count_nonzero(exact) or not self._fits_garbage(simulated):
+            return np.ones_like(garbage)
+
+        # A faulty kernel may sample where the image is steeper, and so round more than the bound allows here.
+        slack = np.where(sample.wrong, np.where(is_nearer, self._errors / CLEARLY, 0), sample.tolerated) + noise
+        far = ~garbage & ((gaps > slack) | np.isinf(gaps))
+        if far.any():
+            far &= (gaps > slack + 2 * self._rounding) | np.isinf(gaps)  # The kernel and the simulation both round.
+        if far.any() and not far[sample.wrong].any():
+            # Where the backend is right, it is enough that the simulation is right too.
+            far[far] = self.replay.criterion.rejects(values[far], sample.elements[far])
+        return np.asarray(far)
+
+    def _fits_garbage(self, simulated: SimulatedOutput) -> bool:
+        """Garbage could be any value, so it would explain any error.
+
+        It counts only if the backend is wrong at most of those elements, and if either they are blank or other elements
+        are right. For example, a kernel that is right in channels 0 to 3 and returns noise in channel 4 has an
+        unwritten tail, and one that returns noise everywhere gets no name.
+        """
+        sample, garbage = self._sample, simulated.garbage
+        if not garbage.any():
+            return True
+        # Where the right value is 0, an unwritten element is often right by chance, so it says nothing.
+        telling = garbage & (distance(np.zeros_like(sample.reference), sample.reference) > sample.tolerated)
+        is_blank = (sample.actual[garbage] == 0).all() or np.isnan(sample.actual[garbage]).all()
+        is_mostly_wrong = np.count_nonzero(telling & sample.wrong) >= MOST * np.count_nonzero(telling)
+        return bool(is_mostly_wrong and (is_blank or np.count_nonzero(~garbage) >= CLEARLY / 2))
+
+    @cached_property
+    def _is_slight(self) -> bool:
+        """Whether there are only a few errors of a few roundings each, which some fault would match by chance."""
+        wrong = self._sample.wrong
+        if np.count_nonzero(wrong) >= CLEARLY or np.isinf(self._errors[wrong]).any():
+            return False
+        bound = self.replay.criterion.rounding_bound(self._sample.elements[wrong])
+        return bool((self._errors[wrong] <= CLEARLY * bound).all())
+
+
+def _finite_sizes(values: Array) -> Array:
+    """The absolute values in float64, with 0 for NaN and the infinities."""
+    with np.errstate(all="ignore"):
+        sizes = abs(values.astype(np.float64))
+    return np.where(np.isfinite(sizes), sizes, 0.0)

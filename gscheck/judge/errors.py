@@ -20,7 +20,7 @@ _MAX_SHARE = 0.99
 #: "From a flat index on" says less than a region with a name, so it wins only if it is smaller by this factor.
 _TAIL_PENALTY = 1.1
 #: A sample has up to this many wrong elements, and as many right ones.
-SAMPLE_SIZE = 96
+SAMPLE_SIZE = 48
 
 
 class ErrorSize(NamedTuple):

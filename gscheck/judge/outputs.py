@@ -7,16 +7,15 @@ from gscheck.core.backend import BackendId
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Call, Node
 from gscheck.core.observation import Observation
-from gscheck.core.result import Element, FailureKind, Result, Status, Suspect
+from gscheck.core.result import Element, FailureKind, Result, Status
 from gscheck.core.tensor import with_shapes
 from gscheck.judge.compare import Comparison, Criterion
 from gscheck.judge.errors import error_size, find_error_pattern, take_sample
 from gscheck.judge.expected import Expected, NothingExpected
-from gscheck.judge.messages import Mismatch, describe_difference, find_mismatch, remark_on_pin
+from gscheck.judge.messages import describe_difference, find_mismatch, remark_on_pin
 from gscheck.judge.picture import keep_for_drawing
 from gscheck.judge.tolerances import LOOSE_TOLERANCE, precision_accepts_zeros, zeros_would_pass
 from gscheck.ops import operator_of
-from gscheck.ops.operator import Operator
 from gscheck.text import all_of, plural
 
 UNKNOWN_CAUSE = "wrong values, cause unknown"
@@ -42,7 +41,9 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
     call = expected.call
     criteria = fitted_criteria(outputs, expected.criteria)
     if mismatch := find_mismatch(outputs, [criterion.output for criterion in criteria]):
-        return _mismatched(result, mismatch, outputs, criteria, node, call)
+        return replace(
+            result, status=Status.FAIL, failure=mismatch.kind, cause=mismatch.cause, message=mismatch.message
+        )
     shapes = tuple(actual.shape for actual in outputs)
     if shapes != tuple(output.shape for output in call.outputs):
         # The backend chose other right shapes, so whatever explains an element has to count in those.
@@ -133,20 +134,6 @@ def with_lean(actual: Array, criterion: Criterion) -> Criterion:
     return replace(criterion, expectation=lean.stricter or criterion.expectation, lean=lean)
 
 
-def _mismatched(
-    result: Result, mismatch: Mismatch, outputs: Sequence[Array], criteria: Sequence[Criterion], node: Node, call: Call
-) -> Result:
-    shapes_match = [actual.shape for actual in outputs] == [criterion.output.shape for criterion in criteria]
-    return replace(
-        result,
-        status=Status.FAIL,
-        failure=mismatch.kind,
-        cause=mismatch.cause,
-        message=mismatch.message,
-        suspects=type_suspects(operator_of(call), node) if shapes_match else (),
-    )
-
-
 def _with_open_questions(result: Result, compared: Sequence[_ComparedOutput]) -> Result:
     texts = [question.text for output in compared for question in output.criterion.questions]
     questions = all_of(dict.fromkeys(texts))
@@ -208,14 +195,3 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         sample=sample,
     )
     return keep_for_drawing(result, call, actual, criterion, comparison)
-
-
-def type_suspects(operator: Operator, node: Node) -> tuple[Suspect, ...]:
-    """The faults that explain an output of the right shape and the wrong type."""
-    faults = operator.catalogue.faults if operator.catalogue else ()
-    traits = operator.traits(node)
-    return tuple(
-        Suspect(fault.name, fault.description, fault.fix)
-        for fault in faults
-        if fault.changes_type and fault.applies(traits)
-    )

@@ -18,7 +18,6 @@ from gscheck.core.observation import (
     Returned,
     TimedOut,
 )
-from gscheck.core.profile import Profile
 from gscheck.core.result import TOO_SLOW, FailureKind, Result, Status
 from gscheck.judge.expected import Expected, NothingExpected
 from gscheck.judge.outputs import judge_outputs
@@ -103,19 +102,7 @@ def _unjudged_result(case: Case, observation: Observation) -> Result:
         traits=operator.traits(node).labels() if node else {},
         shapes=", ".join(str(list(tensor.shape)) for tensor in inputs),
         size=sum(tensor.size for tensor in node.tensors) if node else 0,
-        profile=_profile(case, node, observation) if node else None,
     )
-
-
-def _profile(case: Case, node: Node, observation: Observation) -> Profile | None:
-    """Findings compare the cases that failed with those that passed, so no other case needs a profile."""
-    operator = find_operator(case.op)
-    call = observation.call
-    if operator.factors is None or call is None or case.expect_error:
-        return None
-    if isinstance(observation.outcome, Declined | GivenUp):
-        return None
-    return operator.factors.profile(operator.call(node) if call.graph else call)
 
 
 def _error(result: Result, node: Node | None, outcome: Breakdown) -> Result:

@@ -16,7 +16,7 @@ from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
 from gscheck.ops.inexact import is_subnormal, overflow_question, swamped_question, underflow_error, underflow_limit
 from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.parts import RoundingBound
-from gscheck.ops.sampling.taps import span
+from gscheck.ops.sampling.axis_map import span
 from gscheck.ops.signature import Attribute, Formal, RuleError, Signature, Versions, Violation
 
 #: The one pixel of an aligned axis of size 1 has no defined coordinate. The reference takes this one, as PyTorch does.

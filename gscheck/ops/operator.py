@@ -2,18 +2,23 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 from gscheck.core.backend import BackendId
+from gscheck.core.case import Case
 from gscheck.core.dtypes import Array
 from gscheck.core.node import ONNX_DOMAIN, Attrs, Call, Node
 from gscheck.core.policy import Policy
 from gscheck.core.tensor import Output, Shape, Tensor
 from gscheck.core.traits import Traits
 from gscheck.ops.expectation import Expectation
-from gscheck.ops.parts import CoverageGoals, Explainer, Factors, FaultCatalogue, Fuzzer, RoundingBound
+from gscheck.ops.fault import Catalogue
+from gscheck.ops.parts import Explainer, RoundingBound
 from gscheck.ops.plain_bounds import UnboundedExpectation
 from gscheck.ops.signature import RuleError, Versions, Violation
+from gscheck.ops.space import CaseSpace
 
 
 class Operator:
@@ -25,12 +30,10 @@ class Operator:
     #: The backend that computes the expected outputs. Its own answers are therefore judged only against pins.
     oracle: BackendId
 
-    # The optional parts, which optional_parts.py describes.
+    # The optional parts. A command checks that an operator has a part before it uses it.
     bound: RoundingBound | None = None
-    catalogue: FaultCatalogue | None = None
-    factors: Factors | None = None
-    coverage: CoverageGoals | None = None
-    fuzzer: Fuzzer | None = None
+    catalogue: Catalogue | None = None
+    space: CaseSpace | None = None
     explainer: Explainer | None = None
 
     @property
@@ -87,6 +90,19 @@ class Operator:
             initializers=node.constant_names,
             omitted_outputs=node.omitted_outputs,
         )
+
+    def in_place_of(self, case: Case, node: Node) -> Case | None:
+        """The case with a node that was made afresh, and with the opset and the constants that the case asks for."""
+        assert case.node is not None
+        if case.opset_stated or case.node.opset.domain != node.opset.domain:
+            if self.versions.violation_if_moved(node, case.node.opset):
+                return None
+            node = replace(node, opset=case.node.opset)
+        has_constants = any(each and each.initializer for each in case.node.inputs)
+        pairs = zip_longest(case.node.inputs, node.inputs)
+        constants = [new.name for old, new in pairs if new and (old.initializer if old else has_constants)]
+        names = tuple(each.name for each in node.inputs if each)
+        return replace(case, node=node.with_initializers(constants), input_names=names)
 
     def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:
         """Add to the correct outputs whatever else a correct kernel may return."""

@@ -2,21 +2,20 @@
 
 from argparse import Namespace
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 from gscheck.backends.registry import parse_backends
 from gscheck.core.backend import BackendSpec
-from gscheck.core.case import Case
 from gscheck.core.policy import Policy, ToleranceMode
 from gscheck.core.result import Result
 from gscheck.core.run import Run, RunLog
-from gscheck.diagnose.examining import examine_failures
 from gscheck.errors import BackendUnavailableError
-from gscheck.judge.baseline.file import bundled_baseline, load_baseline
+from gscheck.judge.baseline.file import load_baseline
+from gscheck.runner.conclusion import Observed, conclude
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
-from gscheck.runner.summary import summarise
 
 
 class Checker:
@@ -33,25 +32,45 @@ class Checker:
         self.all_jobs: list[Job] = []  # Collecting fills this.
         self._lanes: dict[str, Lane] = {}
         self._start_errors: dict[str, BackendUnavailableError] = {}
-        self._cases: list[Case] = []  # Those that have been checked. A result's `order` is an index into this.
-        #: The passes so far on each backend, operator and path. They are the evidence against naming a fault.
-        self._passes: dict[tuple[str, ...], list[Result]] = defaultdict(list)
+        self._stops_early = bool(pytest_options.maxfail or getattr(pytest_options, "stepwise", False))
+        #: For each backend's label, the jobs that pytest has selected. Collecting fills this.
+        self.selected: dict[str, list[Job]] = defaultdict(list)
+        #: For each label, the results so far, by the `order` of their jobs.
+        self._results: dict[str, dict[int, Result]] = defaultdict(dict)
+        self._whole_runs: dict[str, Run] = {}
 
     def check(self, job: Job, spec: BackendSpec) -> Run:
-        """Gives a run that has one result. Raises BackendUnavailableError if the backend cannot start."""
+        """Gives a run that has one result. Raises BackendUnavailableError if the backend cannot start.
+
+        A diagnosis needs the whole run. So at the first failure the remaining jobs are checked too, as `gscheck run`
+        would have checked them, and their items then find their results ready.
+        """
         lane = self._started_lane(spec)
-        (checked,) = lane.check_alone(job)
-        result = replace(checked.result, order=len(self._cases))
-        self._cases.append(job.case)
-        passes = self._passes[spec.label, result.op, *result.traits.values()]
-        log = RunLog(backends=(checked.observation.backend,), results=(result,))
-        if result.broken:
-            log = replace(log, results=(result, *passes))
-            log = examine_failures(log, lambda each: self._cases[each.order], self.options.policy)
-        elif result.is_evidence:
-            passes.append(result)
-        run = summarise(log, strict=self._strict, baseline=self._baseline, known_bugs=bundled_baseline())
-        return replace(run, results=run.results[:1])
+        run = self._whole_runs.get(spec.label)
+        if run is None:
+            run = self._concluded([self._result_of(job, lane)], lane, is_diagnosed=False)
+            if not run.failing or not run.findings:
+                return run
+            for other in () if self._stops_early else self.selected[spec.label]:
+                self._result_of(other, lane)
+            run = self._concluded(list(self._results[spec.label].values()), lane, is_diagnosed=True)
+            if not self._stops_early:
+                self._whole_runs[spec.label] = run
+        return replace(run, results=tuple(result for result in run.results if result.order == job.order))
+
+    def _result_of(self, job: Job, lane: Lane) -> Result:
+        results = self._results[lane.workers[0].spec.label]
+        if job.order not in results:
+            results[job.order] = lane.check_alone(job)[0].result
+        return results[job.order]
+
+    def _concluded(self, results: Sequence[Result], lane: Lane, *, is_diagnosed: bool) -> Run:
+        log = RunLog(lane.wait_for_backends(), tuple(sorted(results, key=lambda result: result.order)))
+        observed = Observed(log, lambda result: self.all_jobs[result.order].case, self.options, lane.workers)
+        run = conclude(observed if is_diagnosed else Observed(log), self._baseline, strict=self._strict)
+        if run.interrupted:
+            raise KeyboardInterrupt
+        return run
 
     def _started_lane(self, spec: BackendSpec) -> Lane:
         if spec.label in self._start_errors:

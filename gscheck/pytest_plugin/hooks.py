@@ -1,6 +1,7 @@
 """Cases as pytest items, one for each case and backend, and the hooks that collect and sum them up."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +38,7 @@ class FixtureFile(pytest.File):
 
     def items_for(self, cases: Sequence[Case]) -> Iterator[pytest.Item]:
         for job in make_jobs(cases, self._checker.options):
+            job = replace(job, order=len(self._checker.all_jobs))
             self._checker.all_jobs.append(job)
             for spec in self._checker.specs:
                 name = printable(f"{job.case.name}[{spec.label}]")
@@ -50,23 +52,23 @@ class CaseItem(pytest.Item):
     def __init__(self, *, checker: Checker, job: Job, spec: BackendSpec, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._checker = checker
-        self._job = job
-        self._spec = spec
+        self.job = job
+        self.spec = spec
 
     def runtest(self) -> None:
         try:
-            run = self._checker.check(self._job, self._spec)
+            run = self._checker.check(self.job, self.spec)
         except BackendUnavailableError as error:
             raise pytest.fail.Exception(str(error), pytrace=False) from None
         (result,) = run.results
         for warning in warnings(run):
             self.user_properties.append((WARNING_PROPERTY, printable(warning)))
         if result.precision:
-            note = f"{self._spec.label}: {judged_at(result.precision)}"
+            note = f"{self.spec.label}: {judged_at(result.precision)}"
             self.user_properties.append((PRECISION_PROPERTY, printable(note)))
         if result.vacuous:
             self.user_properties.append((VACUOUS_PROPERTY, True))
-        self.user_properties += [(BACKEND_PROPERTY, self._spec.label), (STATUS_PROPERTY, result.status.value)]
+        self.user_properties += [(BACKEND_PROPERTY, self.spec.label), (STATUS_PROPERTY, result.status.value)]
         if run.failing:
             lines = [f"{result.status} {where(result, run)}", *explanation(result)]
             pytest.fail("\n".join(map(printable, lines)), pytrace=False)
@@ -111,6 +113,11 @@ class Hooks:
                 session.ihook.pytest_itemcollected(item=item)
             session.ihook.pytest_collectreport(report=pytest.CollectReport(name, "passed", None, [*collected]))
             items += collected
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        for item in session.items:
+            if isinstance(item, CaseItem):
+                self._checker.selected[item.spec.label].append(item.job)
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         """Under pytest-xdist the items run in other processes, and only their reports reach this one."""

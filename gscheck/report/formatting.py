@@ -127,7 +127,7 @@ def finding_lines(finding: Finding) -> list[str]:
     causes = [result for result in finding.results if not result.follows]
     unexplained = sum(not fault_phrase(result) for result in causes)
     if 0 < unexplained < len(causes):
-        lines.append(f"in {unexplained:,} of these cases the fault does not give the backend's values")
+        lines.append(f"the fault explains {len(causes) - unexplained:,} of the {len(causes):,} failures")
     if finding.rivals:
         lines.append(f"fits as well: {either(finding.rivals)}")
     if finding.fault:

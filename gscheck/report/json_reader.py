@@ -8,15 +8,13 @@ from gscheck.backends.registry import identify
 from gscheck.core.backend import BackendRecord, BackendSpec, Info
 from gscheck.core.failure_data import HeatMap, Picture, Scatter
 from gscheck.core.policy import FULL_PRECISION, KernelPrecision, NarrowerFit, Thoroughness
-from gscheck.core.profile import Profile
 from gscheck.core.result import Bias, FailureKind, Loss, Repeatability, Result, Standing, Status, Suspect, Timing
 from gscheck.core.run import Run, RunLog, Scope
 from gscheck.errors import GscheckError
 from gscheck.fixture.documents import read_document
 from gscheck.judge.outputs import UNKNOWN_CAUSE
-from gscheck.ops import BUILT_IN_OPERATORS
 from gscheck.report.json_report import JsonObject
-from gscheck.runner.summary import summarise
+from gscheck.runner.conclusion import Observed, conclude
 from gscheck.text import shorten
 
 
@@ -31,8 +29,6 @@ def read_report(path: Path) -> Run:
         suspects = {suspect.name for suspect in result.suspects}
         if result.backend not in labels or not suspects.issuperset(result.diagnosis):
             raise GscheckError(f"{path}: the result {result.id} names a backend or a fault that the report lacks")
-        if not _has_valid_profile(result):
-            raise GscheckError(f"{path}: the profile of the result {result.id} does not suit {result.op_name}")
 
     summary, scope = document["summary"], document["scope"]
     log = RunLog(
@@ -51,7 +47,7 @@ def read_report(path: Path) -> Run:
         ),
         notices=tuple(document.get("notices", ())),
     )
-    return summarise(log, strict=summary["strict"])
+    return conclude(Observed(log), strict=summary["strict"])
 
 
 def _backend(entry: JsonObject) -> BackendRecord:
@@ -78,7 +74,7 @@ def _result(entry: JsonObject, picture: Picture | None) -> Result:
         traits=entry.get("traits", {}),
         shapes=entry.get("shapes", ""),
         size=entry.get("size", 0),
-        profile=_profile(entry["profile"]) if entry.get("profile") else None,
+        confirmed=tuple(entry.get("confirmed", ())),
         order=entry["order"],
         node=entry.get("node", ""),
         output=entry.get("output", ""),
@@ -157,18 +153,9 @@ def _suspect(entry: JsonObject) -> Suspect:
         together=entry["together"],
         weak=entry["weak"],
         vague=entry.get("vague", False),
+        partial=entry.get("partial", False),
         presumed=entry.get("presumed", False),
     )
-
-
-def _profile(entry: JsonObject) -> Profile:
-    return Profile(tuple(map(tuple, entry["shapes"])), entry["data"])
-
-
-def _has_valid_profile(result: Result) -> bool:
-    """The schema cannot know which shapes an operator takes."""
-    factors = next((each.factors for each in BUILT_IN_OPERATORS if each.name == result.op_name), None)
-    return result.profile is None or (factors is not None and factors.accepts(result.profile))
 
 
 def _picture(entry: JsonObject) -> Picture:

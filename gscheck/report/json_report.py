@@ -9,7 +9,6 @@ import gscheck
 from gscheck.core.backend import BackendRecord
 from gscheck.core.failure_data import HeatMap, Picture, Scatter
 from gscheck.core.policy import KernelPrecision, NarrowerFit
-from gscheck.core.profile import Profile
 from gscheck.core.result import Loss, Result, Status, Suspect, Timing
 from gscheck.core.run import Finding, Run, Scope
 from gscheck.fixture.layout import with_rows
@@ -129,7 +128,7 @@ def _result(result: Result) -> JsonObject:
         "traits": result.traits,
         "shapes": result.shapes,
         "size": result.size,
-        "profile": _profile(result.profile) if result.profile else None,
+        "confirmed": result.confirmed,
         "again": result.again,
         "order": result.order,
         "node": result.node,
@@ -182,11 +181,8 @@ def _suspect(suspect: Suspect) -> JsonObject:
         "weak": suspect.weak,
         "vague": suspect.vague,
         "presumed": suspect.presumed,
+        "partial": suspect.partial,
     }
-
-
-def _profile(profile: Profile) -> JsonObject:
-    return {"shapes": profile.shapes, "data": profile.data}
 
 
 def _picture(result_number: int, picture: Picture) -> JsonObject:

@@ -10,14 +10,13 @@ from gscheck.judge.verdict import judge
 from gscheck.oracle.expected import AskOracle, built_in_answer
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
-from gscheck.runner.plan import plan
+from gscheck.runner.plan import requests_for
 from gscheck.runner.prefetch import ExpectedOf, expectation_on_demand, with_prefetch
 from gscheck.runner.rerun_command import rerun_command
 from gscheck.runner.variants import (
     RequestsByVariant,
     deciding_variant,
     join_variants,
-    split_by_variant,
     with_variant_of,
 )
 from gscheck.workers.executor import Executor, execute
@@ -44,7 +43,7 @@ def check_jobs(
 ) -> Iterator[list[Checked]]:
     """Run each job on every backend, and yield its verdicts in the order of `executors`."""
     jobs = (job.with_cached_inputs() for job in jobs)
-    plans = ((job, [_plan_variants(job, executor, options) for executor in executors]) for job in jobs)
+    plans = ((job, [requests_for(job, executor.backend, options) for executor in executors]) for job in jobs)
 
     for job, planned in with_prefetch(plans, executors, batch_size):
         expected = expectation_on_demand(job, planned, options.policy, oracle)
@@ -66,10 +65,6 @@ def _check_request(
         spec = with_variant_of(observation.call, executor.backend.spec)
         result = result.changed(again=rerun_command(job, spec, options))
     return Checked(observation, job.placed(result))
-
-
-def _plan_variants(job: Job, executor: Executor, options: RunOptions) -> RequestsByVariant:
-    return split_by_variant(plan(job, executor.backend, options), job.case, executor.backend)
 
 
 def _check_variants(

@@ -17,8 +17,7 @@ from gscheck.runner.check import Checked, check_jobs
 from gscheck.runner.jobs import Job
 from gscheck.runner.memory import check_alone
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
-from gscheck.runner.plan import plan
-from gscheck.runner.variants import split_by_variant
+from gscheck.runner.plan import requests_for
 from gscheck.workers.connection import GRACE_SECONDS
 from gscheck.workers.given_function import FunctionExecutor, FunctionSpec
 from gscheck.workers.patience import GivingUpExecutor, PacedExecutor
@@ -102,8 +101,7 @@ class Lane:
     def _other_calls(self, backend: BackendRecord) -> Iterator[Call]:
         small_jobs = [job for job in self._all_jobs if not job.is_large]
         for job in random.Random(0).sample(small_jobs, min(len(small_jobs), _MAX_OTHER_JOBS)):
-            request = plan(job, backend, self._options)
-            for each in split_by_variant(request, job.case, backend).values():
+            for each in requests_for(job, backend, self._options).values():
                 if isinstance(each, RefusalRequest) and each.control:
                     yield each.control.call
                 elif not isinstance(each, NotRun):

@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
-from gscheck.backends.registry import FILES_KIND
 from gscheck.core.backend import BackendRecord, Info, MissingKernel
 from gscheck.core.case import Case, SkipRule
 from gscheck.core.node import ONNX_DOMAIN, Node, Opset
@@ -11,12 +10,26 @@ from gscheck.core.observation import GraphRequest, NodeRequest, NotRun, RefusalR
 from gscheck.core.result import Status
 from gscheck.fixture.export_names import ExportNames
 from gscheck.judge.outputs import ORACLE_CANNOT_JUDGE_ITSELF
-from gscheck.onnx_io.export_layout import ExportedCall
 from gscheck.ops import find_operator
 from gscheck.ops.signature import rank_refusal
 from gscheck.runner.graph import Graph, GraphMismatchError
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
+from gscheck.runner.variants import RequestsByVariant
+
+
+def requests_for(job: Job, backend: BackendRecord, options: RunOptions) -> RequestsByVariant:
+    """The plan, after the backend's own hook has had its say."""
+    request = plan(job, backend, options)
+    if backend.prepare is None or isinstance(request, NotRun):
+        return {"": request}
+    try:
+        calls = backend.prepare(request.call, job.case, job.export_names or ExportNames([job.case]))
+    except NotImplementedError as error:
+        return {"": NotRun(Status.UNSUPPORTED, str(error), request.call.opset)}
+    if not isinstance(request, NodeRequest):
+        return {"": request}
+    return {variant: NodeRequest(call) for variant, call in calls.items()}
 
 
 def plan(job: Job, backend: BackendRecord, options: RunOptions) -> Request | NotRun:
@@ -38,8 +51,6 @@ def _plan_node(job: Job, node: Node, backend: BackendRecord, options: RunOptions
 
     if skip := find_skip(case, backend.info, options.run_skipped, node.opset):
         return skip
-    if backend.spec.id.kind == FILES_KIND:
-        return _plan_reading_files(job, node)
     opsets = _opsets_to_offer(case, node, backend.info)
     if not opsets and backend.info.opsets:
         lowest, highest = backend.info.opsets
@@ -55,18 +66,6 @@ def _plan_node(job: Job, node: Node, backend: BackendRecord, options: RunOptions
     if case.expect_error:
         return RefusalRequest(tuple(NodeRequest(call) for call in calls), _plan_control(job, opsets))
     return NodeRequest(calls[0], older_calls=tuple(calls[1:]))
-
-
-def _plan_reading_files(job: Job, node: Node) -> Request | NotRun:
-    """The device has run already, on the case as `export` wrote it, so nothing else can be asked of it."""
-    case = job.case
-    if case.expect_error:
-        return NotRun(Status.UNSUPPORTED, "files cannot show that a device refused invalid inputs", node.opset)
-    if case.node and case.node.opset != node.opset:
-        return NotRun(Status.UNSUPPORTED, f"`export` writes the case at {case.node.opset}", node.opset)
-    names = job.export_names or ExportNames([case])
-    call = find_operator(case.op).call(node)
-    return NodeRequest(ExportedCall(**vars(call), folder=names.of(case), next_namesake=names.of_next_namesake(case)))
 
 
 def _plan_graph(job: Job, node: Node, graph: Graph, backend: BackendRecord, options: RunOptions) -> Request | NotRun:

@@ -5,14 +5,14 @@ user must be told so, and be given a command that does show the failure.
 """
 
 import contextlib
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gscheck.core.backend import BackendSpec
 from gscheck.core.result import FailureKind, Repeatability, Result
 from gscheck.core.run import RunLog
-from gscheck.diagnose.cases import tables_with_failures
-from gscheck.diagnose.choosing import varied_failures
+from gscheck.diagnose.cases import SMALL_SIZE, by_backend_and_operator, varied
 from gscheck.errors import BackendUnavailableError
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
@@ -189,10 +189,11 @@ def _failures_to_repeat(results: Sequence[Result], is_known: Callable[[Result], 
 
     if any(result.failure is FailureKind.GIVEN_UP for result in results):
         return []
-    chosen = []
-    for table in tables_with_failures(results):
-        rows = [row for row, result in enumerate(table.results) if is_worth_it(result)]
-        chosen += [table.results[row] for row in varied_failures(table, rows, _MAX_REPEATED)]
+    chosen: list[Result] = []
+    for places in by_backend_and_operator(results):
+        failures = [place for place in places if is_worth_it(results[place])]
+        failures = [place for place in failures if results[place].size <= SMALL_SIZE] or failures
+        chosen += [results[place] for place in itertools.islice(varied(results, failures), _MAX_REPEATED)]
     crashes = [result for result in chosen if result.failure is FailureKind.CRASH]
     return [result for result in chosen if result.failure is not FailureKind.CRASH] + crashes[:_MAX_REPEATED_CRASHES]
 

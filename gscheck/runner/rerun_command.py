@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gscheck.backends.registry import FILES_KIND
+from gscheck.backends.registry import replays
 from gscheck.core.backend import BackendSpec
 from gscheck.core.case import Origin
 from gscheck.core.policy import Policy, ToleranceMode
@@ -22,7 +22,7 @@ def rerun_command(
     origins = [case.origin for case in cases if case.origin]
     if len(origins) < len(cases):
         return ""
-    if spec.id.kind == FILES_KIND and job.export_names:
+    if replays(spec) and job.export_names:
         origins = [*job.export_names.origins_needed_for(job.case), *origins]
     words = [word for fixture in dict.fromkeys(map(_fixture_words, origins)) for word in fixture]
     if not options.dynamic_axes:  # With that option a failure may depend on any case before it, so they all run.
@@ -98,4 +98,26 @@ def run_command(arguments: list[str], spec: BackendSpec, command: str = "run") -
     words = ["gscheck", command, *arguments, "-b", _as_typed(spec)]
     for key, value in spec.options.items():
         words += ["-O", f"{key}={value}"]
+    return " ".join(map(shell_word, words))
+
+
+def judge_command(
+    inputs: Sequence[Path],
+    outputs: Sequence[Path],
+    op: str | None,
+    attributes: Sequence[str],
+    policy: Policy,
+    *,
+    gpu: bool,
+) -> str:
+
+    words = ["gscheck", "judge", *(path_word(str(path)) for path in inputs)]
+    words += ["--actual", *(path_word(str(path)) for path in outputs)]
+    if op:
+        words += ["--op", op]
+    for attribute in attributes:
+        words += ["-a", attribute]
+    words += policy_words(policy)
+    if gpu:
+        words.append("--gpu")
     return " ".join(map(shell_word, words))

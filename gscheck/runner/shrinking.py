@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.backends.registry import FILES_KIND
+from gscheck.backends.registry import replays
 from gscheck.core.case import Case
 from gscheck.core.dtypes import Array
 from gscheck.core.json_values import to_json_values
@@ -17,7 +17,7 @@ from gscheck.core.result import Result
 from gscheck.core.run import Finding
 from gscheck.core.tensor import Output
 from gscheck.core.traits import Traits
-from gscheck.diagnose.search import suspects_among
+from gscheck.diagnose.table import suspects_among
 from gscheck.fixture.export_names import ExportNames
 from gscheck.judge.expected import Expected
 from gscheck.judge.outputs import fitted_criteria
@@ -104,25 +104,13 @@ class Shrinker:
 
     def _simpler(self, case: Case, result: Result) -> Iterator[Case]:
         operator = find_operator(case.op)
-        assert operator.fuzzer is not None
+        assert operator.space is not None
         assert case.node is not None
         wrong_element = result.worst.flat_index if result.worst else None
         limit = complexity(case.node)
-        for simpler in operator.fuzzer.simpler(case.node, wrong_element):
-            node = _in_place_of(case, simpler)
-            if node and complexity(node) < limit and operator.traits(node) in self.paths:
-                yield replace(case, node=node, input_names=tuple(each.name for each in node.inputs if each))
-
-
-def _in_place_of(case: Case, node: Node) -> Node | None:
-    """A fuzzer knows neither which inputs the case holds as constants nor which opset it asks for."""
-    assert case.node is not None
-    if case.opset_stated or case.node.opset.domain != node.opset.domain:
-        if find_operator(case.op).versions.violation_if_moved(node, case.node.opset):
-            return None
-        node = replace(node, opset=case.node.opset)
-    pairs = zip(case.node.inputs, node.inputs, strict=False)
-    return node.with_initializers([new.name for old, new in pairs if old and new and old.initializer])
+        for simpler in operator.space.simpler(case.node, wrong_element):
+            if complexity(simpler) < limit and operator.traits(simpler) in self.paths:
+                yield from filter(None, [operator.in_place_of(case, simpler)])
 
 
 def fault_of(finding: Finding) -> str | None:
@@ -190,8 +178,8 @@ def failing_call_of(
 
 def _can_shrink(case: Case, executor: Executor, options: RunOptions) -> bool:
     """The graph of `--model` has its own attributes, and saved outputs answer only the case that was exported."""
-    takes_other_cases = options.graph is None and executor.backend.spec.id.kind != FILES_KIND
-    return takes_other_cases and not case.expect_error and find_operator(case.op).fuzzer is not None
+    takes_other_cases = options.graph is None and not replays(executor.backend.spec)
+    return takes_other_cases and not case.expect_error and find_operator(case.op).space is not None
 
 
 def _smaller_case(case: Case, result: Result, finding: Finding, executor: Executor, options: RunOptions) -> Case | None:

@@ -1,13 +1,12 @@
-"""A kernel package runs a case once on each eligible variant. This splits the request, and joins the verdicts."""
+"""A kernel package runs a case once on each eligible variant. This joins their verdicts."""
 
 from collections.abc import Mapping
 from dataclasses import replace
 
 from gscheck.backends.registry import VARIANT_OPTION
-from gscheck.core.backend import BackendRecord, BackendSpec
-from gscheck.core.case import Case
+from gscheck.core.backend import BackendSpec
 from gscheck.core.node import Call, VariantCall
-from gscheck.core.observation import NodeRequest, NotRun, Request
+from gscheck.core.observation import NotRun, Request
 from gscheck.core.result import Result, Status
 
 #: What one backend is asked about one case, by variant. A backend that has no variants gets one request, under "".
@@ -16,14 +15,6 @@ RequestsByVariant = Mapping[str, Request | NotRun]
 #: A case has the first of these that any of its variants has. A variant that was declined has not been checked, so
 #: the case cannot be said to pass.
 _STATUS_ORDER = (Status.FAIL, Status.ERROR, Status.UNSUPPORTED, Status.UNVERIFIED, Status.SKIP, Status.PASS)
-
-
-def split_by_variant(request: Request | NotRun, case: Case, backend: BackendRecord) -> RequestsByVariant:
-    if backend.choose_variants is None or not isinstance(request, NodeRequest):
-        return {"": request}
-    call = VariantCall(**vars(request.call), tunables=case.tunables, limits=case.requires.limits)
-    variants = backend.choose_variants(call) or [""]
-    return {variant: NodeRequest(replace(call, variant=variant)) for variant in variants}
 
 
 def with_variant_of(call: Call | None, spec: BackendSpec) -> BackendSpec:

@@ -3,22 +3,35 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain, combinations
+from pathlib import Path
 from typing import NamedTuple
 
+from gscheck import bundled
 from gscheck.backends.guards import checksum
+from gscheck.backends.registry import replays
 from gscheck.core.backend import BackendSpec
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Call
 from gscheck.core.observation import Declined, Outcome, Raised, Returned
 from gscheck.core.result import Repeatability, Result, Status, Timing
 from gscheck.core.tensor import Tensor
+from gscheck.errors import GscheckError
+from gscheck.fixture.loading import load_or_default
+from gscheck.fixture.manifest import untested_package_notices
 from gscheck.judge.verdict import judge
+from gscheck.report.console import progress_bar
+from gscheck.report.files import Reports
+from gscheck.report.output import warn
+from gscheck.report.overwriting import files_of_backends
 from gscheck.runner.check import Checked
+from gscheck.runner.conclusion import conclude
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
 from gscheck.runner.prefetch import ExpectedOf, expectation_on_demand
 from gscheck.runner.rerun_command import rerun_command
+from gscheck.runner.sources.fixtures import FixtureRun
 from gscheck.runner.variants import join_variants, with_variant_of
 from gscheck.workers.timing import TimingTurn
 from gscheck.workers.worker import Worker
@@ -173,3 +186,38 @@ def _with_other_values(job: Job) -> Iterator[tuple[str, Job]]:
 
 def _reversed(tensor: Tensor, row_length: int) -> Array:
     return tensor.array().reshape(-1, row_length)[::-1].copy().reshape(tensor.shape)
+
+
+def bench(
+    paths: Sequence[Path],
+    suites: Sequence[str],
+    patterns: Sequence[str],
+    ids: Sequence[str],
+    specs: Sequence[BackendSpec],
+    options: RunOptions,
+    budget: float,
+    reports: Reports,
+    *,
+    names_backends: bool,
+) -> int:
+    """Returns the exit code."""
+    if any(map(replays, specs)):
+        raise GscheckError("files: reads outputs that a device has already made, so there is no kernel to time")
+    if not paths and not suites and not ids:
+        suites = (bundled.BENCH_SUITE,)
+    with BenchLane(specs, options.timeout, budget) as lane:
+        fixtures = load_or_default(paths, suites, options.op, ids)
+        source = FixtureRun(fixtures, options, patterns, ids)
+        warn(fixtures.problems)
+        reports.require_safe(chain(source.files(), files_of_backends(specs)))
+        with progress_bar(animated=False) as progress:
+            observed = source.run(lane, progress, failure_limit=None, baseline=None)
+    notices = _twin_notices(specs) if names_backends else untested_package_notices(fixtures.packages)
+    return reports.write(conclude(observed.with_notices(*notices)))
+
+
+def _twin_notices(specs: Sequence[BackendSpec]) -> Iterator[str]:
+    """An -O without a label goes to every backend that takes it, and can so turn a rival into a copy."""
+    for first, second in combinations(specs, 2):
+        if (first.id, first.options) == (second.id, second.options):
+            yield f"{first.label} and {second.label} are the same kernel; -O LABEL.KEY=VALUE sets an option for one"

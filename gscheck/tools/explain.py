@@ -14,7 +14,6 @@ from gscheck.core.policy import Policy
 from gscheck.core.result import Element, Result
 from gscheck.core.run import RunLog
 from gscheck.core.tensor import Output
-from gscheck.diagnose.examining import examine_failures
 from gscheck.errors import GscheckError
 from gscheck.fixture.loading import CaseFilter, LoadedFixtures
 from gscheck.judge.compare import Criterion, distance
@@ -27,10 +26,10 @@ from gscheck.oracle.expected import ExpectedByPolicy
 from gscheck.oracle.weighing import weigh
 from gscheck.report.formatting import diagnosis_lines, narrower_line
 from gscheck.runner.check import check_case
+from gscheck.runner.conclusion import Observed, conclude
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
 from gscheck.runner.selection import select
-from gscheck.runner.summary import summarise
 from gscheck.text import closest, did_you_mean, either, format_columns, plural, two_digits
 
 _MAX_EXAMPLES = 3
@@ -93,7 +92,7 @@ def explain(case: Case, index: str | None, lane: Lane, options: RunOptions) -> I
     if len(checked) == 1 and isinstance(weighed := weigh(expected, checked[0].observation), Expected):
         expected = weighed  # It has the room for rounding that the verdict gave.
     log = RunLog(tuple(each.observation.backend for each in checked), tuple(each.result for each in checked))
-    results = summarise(examine_failures(log, lambda result: case, options.policy)).results
+    results = conclude(Observed(log, lambda result: case, options, lane.workers)).results
     failure = next((result for result in results if result.worst), None)
     if failure and failure.other_shapes:
         case = failure.as_answered(case)

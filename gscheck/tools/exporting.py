@@ -3,7 +3,8 @@
 import itertools
 import json
 import os
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -17,8 +18,10 @@ from gscheck.core.dtypes import Array
 from gscheck.core.node import Call, Node
 from gscheck.core.policy import Arithmetic, Policy
 from gscheck.core.tensor import Output, Tolerance
-from gscheck.errors import GscheckError
+from gscheck.errors import ExitCode, GscheckError
 from gscheck.files import has_content, write_file
+from gscheck.fixture.export_names import ExportNames
+from gscheck.fixture.loading import load_or_default
 from gscheck.fixture.reader import Fixture
 from gscheck.judge.compare import Criterion, allowance, distance
 from gscheck.judge.expected import Expected, NothingExpected
@@ -38,7 +41,13 @@ from gscheck.onnx_io.messages import messages
 from gscheck.onnx_io.node_model import build_model, fill_tensor
 from gscheck.onnx_io.tensor_files import RAW_SUFFIX
 from gscheck.ops import find_operator, operator_of
-from gscheck.runner.overwriting import require_distinct
+from gscheck.oracle.asking import Oracle
+from gscheck.oracle.expected import expect
+from gscheck.oracle.weighing import without_backend
+from gscheck.report.output import say, warn
+from gscheck.report.overwriting import require_distinct
+from gscheck.runner.selection import select
+from gscheck.text import plural, some_of
 from gscheck.tools.onnx_tests import TOLERANCE_FILES, exported_tolerance, tolerance_files
 
 _COPIED_KEYS = ("provenance", "skipGpu", "requires", "expectError")
@@ -219,3 +228,65 @@ def _unfairness_of_output(criterion: Criterion, tolerance: Tolerance) -> Unfairn
         if any((distance(end, values) > allowed).any() for end in (*accepted.low, *accepted.high)):
             return Unfairness.ROUNDING if accepted.is_range else Unfairness.CHOICE
     return None
+
+
+def export(
+    paths: Sequence[Path],
+    suites: Sequence[str],
+    patterns: Sequence[str],
+    op: str | None,
+    out: Path,
+    *,
+    fair: bool,
+    raw: bool,
+) -> int:
+    """Write the selected cases, and return the exit code."""
+
+    loaded = load_or_default(paths, suites, op)
+    names = ExportNames(loaded.cases())
+    selected = [(fixture, case) for fixture in loaded.valid() for case in select(fixture.cases, patterns)]
+    warn(loaded.problems)
+    for _, case in selected:
+        require_own_folder(out / names.of(case))
+
+    written = leftovers = 0
+    set_aside: list[Path] = []
+    unfair_ids: dict[str, list[str]] = defaultdict(list)  # The key is the reason.
+    with Oracle() as oracle:
+        for fixture, case in selected:
+            if case.node is None:
+                say(f"{case.id}: left out, as {case.unbuildable_reason}")
+                continue
+            folder = out / names.of(case)
+            expected = without_backend(expect(case, ANY_DEVICE, oracle.answer))
+            # The search takes as long as the export itself. To recommend --fair, one example is enough.
+            unfairness = find_unfairness(expected) if fair or not unfair_ids else None
+            if unfairness:
+                unfair_ids[unfairness].append(case.id)
+            if not (fair and unfairness):
+                set_aside += write_case(folder, case, fixture, expected, order=written, raw=raw)
+                written += 1
+            elif folder.exists():
+                leftovers += 1
+
+    if unfair_ids:
+        say(*(_describe_left_out(unfair_ids) if fair else _recommend_fair(unfair_ids)))
+    say(f"{out}: {plural(written, 'case')}")
+    if set_aside:
+        say(f"set aside, as they belong to an earlier export: {some_of(set_aside)}")
+    if leftovers:
+        warn([f"warning: {out} still holds {leftovers:,} of the cases that were left out; export to an empty folder"])
+    return ExitCode.OK if written else ExitCode.NOTHING_JUDGED
+
+
+def _describe_left_out(ids_by_reason: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    count = sum(map(len, ids_by_reason.values()))
+    yield f"left out {plural(count, 'case')} that a correct kernel may fail in a plain comparison:"
+    for reason, ids in sorted(ids_by_reason.items(), key=lambda item: len(item[1]), reverse=True):
+        yield f"{len(ids):>6,}  {reason}, as in {ids[0]}"
+
+
+def _recommend_fair(ids_by_reason: Mapping[str, Sequence[str]]) -> Iterator[str]:
+    for reason, ids in ids_by_reason.items():
+        yield f"a correct kernel may fail some cases in a plain comparison, such as {ids[0]} ({reason})"
+    yield "--fair leaves those out, and `gscheck run -b files:FOLDER` judges them rightly"

@@ -11,10 +11,11 @@ from gscheck.core.dtypes import Array
 from gscheck.core.node import ONNX_DOMAIN, Node, Opset
 from gscheck.core.policy import DEFAULT_POLICY
 from gscheck.core.tensor import Output
-from gscheck.errors import GscheckError, Problem
+from gscheck.errors import ExitCode, GscheckError, Problem
 from gscheck.files import write_file
 from gscheck.fixture.cursor import Cursor
 from gscheck.fixture.editor import Editor
+from gscheck.fixture.loading import LoadedFixtures
 from gscheck.fixture.reader import Fixture
 from gscheck.fixture.writing import DataStore, Stamp
 from gscheck.judge.compare import Criterion
@@ -25,6 +26,8 @@ from gscheck.ops.schema.operator import NoOracleError
 from gscheck.oracle.asking import Oracle
 from gscheck.oracle.inquiry import Inquiry
 from gscheck.oracle.weighing import allowing_for_rounding
+from gscheck.report.output import say, warn
+from gscheck.report.overwriting import require_distinct
 from gscheck.text import all_of, plural
 
 
@@ -262,3 +265,42 @@ def _copy_needed_files(fixture: Fixture, folder: Path) -> None:
             raise GscheckError(f"{folder / name} exists, and is not the file that {fixture.source.label} needs")
     for name in names:
         write_file(folder / name, (source / name).read_bytes())
+
+
+def generate(paths: Sequence[Path], op: str | None, out: str | None, pin_options: PinOptions | None) -> int:
+    """With no `out` it writes in place, and with no options it only checks. Returns the exit code."""
+    loaded = LoadedFixtures(paths, op=op)
+    fixtures = loaded.valid()
+    warn(loaded.problems)
+    files = [fixture.path for fixture in fixtures]
+    targets = files if out is None else _targets(files, paths, out)
+    moved = [target for file, target in zip(files, targets, strict=True) if target.resolve() != file.resolve()]
+    inputs_read = list(loaded.files())
+    for target in moved:
+        require_distinct({"-o": target}, inputs_read)
+    any_stale = False
+    with Oracle() as oracle:
+        for fixture, target in zip(fixtures, targets, strict=True):
+            if pin_options is None:
+                checked = check_pins(fixture, oracle)
+                any_stale = any_stale or bool(checked.stale)
+                say(*checked.remarks, *checked.stale, f"{target}: {checked}")
+            else:
+                written = write_pins(fixture, target, oracle, pin_options)
+                say(*written.remarks, f"{target}: {written}")
+    return ExitCode.FAILED if any_stale else ExitCode.OK
+
+
+def _targets(files: Sequence[Path], paths: Sequence[Path], out: str) -> list[Path]:
+    """Where `-o` puts each fixture. One that was found in a folder keeps its place below that folder."""
+    is_folder = out.endswith("/") or Path(out).is_dir()
+    if len(paths) == 1 and not paths[0].is_dir() and not is_folder:
+        return [Path(out)]
+    targets = []
+    for file in files:
+        folder = next((path for path in paths if path.is_dir() and file.is_relative_to(path)), file.parent)
+        target = Path(out) / file.relative_to(folder)
+        if target in targets:
+            raise GscheckError(f"two fixtures would both be written to {target}", "run gen once for each")
+        targets.append(target)
+    return targets

@@ -3,7 +3,6 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,8 @@ from gscheck.core.dtypes import Array
 from gscheck.core.json_values import attribute_to_json
 from gscheck.core.node import ONNX_DOMAIN, Opset
 from gscheck.core.tensor import Tolerance
-from gscheck.errors import GscheckError
+from gscheck.errors import ExitCode, GscheckError
+from gscheck.files import walk
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
 from gscheck.fixture.writing import DataStore, Stamp, fixture_bytes
@@ -25,20 +25,16 @@ from gscheck.ops.operator import Operator
 from gscheck.ops.schema.operator import NoOracleError
 from gscheck.ops.signature import Signature
 from gscheck.oracle.asking import Oracle
-from gscheck.tools.onnx_tests import ONNX_TOLERANCE, OnnxTest, exported_tolerance
+from gscheck.report.output import say
+from gscheck.report.overwriting import require_distinct
+from gscheck.text import plural
+from gscheck.tools.model_nodes import tests_of_models
+from gscheck.tools.onnx_tests import ONNX_TOLERANCE, Imported, OnnxTest, exported_tolerance, node_tests, search
 
 #: The keys of an export's metadata that steer the import. Any others are keys of the case, and are copied to it.
 _STEERING_KEYS = ("name", "order", "opsetStated", "outputs")
 
 JsonObject = dict[str, Any]
-
-
-@dataclass
-class Imported:
-    case_counts: dict[Path, int] = field(default_factory=dict)  # For each fixture that was written.
-    left_out: list[tuple[str, GscheckError]] = field(default_factory=list)  # A test's name, and why.
-    newly_pinned: list[str] = field(default_factory=list)  # The exported tests whose outputs have been edited.
-    notices: list[str] = field(default_factory=list)
 
 
 def import_tests(tests: Sequence[OnnxTest], out: str, stamp: Stamp, oracle: Oracle, imported: Imported) -> None:
@@ -244,3 +240,24 @@ def _python_value(value: Any) -> Any:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return value if isinstance(value, int | float) else _array(value)
+
+
+def import_paths(paths: Sequence[Path], feeds: Sequence[str], ops: Sequence[str], out: str) -> int:
+    """Import the tests and models in the paths, and the node tests of the operators. Returns the exit code."""
+
+    require_distinct({"-o": Path(out)}, (file for path in paths if path.is_dir() for file in walk(path)))
+    imported = Imported()
+    found = search(paths, has_feeds=bool(feeds))
+    tests = found.tests + tests_of_models(found.models, feeds, imported)
+    if ops:
+        tests += node_tests(ops)
+    if not tests and not imported.left_out:
+        say("NOTHING IMPORTED: there are no such tests")
+        return ExitCode.NOTHING_JUDGED
+    with Oracle() as oracle:
+        import_tests(tests, out, Stamp("import", [*paths, *ops]), oracle, imported)
+    say(*imported.notices)
+    say(*(f"{name}: its expected output is not the exported one, so it is now a pin" for name in imported.newly_pinned))
+    say(*(f"{name}: left out: {error}" for name, error in imported.left_out))
+    say(*(f"{path}: {plural(count, 'case')}" for path, count in imported.case_counts.items()))
+    return ExitCode.FAILED if imported.left_out else ExitCode.OK

@@ -10,7 +10,7 @@ from gscheck.core.backend import BackendRecord
 from gscheck.core.run import Run, RunLog
 from gscheck.errors import GscheckError
 from gscheck.report.json_reader import read_report
-from gscheck.runner.summary import summarise
+from gscheck.runner.conclusion import Observed, conclude
 from gscheck.text import all_of
 
 _MAX_MISSING_SHOWN = 20
@@ -45,7 +45,7 @@ def merge(paths: Sequence[Path]) -> Run:
         scope=replace(runs[0].scope, shard=1, shards=1, baseline=baseline, pending=pending),
         notices=tuple(notice for run in runs for notice in run.notices),
     )
-    return summarise(log, strict=any(run.strict for run in runs))
+    return conclude(Observed(log), strict=any(run.strict for run in runs))
 
 
 def _require_same_cases(reports: Sequence[_Report]) -> None:

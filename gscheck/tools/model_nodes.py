@@ -20,8 +20,7 @@ from gscheck.runner.lane import Lane
 from gscheck.runner.sources.model.built_in_nodes import case_of, is_built_in
 from gscheck.runner.sources.model.feeds import describe_drawn, feeds_for
 from gscheck.runner.sources.model.trial import Trial
-from gscheck.tools.importing import Imported
-from gscheck.tools.onnx_tests import OnnxTest
+from gscheck.tools.onnx_tests import Imported, OnnxTest
 
 
 def tests_of_models(paths: Sequence[Path], feeds: Sequence[str], imported: Imported) -> list[OnnxTest]:

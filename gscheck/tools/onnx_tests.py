@@ -183,3 +183,11 @@ def node_tests(ops: Sequence[str]) -> list[OnnxTest]:
         if test.model and len(test.model.graph.node) == 1 and test.model.graph.node[0].op_type in names
         for inputs, outputs in test.data_sets or ()
     ]
+
+
+@dataclass
+class Imported:
+    case_counts: dict[Path, int] = field(default_factory=dict)  # For each fixture that was written.
+    left_out: list[tuple[str, GscheckError]] = field(default_factory=list)  # A test's name, and why.
+    newly_pinned: list[str] = field(default_factory=list)  # The exported tests whose outputs have been edited.
+    notices: list[str] = field(default_factory=list)

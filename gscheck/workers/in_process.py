@@ -68,10 +68,8 @@ def record_of(spec: BackendSpec, backend: Backend) -> BackendRecord:
     # A plugin may use any name for an attribute of its own, so only a built-in backend is asked for the others.
     if spec.id.kind not in BUILT_IN_KINDS:
         return record
-    record = replace(record, setup=getattr(backend, "setup", {}))
-    if planner := getattr(backend, "planner", None):
-        record = replace(record, variants=planner.variant_ids, choose_variants=planner.choose_variants)
-    return record
+    extras = {name: getattr(backend, name) for name in ("setup", "variants", "prepare") if hasattr(backend, name)}
+    return replace(record, **extras)
 
 
 def answer(backend: Backend, call: Call) -> Reply:

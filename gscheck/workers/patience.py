@@ -83,7 +83,7 @@ class PacedExecutor(Executor):
         return None
 
     def _takes_longer(self, call: Call, limit: float) -> bool:
-        if call.graph or math.isinf(limit) or operator_of(call).fuzzer is None:  # Only those take any sizes at all.
+        if call.graph or math.isinf(limit) or operator_of(call).space is None:  # Only those take any sizes at all.
             return False
         longest = max(size for shape in _shapes(call) for size in shape)
         before = math.inf

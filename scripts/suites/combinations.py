@@ -1,4 +1,4 @@
-"""The small GridSample cases that between them cover the combinations of classes in gscheck/ops/gridsample/goals.py."""
+"""The small GridSample cases that between them cover the combinations of classes in gscheck/ops/gridsample/space.py."""
 
 import functools
 import itertools
@@ -10,15 +10,14 @@ from typing import NamedTuple
 
 from gscheck.core.node import Node
 from gscheck.ops import find_operator
-from gscheck.ops.gridsample import ladders
-from gscheck.ops.gridsample.exclusions import SHORT_AXES, is_feasible
-from gscheck.ops.gridsample.goals import combination_goals
-from gscheck.ops.gridsample.grid_kinds import GridKind
-from gscheck.ops.gridsample.reach import Reach
+from gscheck.ops.gridsample import dimensions
+from gscheck.ops.gridsample.dimensions import SHORT_AXES, is_feasible
+from gscheck.ops.gridsample.grids import GridKind, Reach
 from gscheck.ops.gridsample.recipes import GridSampleRecipe, Shapes, recipe_for, shapes_of
-from gscheck.ops.ladders import Checklist, Row, pick_early
-from gscheck.ops.sampling.magnitudes import Magnitude
-from gscheck.ops.sampling.pixel_kinds import PixelKind
+from gscheck.ops.gridsample.space import combination_goals
+from gscheck.ops.sampling.dimensions import BATCH, INPUT_SIZES, MAGNITUDE, OUTPUT_SIZES, PIXEL_KIND
+from gscheck.ops.sampling.images import Magnitude, PixelKind
+from gscheck.ops.space import Checklist, Row, pick_early
 from scripts.suites.builders import Suite
 from scripts.suites.covering import Design, covering_array
 from scripts.suites.gridsample_builders import OP, KernelPath, add_case, size_name
@@ -61,7 +60,7 @@ class Combination(NamedTuple):
 
     @property
     def data_classes(self) -> list:
-        return [self.classes[ladder] for ladder in ladders.DATA_LADDERS]
+        return [self.classes[dimension] for dimension in dimensions.DATA_DIMENSIONS]
 
     @property
     def extreme_words(self) -> list[str]:
@@ -69,7 +68,7 @@ class Combination(NamedTuple):
 
 
 class GridSampleDesign(Design[Combination]):
-    ladders = (ladders.FLAT_AXES, ladders.LEAVES_IMAGE, *ladders.LADDERS)
+    dimensions = (dimensions.FLAT_AXES, dimensions.LEAVES_IMAGE, *dimensions.DIMENSIONS)
 
     def is_feasible(self, row: Row) -> bool:
         return is_feasible(row)
@@ -81,16 +80,16 @@ class GridSampleDesign(Design[Combination]):
     def penalty(self, row: Row) -> float:
         shapes = smallest_shapes(row)
         penalty = cost(shapes, row) + lack_of_points(shapes, row)
-        penalty += WEAK * (int(row.get(ladders.FLAT_AXES, 0)) + (row.get(ladders.LEAVES_IMAGE) == "no"))
+        penalty += WEAK * (int(row.get(dimensions.FLAT_AXES, 0)) + (row.get(dimensions.LEAVES_IMAGE) == "no"))
         penalty += WEAK / 4 * shapes.image.count(2)  # An axis of two pixels has no interior.
         # Ordinary data tests more of a kernel, so an extreme class must earn its place.
-        penalty += sum(row.get(ladder) in EXTREME_CLASSES for ladder in ladders.DATA_LADDERS)
-        if row.get(ladders.MAGNITUDE) == Magnitude.SUBNORMAL:
+        penalty += sum(row.get(dimension) in EXTREME_CLASSES for dimension in dimensions.DATA_DIMENSIONS)
+        if row.get(MAGNITUDE) == Magnitude.SUBNORMAL:
             penalty += WEAK / 4  # A GPU may flush the whole image, and then the case tests little else.
         return penalty
 
     def build(self, row: Row, chance: random.Random) -> tuple[Combination, Row, float]:
-        traits = ladders.traits_of(row)
+        traits = dimensions.traits_of(row)
         shapes = shapes_of(row, choose=functools.partial(pick_early, chance))
         recipe = recipe_for(row, traits, shapes, chance)
         measured = classes_of(recipe.build())
@@ -98,38 +97,41 @@ class GridSampleDesign(Design[Combination]):
 
 
 def classes_of(node: Node) -> Row:
-    return GRID_SAMPLE.coverage.measure(GRID_SAMPLE.traits(node), GRID_SAMPLE.call(node))
+    return GRID_SAMPLE.space.classes_at(GRID_SAMPLE.space.measure(GRID_SAMPLE.traits(node), GRID_SAMPLE.call(node)))
 
 
 def cost(shapes: Shapes, row: Row) -> float:
     outputs = math.prod(shapes.y)
-    if row.get(ladders.MODE) != "nearest" and row.get(ladders.PIXEL_KIND) in NONFINITE_PIXELS:
+    if row.get(dimensions.MODE) != "nearest" and row.get(PIXEL_KIND) in NONFINITE_PIXELS:
         outputs *= BOUND_COST
     # An input element is only generated, which is several times quicker than computing an output element.
     return (math.prod(shapes.x) / 4 + math.prod(shapes.grid) + outputs) / ELEMENTS_PER_TARGET
 
 
 def smallest_shapes(row: Row) -> Shapes:
-    return shapes_of({ladders.RANK: 4, **row}, choose=operator.itemgetter(0))
+    return shapes_of({dimensions.RANK: 4, **row}, choose=operator.itemgetter(0))
 
 
 def lack_of_points(shapes: Shapes, row: Row) -> float:
     """The penalty for too few points. It is 0 while a size is open that could still add some."""
-    derived = ladders.DERIVED_SIZES[row.get(ladders.RELATION, ladders.Relation.NONE)]
-    sizes = ladders.INPUT_SIZES if ladders.OUTPUT_SIZES[0] in derived else ladders.OUTPUT_SIZES
-    if any(ladder not in row and ladder not in derived for ladder in sizes[: len(shapes.points)]):
+    derived = dimensions.DERIVED_SIZES[row.get(dimensions.RELATION, dimensions.Relation.NONE)]
+    sizes = INPUT_SIZES if OUTPUT_SIZES[0] in derived else OUTPUT_SIZES
+    if any(dimension not in row and dimension not in derived for dimension in sizes[: len(shapes.points)]):
         return 0
-    if str(max(shapes.points)) in SHORT_AXES and row.get(ladders.GRID_KIND, GridKind.SCATTERED) != GridKind.SCATTERED:
+    if (
+        str(max(shapes.points)) in SHORT_AXES
+        and row.get(dimensions.GRID_KIND, GridKind.SCATTERED) != GridKind.SCATTERED
+    ):
         return TOO_SMALL  # The grid could not show its pattern.
-    if ladders.BATCH not in row:
+    if BATCH not in row:
         return 0
     points = shapes.batch * math.prod(shapes.points)
-    return TOO_SMALL if points < ladders.MIN_POINTS else WEAK * max(1 - points / ENOUGH_POINTS, 0)
+    return TOO_SMALL if points < dimensions.MIN_POINTS else WEAK * max(1 - points / ENOUGH_POINTS, 0)
 
 
 def combinations_beside(covered: Iterable[Row]) -> list[Combination]:
     """Cases for the targets that cases with these classes leave uncovered."""
-    checklist = Checklist(target for goal in combination_goals() for target in goal.targets)
+    checklist = Checklist(target for rows in combination_goals().values() for target in rows)
     for row in covered:
         checklist.tick(row)
     found = covering_array(GridSampleDesign(), checklist.missing())

@@ -1,7 +1,7 @@
 """Build a covering array: a short list of cases that between them cover every target.
 
 The search is greedy. It starts each row from a target that is still missing, merges in every other missing target that
-fits, and fills in the ladders that are still open. A case counts for the classes that are measured on its tensors,
+fits, and fills in the dimensions that are still open. A case counts for the classes that are measured on its tensors,
 which are not always those that its row asked for.
 """
 
@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
-from gscheck.ops.ladders import Checklist, Ladder, Row, describe_row
+from gscheck.ops.space import Checklist, Dimension, Row, describe_row
 
 Case = TypeVar("Case")
 
@@ -27,8 +27,8 @@ MAX_FAILED_ROUNDS = 60
 class Design(ABC, Generic[Case]):
     """What the search needs to know of an operator."""
 
-    #: The ladders in the order in which a row is filled in.
-    ladders: Sequence[Ladder]
+    #: The dimensions in the order in which a row is filled in.
+    dimensions: Sequence[Dimension]
 
     @abstractmethod
     def is_feasible(self, row: Row) -> bool: ...
@@ -87,7 +87,7 @@ def _case_that_covers(
 def _merge(target: Row, others: Iterable[Row], design: Design) -> Row:
     row = dict(target)
     for other in others:
-        if all(row.get(ladder, value) == value for ladder, value in other.items()):
+        if all(row.get(dimension, value) == value for dimension, value in other.items()):
             merged = {**row, **other}
             if len(merged) > len(row) and design.is_feasible(merged) and design.is_worth_building(merged):
                 row = merged
@@ -95,20 +95,20 @@ def _merge(target: Row, others: Iterable[Row], design: Design) -> Row:
 
 
 def _complete(target: Row, design: Design, checklist: Checklist, chance: random.Random, randomness: float) -> Row:
-    """Give each open ladder its best class. A second pass improves on choices that were made knowing little."""
+    """Give each open dimension its best class. A second pass improves on choices that were made knowing little."""
     row = dict(target)
-    open_ladders = [ladder for ladder in design.ladders if ladder not in target]
-    for ladder in open_ladders * 2:
-        count_new = checklist.counter(involving=ladder)
+    open_dimensions = [dimension for dimension in design.dimensions if dimension not in target]
+    for dimension in open_dimensions * 2:
+        count_new = checklist.counter(involving=dimension)
         scores = {}
-        for value in ladder.classes:
-            row[ladder] = value
+        for value in dimension.classes:
+            row[dimension] = value
             if design.is_feasible(row):
                 scores[value] = count_new(row) - design.penalty(row) + randomness * chance.random()
         if scores:
-            row[ladder] = max(scores, key=scores.get)
+            row[dimension] = max(scores, key=scores.get)
         else:
-            del row[ladder]  # It does not apply, as a depth does not apply to an image.
+            del row[dimension]  # It does not apply, as a depth does not apply to an image.
     return row
 
 

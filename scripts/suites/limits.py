@@ -1,10 +1,10 @@
 """GridSample sizes on either side of the usual limits: a workgroup, a texture's side, a launch axis, an index.
 
 Each case is long in one respect and as small as it can be in all others, because these are the costliest cases of a
-default run. gscheck/ops/gridsample/goals.py says which sizes are wanted on which paths.
+default run. gscheck/ops/gridsample/space.py says which sizes are wanted on which paths.
 """
 
-from gscheck.ops.sampling.size_classes import LIMITS, PAST_ALL_LIMITS, PAST_SMALL_LIMITS
+from gscheck.ops.sampling.dimensions import LIMITS, PAST_ALL_LIMITS, PAST_SMALL_LIMITS
 from gscheck.ops.sampling.warp import Warp
 from scripts.suites.builders import Suite, random
 from scripts.suites.gridsample_builders import MODES, PADDINGS, KernelPath, Shapes, add_case, paths

@@ -7,9 +7,9 @@ import itertools
 import math
 from random import Random
 
-from gscheck.ops.ladders import pick
-from gscheck.ops.sampling.pixel_recipes import short
+from gscheck.ops.sampling.images import short
 from gscheck.ops.sampling.warp import Warp
+from gscheck.ops.space import pick
 from scripts.suites.builders import Suite, random, seed_of
 from scripts.suites.gridsample_builders import KernelPath, Shapes, add_case, paths, size_name
 from scripts.suites.recipe_data import warp_data

@@ -3,8 +3,8 @@
 import numpy as np
 
 from gscheck.core.json_values import to_json_values
-from gscheck.ops.gridsample.grid_recipes import FAR_IN_FLOAT16, LANDMARKS, GridRecipe
-from gscheck.ops.sampling.pixel_recipes import PixelRecipe, Replacement
+from gscheck.ops.gridsample.grids import FAR_IN_FLOAT16, LANDMARKS, GridRecipe
+from gscheck.ops.sampling.images import PixelRecipe, Replacement
 from gscheck.ops.sampling.warp import Warp
 from scripts.suites.builders import Suite
 

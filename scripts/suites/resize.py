@@ -8,16 +8,14 @@ from dataclasses import replace
 
 from gscheck.core.dtypes import FLOATS
 from gscheck.core.traits import Traits
-from gscheck.ops.ladders import pick
-from gscheck.ops.resize import goals
+from gscheck.ops.resize import dimensions as resize_dimensions
 from gscheck.ops.resize.attributes import CROP, NEAREST_MODES, TRANSFORMATION, TRANSFORMATIONS, path_of, paths_of
-from gscheck.ops.resize.catalogue import RANKS_AND_TYPES
-from gscheck.ops.resize.factors import Layout, SizeSource
-from gscheck.ops.resize.goals import Ratio
+from gscheck.ops.resize.dimensions import Layout, Ratio, SizeSource
 from gscheck.ops.resize.recipes import AxesForm, Crop, ResizeRecipe, Sketch, Span, exactly, is_expressible, recipe_for
-from gscheck.ops.sampling.magnitudes import Magnitude
-from gscheck.ops.sampling.pixel_kinds import PixelKind
-from gscheck.ops.sampling.size_classes import SizeLadder
+from gscheck.ops.resize.space import RANKS_AND_TYPES
+from gscheck.ops.sampling.dimensions import BATCH, CHANNELS, INPUT_SIZES, OUTPUT_SIZES, PIXEL_KIND
+from gscheck.ops.sampling.images import Magnitude, PixelKind
+from gscheck.ops.space import SizeDimension, pick
 from scripts.suites.builders import SHORT_TYPES, Suite, seed_of, tensor
 from scripts.suites.recipe_data import pixel_data
 from scripts.suites.resize_pictures import picture
@@ -142,7 +140,7 @@ def every_ratio(paths: Sequence[Traits] = ()) -> Iterator[Named]:
     for path in paths or image_paths(with_every_transformation=KERNELS[:3]):
         for number, width in enumerate(ratios):
             height = ratios[(number + 5) % len(ratios)]
-            given = SCALES if {height, width} & set(goals.RATIOS_BY_SCALES) else SIZES
+            given = SCALES if {height, width} & set(resize_dimensions.RATIOS_BY_SCALES) else SIZES
             region = list(Crop)[number % len(Crop)]
             sketch = Sketch(path=path, resized=[height, width], given=given, region=region, batch=1, channels=2)
             yield f"{height.name}_by_{width.name}".lower(), sketch
@@ -211,20 +209,20 @@ def every_fast_path() -> Iterator[Named]:
 
 
 def every_size() -> Iterator[Named]:
-    """The classes of sizes by which a kernel chooses vectorised code. Each case has one class of several ladders."""
+    """The classes of sizes by which a kernel chooses vectorised code. Each case has one class of several dimensions."""
     for attrs in COMMON:
         plain = Sketch(path=path_of(4, "float32", attrs), resized=[], batch=1, channels=2)
-        batches = itertools.cycle(first_examples(goals.BATCH))
-        widths = itertools.cycle(first_examples(goals.OUTPUT_WIDTH)[::-1])
-        for channels, batch, width in zip(first_examples(goals.CHANNELS), batches, widths, strict=False):
+        batches = itertools.cycle(first_examples(BATCH))
+        widths = itertools.cycle(first_examples(OUTPUT_SIZES[0])[::-1])
+        for channels, batch, width in zip(first_examples(CHANNELS), batches, widths, strict=False):
             resized = [exactly(3, 2), exactly(width + width // 2 + 1, width)]
             yield f"n{batch}_c{channels}_to_w{width}", replace(plain, resized=resized, batch=batch, channels=channels)
-        for width in first_examples(goals.INPUT_WIDTH):
+        for width in first_examples(INPUT_SIZES[0]):
             yield f"double_w{width}", replace(plain, resized=[exactly(3, 6), exactly(width, 2 * width)])
 
 
-def first_examples(ladder: SizeLadder) -> list[int]:
-    return [examples[0] for examples in ladder.examples.values()]
+def first_examples(dimension: SizeDimension) -> list[int]:
+    return [examples[0] for examples in dimension.examples.values()]
 
 
 def every_limit() -> Iterator[Named]:
@@ -247,7 +245,7 @@ def every_limit() -> Iterator[Named]:
 def every_value() -> Iterator[Named]:
     for path in COMMON_PATHS:
         plain = Sketch(path=path, resized=[Ratio.UP, Ratio.DOWN], batch=1, channels=2)
-        for kind in goals.PIXEL_KIND.classes[1:]:
+        for kind in PIXEL_KIND.classes[1:]:
             yield PixelKind(kind).name.lower(), replace(plain, pixel_kind=kind)
         in_float16 = (Magnitude.LARGE, Magnitude.SMALL, Magnitude.NEAR_LIMIT, Magnitude.SUBNORMAL)
         for magnitude in in_float16 if path.dtype == "float16" else list(Magnitude)[1:]:

@@ -10,7 +10,7 @@ from typing import Any
 
 from gscheck.ops.resize.attributes import CROP, TRANSFORMATION
 from gscheck.ops.resize.recipes import ResizeRecipe
-from gscheck.ops.sampling.pixel_recipes import PixelRecipe
+from gscheck.ops.sampling.images import PixelRecipe
 
 #: What is new, and the recipe.
 Step = tuple[str, ResizeRecipe]

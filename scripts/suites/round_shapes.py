@@ -6,12 +6,11 @@ channels. Pairs of classes do not meet such a path, but one case that has all of
 
 import random
 
-from gscheck.ops.gridsample import ladders
-from gscheck.ops.gridsample.grid_kinds import GridKind
-from gscheck.ops.gridsample.reach import Reach
+from gscheck.ops.gridsample import dimensions
+from gscheck.ops.gridsample.grids import GridKind, Reach
 from gscheck.ops.gridsample.recipes import recipe_for
-from gscheck.ops.sampling.magnitudes import Magnitude
-from gscheck.ops.sampling.pixel_kinds import PixelKind
+from gscheck.ops.sampling.dimensions import MAGNITUDE, PIXEL_KIND
+from gscheck.ops.sampling.images import Magnitude, PixelKind
 from scripts.suites.builders import seed_of
 from scripts.suites.combinations import Combination, classes_of
 from scripts.suites.gridsample_builders import KernelPath, Shapes, paths
@@ -44,10 +43,10 @@ def scattered(
     path: KernelPath, shapes: Shapes, reach: Reach = Reach.PERIODS, pixels: PixelKind = PixelKind.SIGNED
 ) -> Combination:
     row = {
-        ladders.GRID_KIND: GridKind.SCATTERED,
-        ladders.REACH: reach,
-        ladders.MAGNITUDE: Magnitude.UNIT,
-        ladders.PIXEL_KIND: pixels,
+        dimensions.GRID_KIND: GridKind.SCATTERED,
+        dimensions.REACH: reach,
+        MAGNITUDE: Magnitude.UNIT,
+        PIXEL_KIND: pixels,
     }
     recipe = recipe_for(row, path.traits, shapes, random.Random(seed_of(f"{path.name} {shapes.x}")))
     return Combination(recipe, classes_of(recipe.build()))

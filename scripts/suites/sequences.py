@@ -6,7 +6,7 @@ result. The runner keeps up to six such cases together in one worker.
 
 import math
 
-from gscheck.ops.sampling.pixel_recipes import Replacement
+from gscheck.ops.sampling.images import Replacement
 from scripts.suites.builders import Suite, random
 from scripts.suites.gridsample_builders import PADDINGS, KernelPath, Shapes, add_case
 from scripts.suites.recipe_data import replaced

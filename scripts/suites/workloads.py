@@ -8,8 +8,8 @@ import itertools
 import math
 from typing import NamedTuple
 
-from gscheck.ops.sampling.pixel_recipes import Replacement, short
-from gscheck.ops.sampling.taps import span
+from gscheck.ops.sampling.axis_map import span
+from gscheck.ops.sampling.images import Replacement, short
 from gscheck.ops.sampling.warp import Start, Warp
 from scripts.suites.builders import Suite, random, seed_of
 from scripts.suites.gridsample_builders import KernelPath, Shapes, add_case, paths

@@ -7,7 +7,7 @@ import sys
 from collections import Counter
 
 import gscheck
-from gscheck.ops.gridsample.faults import CATALOGUE
+from gscheck.ops.gridsample.faults import FAULTS as CATALOGUE
 from tests.support import black_box
 from tests.support.cases import default_cases
 from tests.support.in_process import run_here

@@ -6,7 +6,7 @@ Usage: python -m tests.benchmarks.half_precision [correct | other | faulty [FAUL
 import sys
 from collections import Counter
 
-from gscheck.ops.gridsample.faults import CATALOGUE
+from gscheck.ops.gridsample.faults import FAULTS as CATALOGUE
 from tests.benchmarks.soundness import drawn_at_the_limits, report
 from tests.support import half_kernels
 from tests.support.at_precision import fuzzed_cases, run_at

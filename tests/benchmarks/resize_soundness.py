@@ -18,12 +18,11 @@ from gscheck.core.policy import Policy, ToleranceMode
 from gscheck.core.result import Status
 from gscheck.core.run import RunLog
 from gscheck.core.tensor import Tensor
-from gscheck.diagnose.examining import examine_failures
 from gscheck.oracle.expected import expect
 from gscheck.runner.check import check_jobs
+from gscheck.runner.conclusion import Observed, conclude
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
-from gscheck.runner.summary import summarise
 from gscheck.tools.fuzz.campaign import Draws
 from tests.support import resize_kernels
 from tests.support.cases import RESIZE
@@ -40,7 +39,7 @@ SHARE_FOR_16_BITS = 1e-6
 def fuzz(backend, count, policy=BY_THE_BOUND, *, seed=0, gpu=False):
     """Draw as `gscheck fuzz` does, until `count` cases have not been declined. Yield each with what became of it."""
     executor = executor_for(backend, gpu=gpu)
-    draws = Draws(RESIZE.fuzzer, seed)
+    draws = Draws(RESIZE.space, seed)
     number = 0
     while count:
         case = Case(str(number), RESIZE.qualified_name, draws.node(number), opset_stated=True)
@@ -112,7 +111,7 @@ def report(name, count):
     statuses = Counter(str(result.status) for result in results)
     print(f"{name}: {dict(statuses)}, {len(unconfirmed)} not confirmed", flush=True)
     log = RunLog((executor_for(backend).backend,), tuple(results))
-    for finding in summarise(examine_failures(log, lambda result: cases[result.order], BY_THE_BOUND)).findings:
+    for finding in conclude(Observed(log, lambda result: cases[result.order], RunOptions(BY_THE_BOUND))).findings:
         print(f"  {len(finding.results)}: {finding.title}; {finding.shared or 'no condition'}")
     for result in unconfirmed[:10]:
         print(f"  not confirmed: draw {result.case}, {', '.join(result.traits.values())}: {result.message}")

@@ -10,8 +10,8 @@ import numpy as np
 from gscheck.backends.registry import parse_backend, start_backend
 from gscheck.core.case import Case
 from gscheck.core.dtypes import PRECISION, round_to
-from gscheck.ops.gridsample.node import node_of
-from gscheck.ops.gridsample.small_draws import draw_small
+from gscheck.ops.gridsample.draws import draw_small
+from gscheck.ops.gridsample.recipes import node_of
 from tests.support import correct_kernels
 from tests.support.cases import GRID_SAMPLE, criterion_for
 from tests.support.in_process import run_here

@@ -31,7 +31,7 @@ def test_it_counts_the_combinations_that_the_cases_cover(cli, write):
         "outputs": {"y": tensor([1, 3, 64])},
     }
     said = cli("audit", write([case]), "-v").stdout
-    # The case has a class on 14 ladders: 5 of the path, 4 sizes, their relation, and 4 of the data.
+    # The case has a class on 14 dimensions: 5 of the path, 4 sizes, their relation, and 4 of the data.
     assert f"pairs of classes: {14 * 13 // 2} of " in said
     assert "special values on each shape: 0 of " in said
     assert "    rank: 4; 5\n" in said

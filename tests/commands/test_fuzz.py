@@ -4,7 +4,8 @@ import shlex
 import pytest
 
 import gscheck
-from gscheck.ops.gridsample import ladders
+from gscheck.ops.gridsample import dimensions
+from gscheck.ops.sampling.dimensions import BATCH, CHANNELS, OUTPUT_SIZES
 from gscheck.tools.fuzz.campaign import Campaign, Draws
 from tests.support import needs
 from tests.support.cases import GRID_SAMPLE, classes_of
@@ -61,11 +62,11 @@ def test_a_correct_kernel_leaves_no_file(cli):
 
 
 def test_the_draws_reach_every_class_of_shape_and_data():
-    draws = Draws(GRID_SAMPLE.fuzzer, seed=0, patterns=["dtype=float32", "rank=4"])
+    draws = Draws(GRID_SAMPLE.space, seed=0, patterns=["dtype=float32", "rank=4"])
     seen = {item for number in range(500) for item in classes_of(draws.node(number)).items()}
-    wanted = [ladders.RELATION, ladders.CHANNELS, ladders.BATCH, ladders.OUTPUT_SIZES[0], *ladders.DATA_LADDERS]
-    assert [value for ladder in wanted for value in ladder.classes if (ladder, value) not in seen] == []
-    assert any(ladder in ladders.LIMITS.values() and value == "2,049 to 4,096" for ladder, value in seen)
+    wanted = [dimensions.RELATION, CHANNELS, BATCH, OUTPUT_SIZES[0], *dimensions.DATA_DIMENSIONS]
+    assert [value for dimension in wanted for value in dimension.classes if (dimension, value) not in seen] == []
+    assert any(dimension in dimensions.LIMITS.values() and value == "2,049 to 4,096" for dimension, value in seen)
 
 
 def test_k_confines_both_drawing_and_shrinking():
@@ -88,7 +89,7 @@ def test_few_draws_go_to_what_the_backend_declines_and_none_of_the_rest_is_starv
     def is_supported(path):
         return path.dtypes == {"float32"} and (path.rank == 4 or (path.rank, path.mode) == (5, "linear"))
 
-    draws = Draws(GRID_SAMPLE.fuzzer, seed=0)
+    draws = Draws(GRID_SAMPLE.space, seed=0)
     paths = []
     for number in range(500):
         paths.append(GRID_SAMPLE.traits(draws.node(number)))

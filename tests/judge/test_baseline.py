@@ -11,7 +11,7 @@ from gscheck.core.run import RunLog
 from gscheck.judge.baseline.entries import BackendEntry, Baseline, CaseEntry, CaseKey
 from gscheck.judge.baseline.file import change_baseline, load_baseline
 from gscheck.judge.baseline.updating import updated
-from gscheck.runner.summary import summarise
+from gscheck.runner.conclusion import Observed, conclude
 
 KEY = CaseKey("f::c", "b", 20)
 
@@ -42,11 +42,11 @@ def log_with(status, wrong=0):
 )
 def test_standing(recorded, status, wrong, standing, exit_code, strict_exit_code):
     baseline = Baseline({KEY: CaseEntry(Status(recorded), "why", wrong=3)}, backends={"b": BackendEntry("2")})
-    run = summarise(log_with(status, wrong), baseline=baseline)
+    run = conclude(Observed(log_with(status, wrong)), baseline=baseline)
     assert run.results[0].status == status
     assert run.results[0].standing == standing
     assert run.exit_code == exit_code
-    assert summarise(log_with(status, wrong), baseline=baseline, strict=True).exit_code == strict_exit_code
+    assert conclude(Observed(log_with(status, wrong)), baseline=baseline, strict=True).exit_code == strict_exit_code
 
 
 def test_an_update_keeps_edited_reasons_and_what_was_not_run(tmp_path):
@@ -83,8 +83,8 @@ def test_after_an_update_the_run_is_green_and_losing_any_pass_is_red(earlier, lo
     baseline = updated(Baseline(), earlier, whole_fixtures=True)
     for shard in range(shards):
         baseline = updated(baseline, replace(log, results=log.results[shard::shards]), whole_fixtures=shards == 1)
-    assert summarise(log, baseline=baseline, strict=True).failing == []
+    assert conclude(Observed(log), baseline=baseline, strict=True).failing == []
 
     passes = [result for result in log.results if result.status is Status.PASS]
     lost = replace(log, results=tuple(replace(result, status=decline) for result in passes))
-    assert len(summarise(lost, baseline=baseline, strict=True).failing) == len(passes)
+    assert len(conclude(Observed(lost), baseline=baseline, strict=True).failing) == len(passes)

@@ -4,15 +4,15 @@ import re
 
 import numpy as np
 import pytest
+from gscheck.ops.sampling.faults.base import Faulty
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gscheck
 from gscheck.core import dtypes
 from gscheck.ops.fault import FaultForm
-from gscheck.ops.gridsample.faults import CATALOGUE
-from gscheck.ops.gridsample.node import node_of
-from gscheck.ops.sampling.faults.base import Faulty
+from gscheck.ops.gridsample.faults import FAULTS as CATALOGUE
+from gscheck.ops.gridsample.recipes import node_of
 from tests.support import black_box, correct_kernels, needs
 from tests.support.cases import GRID_SAMPLE, default_cases
 from tests.support.in_process import run_here
@@ -54,7 +54,7 @@ def test_the_first_finding_names_the_fault(name):
 @settings(max_examples=40)
 @given(seed=st.integers(0, 10**6), dtype=st.sampled_from(sorted(dtypes.ALL)))
 def test_every_fault_runs_on_any_case(seed, dtype):
-    node = GRID_SAMPLE.fuzzer.draw(np.random.default_rng(seed))
+    node = GRID_SAMPLE.space.draw(np.random.default_rng(seed))
     x, grid = node.build_inputs()
     node = node_of(dtypes.round_to(x.astype(np.float64), dtypes.numpy_dtype(dtype)), grid, node.attrs)
     call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)

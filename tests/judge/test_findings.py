@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from gscheck.core.case import Case
 from gscheck.diagnose.cases import tables_with_failures
 from gscheck.diagnose.conditions import separating_condition
-from gscheck.ops.gridsample.node import node_of
+from gscheck.ops.gridsample.recipes import node_of
 from gscheck.report import formatting
 from gscheck.report.html.page import render
 from tests.support import black_box

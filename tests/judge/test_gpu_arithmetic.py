@@ -11,7 +11,7 @@ from gscheck.core.node import Node, Opset
 from gscheck.core.policy import Arithmetic, Policy, ToleranceMode
 from gscheck.core.tensor import Output, Tensor, Tolerance
 from gscheck.judge.tolerances import fair_tolerance
-from gscheck.ops.gridsample.node import node_of
+from gscheck.ops.gridsample.recipes import node_of
 from gscheck.oracle.expected import built_in_answer, expect
 from gscheck.runner.check import check_case
 from tests.benchmarks.soundness import drawn_at_the_limits

@@ -5,30 +5,28 @@ import random
 import numpy as np
 import pytest
 
-from gscheck.ops.gridsample import ladders
-from gscheck.ops.gridsample.exclusions import is_feasible
-from gscheck.ops.gridsample.grid_kinds import GridKind
-from gscheck.ops.gridsample.node import node_of
-from gscheck.ops.gridsample.reach import Reach
-from gscheck.ops.gridsample.recipes import Shapes, recipe_for
-from gscheck.ops.ladders import Checklist, Ladder, combinations, pairs
-from gscheck.ops.sampling.magnitudes import Magnitude
-from gscheck.ops.sampling.pixel_kinds import PixelKind
+from gscheck.ops.gridsample import dimensions
+from gscheck.ops.gridsample.dimensions import is_feasible
+from gscheck.ops.gridsample.grids import GridKind, Reach
+from gscheck.ops.gridsample.recipes import Shapes, node_of, recipe_for
+from gscheck.ops.sampling.dimensions import MAGNITUDE, PIXEL_KIND
+from gscheck.ops.sampling.images import Magnitude, PixelKind
+from gscheck.ops.space import Checklist, Dimension, combinations, pairs
 from scripts.suites.covering import Design, covering_array
 from tests.support.cases import classes_of
 
 ORDINARY = {
-    ladders.RANK: 4,
-    ladders.TYPE: "float32",
-    ladders.MODE: "cubic",
-    ladders.PADDING: "zeros",
-    ladders.ALIGNMENT: 0,
-    ladders.GRID_KIND: GridKind.SCATTERED,
-    ladders.REACH: Reach.OUTSIDE,
-    ladders.MAGNITUDE: Magnitude.UNIT,
-    ladders.PIXEL_KIND: PixelKind.SIGNED,
+    dimensions.RANK: 4,
+    dimensions.TYPE: "float32",
+    dimensions.MODE: "cubic",
+    dimensions.PADDING: "zeros",
+    dimensions.ALIGNMENT: 0,
+    dimensions.GRID_KIND: GridKind.SCATTERED,
+    dimensions.REACH: Reach.OUTSIDE,
+    MAGNITUDE: Magnitude.UNIT,
+    PIXEL_KIND: PixelKind.SIGNED,
 }
-COLOUR, SIZE, SHAPE = Ladder("colour", "rgb"), Ladder("size", (1, 2, 3)), Ladder("shape", "xyz")
+COLOUR, SIZE, SHAPE = Dimension("colour", "rgb"), Dimension("size", (1, 2, 3)), Dimension("shape", "xyz")
 
 
 def measured(x_shape, points, *, pixel=1.0, coordinate=0.0):
@@ -38,7 +36,7 @@ def measured(x_shape, points, *, pixel=1.0, coordinate=0.0):
     grid = rng.uniform(-0.2, 0.2, (x_shape[0], *points, len(points)))
     grid.flat[-1] = coordinate
     row = classes_of(node_of(x.astype(np.float32), grid.astype(np.float32), {}))
-    return {ladder.name: value for ladder, value in row.items()}
+    return {dimension.name: value for dimension, value in row.items()}
 
 
 @pytest.mark.parametrize(
@@ -89,18 +87,18 @@ def test_a_case_that_may_be_right_by_luck_covers_little():
 
 
 def test_every_example_of_a_size_is_in_its_own_class():
-    for ladder in [*ladders.SIZE_LADDERS, *ladders.LIMITS.values()]:
-        for name, sizes in ladder.examples.items():
-            assert {ladder.class_of(size) for size in sizes} == {name}
+    for dimension in [*dimensions.SIZE_DIMENSIONS, *dimensions.LIMITS.values()]:
+        for name, sizes in dimension.examples.items():
+            assert {dimension.class_of(size) for size in sizes} == {name}
 
 
-@pytest.mark.parametrize("dtype", ladders.TYPE.classes)
+@pytest.mark.parametrize("dtype", dimensions.TYPE.classes)
 def test_a_recipe_gives_the_data_that_it_is_asked_for(dtype):
-    wanted = [*combinations(ladders.GRID_KIND, ladders.REACH), *combinations(ladders.MAGNITUDE, ladders.PIXEL_KIND)]
-    rows = [row for classes in wanted if is_feasible(row := {**ORDINARY, ladders.TYPE: dtype, **classes})]
+    wanted = [*combinations(dimensions.GRID_KIND, dimensions.REACH), *combinations(MAGNITUDE, PIXEL_KIND)]
+    rows = [row for classes in wanted if is_feasible(row := {**ORDINARY, dimensions.TYPE: dtype, **classes})]
     assert len(rows) > 50
     for row in rows:
-        shapes, traits = Shapes((16, 20), (24, 18), batch=2, channels=2), ladders.traits_of(row)
+        shapes, traits = Shapes((16, 20), (24, 18), batch=2, channels=2), dimensions.traits_of(row)
         # A random warp may stop short of its reach, so a few seeds are allowed.
         nodes = (recipe_for(row, traits, shapes, random.Random(seed)).build() for seed in range(8))
         assert any(row.items() <= classes_of(node).items() for node in nodes), list(row.values())
@@ -116,7 +114,7 @@ def test_a_checklist_strikes_off_only_what_a_row_has():
 
 
 class NothingRedIsLarge(Design):
-    ladders = (COLOUR, SIZE, SHAPE)
+    dimensions = (COLOUR, SIZE, SHAPE)
 
     def is_feasible(self, row):
         return (row.get(COLOUR), row.get(SIZE)) != ("r", 3)
@@ -133,6 +131,6 @@ class NothingRedIsLarge(Design):
 
 def test_a_covering_array_has_every_feasible_pair_in_few_rows():
     design = NothingRedIsLarge()
-    rows = covering_array(design, filter(design.is_feasible, pairs(design.ladders)))
+    rows = covering_array(design, filter(design.is_feasible, pairs(design.dimensions)))
     assert [len({(row[a], row[b]) for row in rows}) for a, b in [(0, 1), (0, 2), (1, 2)]] == [8, 9, 9]
     assert len(rows) <= 12

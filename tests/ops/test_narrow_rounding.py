@@ -14,12 +14,12 @@ from gscheck.core.policy import Policy
 from gscheck.core.tensor import Output, Tolerance
 from gscheck.judge.compare import Criterion
 from gscheck.ops import operator_of
+from gscheck.ops.gridsample.draws import draw_small
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import GridSampler
-from gscheck.ops.gridsample.small_draws import draw_small
 from gscheck.ops.plain_bounds import UnboundedExpectation
 from gscheck.ops.sampling import filters, rounding
-from gscheck.ops.sampling.taps import cubic_weights
+from gscheck.ops.sampling.axis_map import cubic_weights
 from tests.benchmarks.half_precision import OTHER_SETTINGS
 from tests.benchmarks.soundness import drawn_at_the_limits
 from tests.support import correct_kernels, half_kernels

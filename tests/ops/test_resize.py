@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import gscheck
 from gscheck.core.traits import Traits
 from gscheck.ops.resize.attributes import CROP, DEFAULTS, TRANSFORMATION
-from gscheck.ops.resize.node import node_of
+from gscheck.ops.resize.recipes import node_of
 from gscheck.ops.resize.reference import resizer_for
 from tests.support.cases import RESIZE, expectation_of, tensor
 from tests.support.exact_resize import exact_resize
@@ -20,9 +20,9 @@ ASYMMETRIC_FLOOR = {TRANSFORMATION: "asymmetric", "nearest_mode": "floor"}
 def drawn_call(seed):
     """A small float64 case of the fuzzer's, on any path, with finite pixels."""
     rng = np.random.default_rng(seed)
-    paths = [path for path in RESIZE.fuzzer.paths() if path.dtype == "float64" and path.rank < 5]
+    paths = [path for path in RESIZE.space.paths() if path.dtype == "float64" and path.rank < 5]
     while True:
-        call = RESIZE.call(RESIZE.fuzzer.draw(rng, paths[rng.integers(len(paths))]))
+        call = RESIZE.call(RESIZE.space.draw(rng, paths[rng.integers(len(paths))]))
         if 0 < call.outputs[0].size < 1500 and call.inputs[0].size < 1500 and np.isfinite(call.inputs[0]).all():
             return call
 

@@ -9,7 +9,7 @@ from gscheck.backends.registry import parse_backend, start_backend
 from gscheck.core.dtypes import numpy_dtype
 from gscheck.core.policy import Policy, ToleranceMode
 from gscheck.core.result import Status
-from gscheck.ops.resize.node import node_of
+from gscheck.ops.resize.recipes import node_of
 from tests.benchmarks.resize_soundness import fuzz, is_confirmed
 from tests.support import needs
 from tests.support.cases import RESIZE, expectation_of

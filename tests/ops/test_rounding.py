@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 
 from gscheck.core.tensor import Tolerance
 from gscheck.judge.compare import distance
+from gscheck.ops.gridsample.draws import draw_small
 from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.gridsample.rounding import GridRounding
-from gscheck.ops.gridsample.small_draws import draw_small
 from gscheck.ops.sampling.rounding import LOST_DRIFT
 from tests.benchmarks.soundness import NUMPY_KERNELS, check, check_at_the_limits
 from tests.support import black_box, needs

@@ -26,11 +26,11 @@ from gscheck.core.observation import (
     TimedOut,
 )
 from gscheck.core.run import RunLog
-from gscheck.diagnose.examining import examine_failures
 from gscheck.judge.verdict import judge
-from gscheck.ops.gridsample.node import node_of
+from gscheck.ops.gridsample.recipes import node_of
 from gscheck.oracle.expected import Answer, expect
 from gscheck.runner.check import check_case
+from gscheck.runner.conclusion import Observed, conclude
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.runner.plan import plan
@@ -70,7 +70,7 @@ def test_an_array_is_judged_with_no_worker_file_or_thread(monkeypatch):
     assert result.status == "fail"
     assert result.message == "1 of 3 elements differs; worst y[0,0,0,0]: got 20, expected 10 (allowed ±1.1e-4)"
     monkeypatch.undo()  # The catalogue is imported on first use.
-    (result,) = examine_failures(RunLog((backend_with(),), (result,)), lambda _: CASE, DEFAULT_OPTIONS.policy).results
+    (result,) = conclude(Observed(RunLog((backend_with(),), (result,)), lambda _: CASE)).results
     assert "ties_up" in [suspect.name for suspect in result.suspects]
 
 

@@ -77,8 +77,8 @@ def accepts(criterion, values):
 
 
 def classes_of(node):
-    """A GridSample node's class on each ladder."""
-    return GRID_SAMPLE.coverage.measure(GRID_SAMPLE.traits(node), GRID_SAMPLE.call(node))
+    """A GridSample node's class on each dimension."""
+    return GRID_SAMPLE.space.classes_at(GRID_SAMPLE.space.measure(GRID_SAMPLE.traits(node), GRID_SAMPLE.call(node)))
 
 
 def expectation_of(call):

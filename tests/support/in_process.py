@@ -5,11 +5,10 @@ from gscheck.backends.registry import parse_backend
 from gscheck.core.backend import Info
 from gscheck.core.policy import Policy, ToleranceMode
 from gscheck.core.run import RunLog
-from gscheck.diagnose.examining import examine_failures
 from gscheck.runner.check import check_jobs
+from gscheck.runner.conclusion import Observed, conclude
 from gscheck.runner.jobs import Job
 from gscheck.runner.options import RunOptions
-from gscheck.runner.summary import summarise
 from gscheck.workers.in_process import InProcessExecutor
 
 
@@ -20,10 +19,10 @@ def executor_for(backend, *, gpu=False):
     return InProcessExecutor(parse_backend("kernel=py:kernel:kernel"), backend)
 
 
-def run_here(backend, cases, *, auto=False, gpu=False):
+def run_here(backend, cases, *, auto=False, gpu=False, policy=None):
     executor = executor_for(backend, gpu=gpu)
-    options = RunOptions(policy=Policy(ToleranceMode.AUTO if auto else ToleranceMode.FIXTURE))
+    options = RunOptions(policy=policy or Policy(ToleranceMode.AUTO if auto else ToleranceMode.FIXTURE))
     jobs = [Job(case, order) for order, case in enumerate(cases)]
     results = tuple(checked.result for (checked,) in check_jobs(jobs, [executor], options))
     log = RunLog((executor.backend,), results)
-    return summarise(examine_failures(log, lambda result: jobs[result.order].case, options.policy))
+    return conclude(Observed(log, lambda result: jobs[result.order].case, options, [executor]))

@@ -66,6 +66,7 @@ FAULTS = {
     "position_stored_in_half": ("float16_positions",),
     "depth_ties_round_up": ("ties_up", "ties_differ_by_rank"),
     "single_precision_weights": ("float32_result", "float32_positions"),
+    "edge_shortcut_too_early": ("cubic_position_clamped",),
     "masks_by_multiplying": ("stand_in_times_zero",),
     "vector_path_clamps": ("zeros_as_border", "padding_ignored"),
     "same_size_is_copied": ("input_copied",),
@@ -78,7 +79,9 @@ FAULTS = {
     "vectors_of_16_multiply_the_first_pixel_by_zero": ("stand_in_times_zero",),
     "four_channels_overflow_an_integer": ("far_cast_overflows",),
     "nearly_the_identity_is_copied": ("input_copied",),
-    "a_grid_inside_needs_no_padding": ("zeros_as_border",),
+    "a_grid_inside_needs_no_padding": ("zeros_as_border", "padding_ignored"),
+    "whole_tiles_of_a_square_fold_once": ("one_fold_only",),
+    "EXCLUDE_FAR_EDGE": ("exclude_outside_ignored",),
     "faint_results_are_snapped_to_zero": ("small_values_flushed",),
     "MASK_BY_WEIGHT": ("stand_in_times_zero",),
     "ZERO_WEIGHT_TAPS": ("stand_in_times_zero",),
@@ -119,8 +122,22 @@ for name, kernel in optimised_kernels.KERNELS.items():
     add("optimised", name, kernel, FAULTS.get(name, ()), bugs=3 if name == "three_faults" else 1)
 for name in ("keeps_the_last_grid", "keeps_the_grid_at_an_address"):
     add("optimised", name, getattr(optimised_kernels, name))
+
+
+def on_images(make):
+    """The fast paths are written for 4-D tensors that are not empty. On others they would have a second bug."""
+    kernel = make()
+
+    def run(x, grid, **attrs):
+        if x.ndim != 4 or not x.size or not grid.size:
+            raise NotImplementedError("takes only images")
+        return kernel(x, grid, **attrs)
+
+    return run
+
+
 for name, make in fast_path_kernels.KERNELS.items():
-    SPECIMENS[f"fast_{name}"] = Specimen(make, FAULTS.get(name, ()))
+    SPECIMENS[f"fast_{name}"] = Specimen(functools.partial(on_images, make), FAULTS.get(name, ()))
 
 
 def compiled(glue, source, function, slip):

@@ -5,7 +5,7 @@ which asks for each variant in a call of its own, so that even a crash is put do
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from gscheck.backends.package.arguments import Arguments, match_arguments
@@ -16,7 +16,7 @@ from gscheck.backends.package.program import Program, evaluate_shape, plan_progr
 from gscheck.backends.package.sandbox import Names, Scope
 from gscheck.backends.webgpu.limits import granted_limits
 from gscheck.backends.webgpu.subgroups import SUBGROUP_ID, SUBGROUPS
-from gscheck.core.case import Requirements
+from gscheck.core.case import Case, Requirements
 from gscheck.core.node import Call, VariantCall
 from gscheck.core.tensor import Tensor
 from gscheck.text import all_of, plural
@@ -45,6 +45,13 @@ class Planner:
     def variant_ids(self) -> tuple[str, ...]:
         """Those that this run may reach."""
         return tuple(variant.id for variant in self._candidates())
+
+    def prepare(self, call: Call, case: Case, export_names: object) -> dict[str, Call]:
+        """One call for each variant that is to run."""
+        if case.expect_error:
+            return {"": call}
+        call = VariantCall(**vars(call), tunables=case.tunables, limits=case.requires.limits)
+        return {variant: replace(call, variant=variant) for variant in self.choose_variants(call) or [""]}
 
     def choose_variants(self, call: Call) -> list[str]:
         """The ids of the variants to run, the package's favourite first. If there are none, `plan` says why."""

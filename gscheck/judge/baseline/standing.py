@@ -83,7 +83,15 @@ def with_known_bug_note(result: Result, backend: BackendRecord, known_bugs: Base
     return replace(result, note=note if is_a_fault else f"{note}: {entry.reason}")
 
 
-def precision_notice(backend: BackendRecord, baseline: Baseline, log: RunLog) -> str:
+def notices_about(baseline: Baseline, log: RunLog) -> list[str]:
+    """The ways in which a baseline may not suit the run's backends."""
+    notices = [_label_notice(backend, baseline) for backend in log.backends]
+    notices += [_version_notice(backend, baseline) for backend in log.backends]
+    notices += [_precision_notice(backend, baseline, log) for backend in log.backends]
+    return list(filter(None, notices))
+
+
+def _precision_notice(backend: BackendRecord, baseline: Baseline, log: RunLog) -> str:
     """A precision decides which values are wrong, so an entry from another one may cover too much or too little."""
     recorded = baseline.backends.get(baseline.name_of(backend))
     present = log.precision_on(backend.label).options
@@ -96,7 +104,7 @@ def precision_notice(backend: BackendRecord, baseline: Baseline, log: RunLog) ->
     )
 
 
-def label_notice(backend: BackendRecord, baseline: Baseline) -> str:
+def _label_notice(backend: BackendRecord, baseline: Baseline) -> str:
     """A baseline that was recorded under another label covers nothing, which looks like a wave of new failures."""
     name = baseline.name_of(backend)
     if baseline.names_backends_by_id or not baseline.backends or name in baseline.backends:
@@ -121,7 +129,7 @@ def orphan_notice(baseline: Baseline, loaded_cases: Sequence[Case]) -> str:
     )
 
 
-def version_notice(backend: BackendRecord, baseline: Baseline) -> str:
+def _version_notice(backend: BackendRecord, baseline: Baseline) -> str:
     """The bundled baseline lists the bugs of one version of each runtime. Say so if the user has another."""
     name = baseline.name_of(backend)
     recorded = baseline.backends.get(name)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from gscheck.core.backend import BackendRecord
 from gscheck.core.result import TOO_SLOW, FailureKind, Result, Status
 from gscheck.core.run import RunLog
 from gscheck.judge.baseline.entries import (
@@ -25,7 +26,8 @@ _Traits = tuple[tuple[str, str], ...]
 
 def updated(baseline: Baseline, log: RunLog, *, whole_fixtures: bool) -> Baseline:
     """`whole_fixtures` says that the run left out no case of its fixtures. Only then can it tell what a class holds."""
-    for backend in log.backends:
+    spared = left_as_they_were(baseline, log)
+    for backend in (each for each in log.backends if each not in spared):
         name = baseline.name_of(backend)
         results = [_with_reason_of_its_class(result, baseline, name) for result in log.on(backend.label)]
         results = [result for result in results if result.category != TOO_SLOW]
@@ -36,6 +38,12 @@ def updated(baseline: Baseline, log: RunLog, *, whole_fixtures: bool) -> Baselin
             baseline = _with_new_classes(baseline, name, results)
         baseline = _with_case_entries(baseline, name, results)
     return baseline
+
+
+def left_as_they_were(baseline: Baseline, log: RunLog) -> list[BackendRecord]:
+    """If nothing was judged on a backend, its set-up may be broken, and its errors must not replace real entries."""
+    recorded = [backend for backend in log.backends if baseline.name_of(backend) in baseline.backends]
+    return [backend for backend in recorded if not log.has_evidence_on(backend.label)]
 
 
 def _with_reason_of_its_class(result: Result, baseline: Baseline, name: str) -> Result:

@@ -12,7 +12,7 @@ from gscheck.core.node import Call
 from gscheck.core.policy import Policy
 from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
-from gscheck.ops.gridsample.rounding import GridRounding
+from gscheck.ops.gridsample.rounding import GridRounding, tie_depends_on_order
 from gscheck.ops.inexact import is_subnormal, overflows
 from gscheck.ops.parts import RoundingBound
 from gscheck.ops.sampling.expectation import SamplerExpectation, interval_where
@@ -47,14 +47,7 @@ class GridSampleExpectation(SamplerExpectation):
             return None
         grid = sampler.grid.copy()
         grid[subnormal.reshape(grid.shape)] = 0
-        flushed = GridSampler(
-            sampler.x,
-            grid,
-            mode=sampler.mode,
-            padding_mode=sampler.padding_mode,
-            align_corners=sampler.align_corners,
-            policy=sampler.policy,
-        )
+        flushed = GridSampler(sampler.x, grid, **sampler.attributes, policy=sampler.policy)
         points = np.flatnonzero(subnormal.any(axis=1))
         values = self.values.copy()
         with np.errstate(all="ignore"):
@@ -120,11 +113,7 @@ class GridSampleExpectation(SamplerExpectation):
         return np.asarray((abs(coordinates) > 1).any(axis=1))
 
     def _on_open_tie(self, points: Array) -> Array:
-        ties = []
-        for axis in self.sampler.axes:
-            position = self.sampler.near_position(self.sampler.coordinates[points, axis.number], axis)
-            ties.append(self.rounding.tie_depends_on_order(position, axis))
-        return np.asarray(np.any(ties, axis=0))
+        return np.asarray(np.any(list(map(tie_depends_on_order, self.sampler.axis_maps(points))), axis=0))
 
     def _point_mask(self, test: Callable[[Array], Array]) -> Array:
         """Apply a test to all points, block by block."""

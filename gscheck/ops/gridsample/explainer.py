@@ -1,45 +1,32 @@
-"""Relates GridSample's output elements to the image: where each one samples it, and where the wrong ones lie."""
-
-from collections.abc import Iterator
-from functools import partial
+"""How a GridSample point gets its positions, in words."""
 
 import numpy as np
 
 from gscheck.core.dtypes import Array
+from gscheck.core.json_values import show
 from gscheck.core.node import Call
-from gscheck.core.policy import Policy
-from gscheck.ops.gridsample.derivation import derive
+from gscheck.core.policy import DEFAULT_POLICY, Policy
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
-from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
-from gscheck.ops.sampling.locating import listed, place, regions_of, sample_points_of
+from gscheck.ops.gridsample.rounding import GridRounding
+from gscheck.ops.sampling.axis_map import AxisMap
+from gscheck.ops.sampling.explainer import SamplingExplainer, listed
 
 
-class GridSampleExplainer(Explainer):
-    def locate(self, call: Call, element: int) -> str:
-        sampler = sampler_for(call)
-        point, _ = sampler.split(np.array(element))
-        position = _positions(sampler, point).tolist()
-        coordinates = sampler.coordinates[point].astype(np.float64)
-        return f"at grid ({listed(coordinates)}) → pixel ({listed(position)}), {place(sampler, position)}"
+class GridSampleExplainer(SamplingExplainer[GridSampler]):
+    def sampler(self, call: Call, policy: Policy = DEFAULT_POLICY) -> GridSampler:
+        return sampler_for(call, policy)
 
-    def regions(self, call: Call, wrong: Array) -> Iterator[Region]:
-        sampler = sampler_for(call)
-        return regions_of(sampler, partial(_positions, sampler), wrong)
+    def rounding(self, sampler: GridSampler) -> GridRounding:
+        return GridRounding(sampler)
 
-    def derivation(self, call: Call, element: int, policy: Policy) -> Derivation:
-        sampler = sampler_for(call, policy)
-        if sampler.x.size == 0:
-            return Derivation(["The image is empty, so it samples as zeros."], [], [])
-        with np.errstate(all="ignore"):
-            return derive(sampler, element, first_step=self.locate(call, element))
+    def origin(self, sampler: GridSampler, point: Array) -> str:
+        return f"grid ({listed(sampler.coordinates[point[0]].astype(np.float64))}) → pixel"
 
-    def sample_points(self, call: Call, elements: Array) -> SamplePoints | None:
-        sampler = sampler_for(call)
-        return sample_points_of(sampler, partial(_positions, sampler), elements)
-
-
-def _positions(sampler: GridSampler, points: Array) -> Array:
-    """The exact positions of some points in pixels, as (points, axes)."""
-    with np.errstate(all="ignore"):
-        g = sampler.coordinates[points].astype(np.float64)
-        return np.stack([sampler.exact_position(g[..., axis.number], axis) for axis in sampler.axes], axis=-1)
+    def formula(self, sampler: GridSampler, point: Array, axis: AxisMap) -> str:
+        g = show(sampler.coordinates[point[0], axis.number])
+        formula = f"({g} + 1) / 2 * {axis.size - 1}" if axis.aligned else f"(({g} + 1) * {axis.size} - 1) / 2"
+        axis = axis.at(sampler.position(point, axis))
+        position, near = axis.position[0], axis.near()[0]
+        return f"{formula} = {show(position)}" + (
+            f", which samples the same as {show(near)}" if near != position else ""
+        )

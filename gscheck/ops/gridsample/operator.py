@@ -10,14 +10,12 @@ from gscheck.core.dtypes import Array
 from gscheck.core.node import ONNX_DOMAIN, Call, Node, Opset
 from gscheck.core.tensor import Tensor
 from gscheck.core.traits import Traits
-from gscheck.ops.gridsample.catalogue import GridSampleCatalogue
+from gscheck.ops.fault import Catalogue
 from gscheck.ops.gridsample.expectation import GridSampleBound
 from gscheck.ops.gridsample.explainer import GridSampleExplainer
-from gscheck.ops.gridsample.factors import GridSampleFactors
-from gscheck.ops.gridsample.fuzzer import GridSampleFuzzer
-from gscheck.ops.gridsample.goals import GridSampleGoals
-from gscheck.ops.gridsample.node import node_of
+from gscheck.ops.gridsample.recipes import node_of
 from gscheck.ops.gridsample.reference import MODES, PADDINGS, sampler_for
+from gscheck.ops.gridsample.space import GridSampleSpace
 from gscheck.ops.operator import BuiltInOperator, output_violations, require_valid
 from gscheck.ops.signature import Attribute, Formal, Signature, Versions, Violation
 from gscheck.text import plural
@@ -56,10 +54,8 @@ class GridSample(BuiltInOperator):
         },
     )
     bound = GridSampleBound()
-    catalogue = GridSampleCatalogue()
-    factors = GridSampleFactors()
-    coverage = GridSampleGoals()
-    fuzzer = GridSampleFuzzer()
+    catalogue = Catalogue("gscheck.ops.gridsample.faults", suites=("core", "edge"))
+    space = GridSampleSpace()
     explainer = GridSampleExplainer()
 
     def __init__(self, domain: str = ONNX_DOMAIN) -> None:

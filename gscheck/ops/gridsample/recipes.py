@@ -1,30 +1,33 @@
-"""Turn a row of classes into a GridSample case. The suites and the fuzzer both draw their cases this way."""
+"""Turn a row of classes into a GridSample case. The suites, the fuzzer and diagnosis all make their cases this way."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from gscheck.core.node import Attrs, Node
-from gscheck.core.tensor import Shape
+from gscheck.core.dtypes import Array, name_of
+from gscheck.core.node import Attrs, Node, Opset
+from gscheck.core.tensor import Output, Shape, Tensor
 from gscheck.core.traits import Traits
-from gscheck.ops.gridsample import ladders
-from gscheck.ops.gridsample.grid_kinds import GridKind
-from gscheck.ops.gridsample.grid_recipes import GridRecipe, grid_recipe
-from gscheck.ops.gridsample.ladders import Relation
-from gscheck.ops.gridsample.node import node_of
-from gscheck.ops.gridsample.reach import Reach
-from gscheck.ops.ladders import Chance, Row, pick, pick_early
-from gscheck.ops.sampling.magnitudes import Magnitude, examples_of
-from gscheck.ops.sampling.pixel_kinds import PixelKind
-from gscheck.ops.sampling.pixel_recipes import PixelRecipe, pixel_recipe
-from gscheck.ops.sampling.size_classes import SizeLadder
+from gscheck.ops.gridsample import dimensions
+from gscheck.ops.gridsample.dimensions import Relation
+from gscheck.ops.gridsample.grids import GridKind, GridRecipe, Reach, grid_recipe
+from gscheck.ops.sampling.dimensions import BATCH, CHANNELS, INPUT_SIZES, MAGNITUDE, OUTPUT_SIZES, PIXEL_KIND
+from gscheck.ops.sampling.images import Magnitude, PixelKind, PixelRecipe, examples_of, pixel_recipe
+from gscheck.ops.space import Chance, Row, SizeDimension, pick, pick_early
 
 #: Along one axis, the absolute values of cubic's weights sum to at most this.
 _CUBIC_GAIN = 1.375
 #: One pixel in this many is special. The more taps a mode has, the rarer they must be for most results to stay finite.
 _SPECIAL_PIXEL_SPACING = {"nearest": 7, "linear": 23, "cubic": 61}
 _SEEDS = range(10_000)
+
+
+def node_of(x: Array, grid: Array, attrs: Attrs) -> Node:
+    """The node is at opset 20, unless a type needs a later one."""
+    y = Output("y", name_of(x.dtype), (*x.shape[:2], *grid.shape[1:-1]))
+    opset = Opset(22 if "bfloat16" in (y.dtype, name_of(grid.dtype)) else 20)
+    return Node(opset, attrs, (Tensor.of("x", x), Tensor.of("grid", grid)), (y,))
 
 
 class Shapes(NamedTuple):
@@ -72,16 +75,16 @@ def grid_type_of(traits: Traits) -> str:
 def shapes_of(row: Row, choose: Callable[[Shape], int]) -> Shapes:
     """`choose` takes one size from the examples of a class. A size that the row leaves open is 1."""
 
-    def size_on(ladder: SizeLadder) -> int:
-        return choose(ladder.examples[row[ladder]]) if ladder in row else 1
+    def size_on(dimension: SizeDimension) -> int:
+        return choose(dimension.examples[row[dimension]]) if dimension in row else 1
 
-    axes = int(row[ladders.RANK]) - 2
-    batch, channels = size_on(ladders.BATCH), size_on(ladders.CHANNELS)
-    # These lists have the innermost axis first, as the ladders do. The axes that have no ladder are short.
-    extra_axes = axes - len(ladders.INPUT_SIZES)
-    image = [size_on(ladder) for ladder in ladders.INPUT_SIZES[:axes]] + [choose((2, 1, 3))] * extra_axes
-    points = [size_on(ladder) for ladder in ladders.OUTPUT_SIZES[:axes]] + [choose((1, 2))] * extra_axes
-    match row.get(ladders.RELATION):
+    axes = int(row[dimensions.RANK]) - 2
+    batch, channels = size_on(BATCH), size_on(CHANNELS)
+    # These lists have the innermost axis first, as the dimensions do. The axes that have no dimension are short.
+    extra_axes = axes - len(INPUT_SIZES)
+    image = [size_on(dimension) for dimension in INPUT_SIZES[:axes]] + [choose((2, 1, 3))] * extra_axes
+    points = [size_on(dimension) for dimension in OUTPUT_SIZES[:axes]] + [choose((1, 2))] * extra_axes
+    match row.get(dimensions.RELATION):
         case Relation.SAME_SIZE:
             points = image
         case Relation.DOUBLE_SIZE:
@@ -97,10 +100,10 @@ def shapes_of(row: Row, choose: Callable[[Shape], int]) -> Shapes:
 
 
 def recipe_for(row: Row, traits: Traits, shapes: Shapes, chance: Chance) -> GridSampleRecipe:
-    """Choose data for a row that has a class on each of the data's ladders."""
+    """Choose data for a row that has a class on each of the data's dimensions."""
     grid = grid_recipe(
-        GridKind(str(row[ladders.GRID_KIND])),
-        Reach(str(row[ladders.REACH])),
+        GridKind(str(row[dimensions.GRID_KIND])),
+        Reach(str(row[dimensions.REACH])),
         image=shapes.image,
         points=shapes.points,
         aligned=bool(traits.align_corners),
@@ -109,7 +112,7 @@ def recipe_for(row: Row, traits: Traits, shapes: Shapes, chance: Chance) -> Grid
         seed=pick(chance, _SEEDS),
     )
     gain = math.prod([_CUBIC_GAIN] * len(shapes.image)) if traits.mode == "cubic" else 1.0
-    kind, magnitude = PixelKind(str(row[ladders.PIXEL_KIND])), Magnitude(str(row[ladders.MAGNITUDE]))
+    kind, magnitude = PixelKind(str(row[PIXEL_KIND])), Magnitude(str(row[MAGNITUDE]))
     has_one_sign = kind in (PixelKind.POSITIVE, PixelKind.NEGATIVE)
     largest = pick_early(chance, examples_of(magnitude, traits.dtype, gain=gain, has_one_sign=has_one_sign))
     # In a small image each channel gets about one special pixel, and each in another place.

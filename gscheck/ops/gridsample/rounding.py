@@ -5,16 +5,15 @@ p a position in pixels.
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
 from gscheck.blocks import map_blocks, slices
 from gscheck.core.dtypes import PRECISION, Array, name_of
 from gscheck.ops.gridsample.reference import GridSampler
-from gscheck.ops.sampling.filters import INNER_WEIGHT_ERROR, LINEAR_WEIGHT_ERROR, OUTER_WEIGHT_ERROR, Filter
-from gscheck.ops.sampling.rounding import LOST_DRIFT, FilterLimits, RoundingModel, Window, WindowSums, fraction_error
-from gscheck.ops.sampling.taps import Axis
+from gscheck.ops.sampling.axis_map import AxisMap
+from gscheck.ops.sampling.filters import INNER_WEIGHT_ERROR, LINEAR_WEIGHT_ERROR, OUTER_WEIGHT_ERROR
+from gscheck.ops.sampling.rounding import LOST_DRIFT, RoundingModel, WindowSums, fraction_error
 
 #: Beyond this coordinate no tap lies inside any image, and the formula for the drift may overflow.
 _NO_TAP_INSIDE_BEYOND = 8
@@ -34,34 +33,22 @@ _CEILING_HEADROOM = 2**12
 _WINDOW_SUMS_DRIFT = 0.25
 _STEEPEST_SHIFT = 2
 
-_LINEAR_LIMITS = FilterLimits(taps=2, gain=1, weight_errors=2 * LINEAR_WEIGHT_ERROR)
-_CUBIC_LIMITS = FilterLimits(taps=4, gain=1.375, weight_errors=2 * (INNER_WEIGHT_ERROR + OUTER_WEIGHT_ERROR))
-
-
-class Placement(NamedTuple):
-    """Along one axis, the reference's position of each of n points, and how far a correct kernel's may drift."""
-
-    position: Array
-    drift: Array
-
 
 class GridRounding(RoundingModel):
     sampler: GridSampler
 
     def __init__(self, sampler: GridSampler) -> None:
-        limits = _CUBIC_LIMITS if sampler.mode == "cubic" else _LINEAR_LIMITS
-        super().__init__(sampler, [limits] * len(sampler.axes))
-        self.filter = Filter(sampler.mode)
+        super().__init__(sampler)
         #: The limits of the type that holds positions. Its unit roundoff is the u of this module.
         self.position_precision = PRECISION[sampler.precision.positions]
 
-    def drift(self, coordinate: Array, axis: Axis) -> Array:
-        """How far a correct kernel's position can be from the reference's. It is 0 where that changes no value."""
+    def drift(self, points: Array, axis: AxisMap) -> Array:
+        """It is 0 where it changes no value."""
         sampler = self.sampler
-        g = coordinate.astype(np.float64)
+        g = sampler.coordinates[points, axis.number].astype(np.float64)
         if axis.size == 1 and (sampler.align_corners or sampler.padding_mode != "zeros"):
-            return np.zeros_like(g)  # Every position reads the same pixel.
-        p = sampler.exact_position(g, axis)
+            return np.zeros(len(g))  # Every position reads the same pixel.
+        p = sampler.exact_position(points, axis)
         drift = self._intermediates(g, p, axis) * self.position_precision.unit
         if sampler.precision.has_narrow_positions:
             drift *= (1 + self.position_precision.unit) ** _POSITION_ROUNDINGS  # Each rounding enlarges the next.
@@ -69,17 +56,17 @@ class GridRounding(RoundingModel):
         if sampler.precision.positions == "float64":
             drift *= 2
         else:
-            drift += abs(sampler.position(coordinate, axis) - p)
+            drift += abs(sampler.position(points, axis) - p)
         matters = np.isfinite(g)
         # Under `border`, a kernel that rounds the size clamps to another pixel, however far outside the point is.
         clamps_inexactly = sampler.padding_mode == "border" and self.rounds_size(axis)
         if sampler.padding_mode != "reflection" and not clamps_inexactly:
             centre = (axis.size - 1) / 2
             matters &= abs(g) < _NO_TAP_INSIDE_BEYOND
-            matters &= abs(p - centre) - drift < centre + self.filter.support
+            matters &= abs(p - centre) - drift < centre + axis.filter.support
         return np.where(matters, np.fmin(drift, np.inf), 0.0)  # A drift of NaN counts as infinite.
 
-    def _intermediates(self, g: Array, p: Array, axis: Axis) -> Array:
+    def _intermediates(self, g: Array, p: Array, axis: AxisMap) -> Array:
         """The sum of the sizes, in pixels, of all that a kernel may round on the way to a position."""
         total: Array = (abs(g + 1) + np.maximum(abs(g + 1), abs(g))) * (axis.size / 2) + abs(p) + 1
         if PRECISION[name_of(self.sampler.grid.dtype)].unit < self.position_precision.unit:
@@ -90,7 +77,7 @@ class GridRounding(RoundingModel):
             total += 2 * (abs(p) + axis.size)
         return total
 
-    def rounds_size(self, axis: Axis) -> bool:
+    def rounds_size(self, axis: AxisMap) -> bool:
         """Whether the axis is so long that a narrow type for positions cannot hold every pixel's index."""
         return self.sampler.precision.has_narrow_positions and axis.size * self.position_precision.unit > 1
 
@@ -117,7 +104,7 @@ class GridRounding(RoundingModel):
 
     def window_sums(self) -> list[WindowSums]:
         drift = self.largest_drift()
-        taps = 2 * self.filter.support + 1
+        taps = 2 * self.sampler.axes[0].filter.support + 1
         if self.sampler.mode == "cubic":
             errors = 4 * OUTER_WEIGHT_ERROR + INNER_WEIGHT_ERROR  # At worst, only the middle tap is an inner one.
         else:
@@ -134,7 +121,8 @@ class GridRounding(RoundingModel):
             rough = self._drift_ceiling(coordinates[block]) * len(self.sampler.axes)
             if rough < _SLIGHT_DRIFT:
                 return rough
-            return float(sum(self.drift(coordinates[block, axis.number], axis).max() for axis in self.sampler.axes))
+            points = np.arange(block.start, block.stop)
+            return float(sum(self.drift(points, axis).max() for axis in self.sampler.axes))
 
         return max(map_blocks(largest_in, slices(len(coordinates))))
 
@@ -143,7 +131,7 @@ class GridRounding(RoundingModel):
         coordinates = self.sampler.coordinates.take(points, axis=0)
         if self._drift_ceiling(coordinates) < LOST_DRIFT:  # This spares the rest for nearly every grid.
             return np.zeros(len(points), bool)
-        drifts = [self.drift(coordinates[:, axis.number], axis) for axis in self.sampler.axes]
+        drifts = [self.drift(points, axis) for axis in self.sampler.axes]
         return np.asarray(np.max(drifts, axis=0) >= LOST_DRIFT)
 
     def _drift_ceiling(self, coordinates: Array) -> float:
@@ -152,30 +140,15 @@ class GridRounding(RoundingModel):
         largest_size = max(axis.size for axis in self.sampler.axes)
         return _DRIFT_CEILING_FACTOR * self.position_precision.unit * (largest_coordinate + 1) * largest_size
 
-    def placement(self, points: Array, axis: Axis) -> Placement:
-        """A lost position gets no drift here, because the expectation accepts its image's whole range instead."""
-        coordinate = self.sampler.coordinates[points, axis.number]
-        drift = self.drift(coordinate, axis)
-        return Placement(self.sampler.near_position(coordinate, axis), np.where(drift < LOST_DRIFT, drift, 0.0))
-
-    def window(self, points: Array, axis: Axis) -> Window:
-        position, drift = self.placement(points, axis)
-        if self.sampler.mode == "linear" and self.sampler.padding_mode != "zeros":
-            # The value is the same, but kernels that fold first touch other pixels with zero weight.
-            position = self.sampler.fold(position, axis)
-        index = np.ceil(position - drift) + np.arange(-self.filter.support, self.filter.support + 1)[:, None]
-        weight, shift, error = self.filter.bounds(abs(index - position), drift)
-        error = np.where(error > 0, (error + fraction_error(self.sampler.precision)) * self.precision.unit, 0)
-        return Window(self.sampler.pad(index.astype(np.int64), axis), weight, shift, error, self.least_weight)
-
-    def nearest_indices(self, points: Array, axis: Axis, *, open_answers: bool) -> list[Array]:
-        position, drift = self.placement(points, axis)
+    def nearest_indices(self, points: Array, axis: AxisMap, *, open_answers: bool) -> list[Array]:
+        axis, drift = self.placement(points, axis)
         drift[self.is_exact(self.sampler.coordinates[points, axis.number], axis)] = 0
-        if open_answers and self.sampler.padding_mode == "reflection":
-            drift[self.tie_depends_on_order(position, axis)] = _ACROSS_A_TIE
+        if open_answers and axis.padding == "reflection":
+            drift[tie_depends_on_order(axis)] = _ACROSS_A_TIE
+        position = axis.near()
         return [np.rint(end).astype(np.int64) for end in (position - drift, position + drift)]
 
-    def is_exact(self, coordinate: Array, axis: Axis) -> Array:
+    def is_exact(self, coordinate: Array, axis: AxisMap) -> Array:
         """Whether every usual formula gives the position with no rounding at all.
 
         None of their intermediates is above 4(|g| + 1)S, so they all do if g is a multiple of that number's last place.
@@ -185,8 +158,8 @@ class GridRounding(RoundingModel):
         last_place = np.ldexp(self.position_precision.unit, exponent)
         return np.asarray((np.fmod(g, last_place) == 0) & (last_place <= 1))
 
-    def tie_depends_on_order(self, position: Array, axis: Axis) -> Array:
-        """Under `reflection`, whether folding first and rounding first pick different pixels."""
-        rounded_first = self.sampler.pad(np.rint(position).astype(np.int64), axis)
-        folded_first = np.rint(self.sampler.fold(position, axis)) * axis.stride
-        return np.asarray(folded_first != rounded_first)
+
+def tie_depends_on_order(axis: AxisMap) -> Array:
+    """Under `reflection`, whether folding first and rounding first pick different pixels."""
+    position = axis.near()
+    return np.asarray(np.rint(axis.fold(position)) * axis.stride != axis.pad(np.rint(position).astype(np.int64)))

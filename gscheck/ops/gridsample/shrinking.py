@@ -9,7 +9,7 @@ import numpy as np
 
 from gscheck.core.dtypes import Array, round_to
 from gscheck.core.tensor import Shape
-from gscheck.ops.sampling.taps import span
+from gscheck.ops.sampling.axis_map import span
 
 Inputs = tuple[Array, Array]
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from gscheck.core.node import Attrs
 from gscheck.core.traits import Traits
-from gscheck.ops.sampling.taps import KEYS_COEFFICIENT
+from gscheck.ops.sampling.filters import KEYS_COEFFICIENT
 
 MODES = ("nearest", "linear", "cubic")
 NEAREST_MODES = ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")

@@ -15,8 +15,7 @@ from gscheck.ops.inexact import narrowed_range, overflow_question, overflows
 from gscheck.ops.parts import RoundingBound
 from gscheck.ops.resize.attributes import CROP
 from gscheck.ops.resize.integers import lean_of
-from gscheck.ops.resize.readings import other_readings
-from gscheck.ops.resize.reference import Resizer, resizer_for
+from gscheck.ops.resize.reference import Resizer, other_readings, resizer_for
 from gscheck.ops.resize.rounding import ResizeRounding
 from gscheck.ops.resize.scaling import FIRST_DEFINED_OPSET, fitted_to, output_shape, scalings_of
 from gscheck.ops.sampling.expectation import FINAL_CAST, SamplerExpectation, interval_where
@@ -61,8 +60,8 @@ class ReadingExpectation(SamplerExpectation):
         if self.sampler.transformation != CROP:
             return None
         possible, certain = [], []
-        for axis, rounding in zip(self.sampler.axes, self.rounding.by_axis, strict=True):
-            position, drift = rounding.position, rounding.drift_even_if_lost
+        for axis, rounding in zip(self.sampler.whole_axes, self.rounding.by_axis, strict=True):
+            position, drift = axis.position, rounding.drift
             possible.append((position - drift < 0) | (position + drift > axis.size - 1))
             certain.append((position + drift < 0) | (position - drift > axis.size - 1))
         shape = self.sampler.output_shape[2:]
@@ -80,7 +79,7 @@ class ReadingExpectation(SamplerExpectation):
         yield OpenQuestion("whether a position within rounding of the edge is extrapolated", possible & ~certain)
         if not is_float(self.values.dtype):
             lowest, highest = integer_range(name_of(self.values.dtype))
-            if not lowest <= self.sampler.extrapolation_value <= highest:
+            if not lowest <= self.sampler.fill_value <= highest:
                 yield OpenQuestion("an extrapolation_value that the integer type cannot hold", possible, any_value=True)
         precision = self.sampler.precision
         if precision.has_narrow_values:
@@ -92,7 +91,7 @@ class ReadingExpectation(SamplerExpectation):
         text = f"positions that {precision.positions} may put half a pixel off"
         yield OpenQuestion(text, lost, any_value=True, from_precision=precision.has_narrow_positions)
         if not self.interpolates and not precision.has_narrow_positions:
-            pixels = (self.sampler.pad(self.rounding.nearest_choices[axis.number], axis) for axis in self.sampler.axes)
+            pixels = (axis.pad(self.rounding.nearest_choices[axis.number]) for axis in self.sampler.axes)
             yield OpenQuestion("a tie that rounding can tip", self.on_any_axis(low != high for low, high in pixels))
         weightless = self.on_any_axis(axis.is_weightless for axis in self.rounding.by_axis)
         yield OpenQuestion("weights whose sum may be 0", weightless, any_value=True, from_precision=precision.is_narrow)
@@ -155,7 +154,7 @@ class ReadingExpectation(SamplerExpectation):
             possible, certain = (mask.flat[points] for mask in self._extrapolation)
         else:
             possible = certain = self.sampler.is_extrapolated(points)
-        exact_fill = np.array([[self.sampler.extrapolation_value]])
+        exact_fill = np.array([[self.sampler.fill_value]])
         fill = AcceptedRange(*cast_interval(exact_fill, 0.0, self.values.dtype, may_truncate=True))
         if self.sampler.precision.has_narrow_values:
             fill = narrowed_range(fill, self.sampler.precision)
@@ -200,9 +199,8 @@ class ResizeExpectation(ReadingExpectation):
 
     def _differences(self, other: Resizer) -> Iterator[Array]:
         """For each axis, the output pixels that the other reading computes differently."""
-        ours = self.sampler
-        for axis, position, other_position in zip(ours.axes, ours.axis_positions, other.axis_positions, strict=True):
-            yield (position != other_position) | (ours.stretch(axis) != other.stretch(axis))
+        for ours, theirs in zip(self.sampler.whole_axes, other.whole_axes, strict=True):
+            yield (ours.position != theirs.position) | (ours.filter != theirs.filter)
 
     def find_questions(self) -> Iterator[OpenQuestion]:
         if self._call.opset < FIRST_DEFINED_OPSET:

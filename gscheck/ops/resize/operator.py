@@ -12,6 +12,7 @@ from gscheck.core.node import Attrs, Call, Node, Opset
 from gscheck.core.tensor import Shape, Tensor
 from gscheck.core.traits import Traits
 from gscheck.ops.axes import pad_with_none
+from gscheck.ops.fault import Catalogue
 from gscheck.ops.operator import BuiltInOperator, output_violations
 from gscheck.ops.resize.attributes import (
     CROP,
@@ -24,12 +25,8 @@ from gscheck.ops.resize.attributes import (
     TRANSFORMATIONS,
     path_of,
 )
-from gscheck.ops.resize.catalogue import ResizeCatalogue
 from gscheck.ops.resize.expectation import ResizeBound
 from gscheck.ops.resize.explainer import ResizeExplainer
-from gscheck.ops.resize.factors import ResizeFactors
-from gscheck.ops.resize.fuzzer import ResizeFuzzer
-from gscheck.ops.resize.goals import ResizeGoals
 from gscheck.ops.resize.reference import resizer_for
 from gscheck.ops.resize.scaling import (
     FIRST_DEFINED_OPSET,
@@ -40,6 +37,7 @@ from gscheck.ops.resize.scaling import (
     read_scalings,
     scalings_of,
 )
+from gscheck.ops.resize.space import ResizeSpace
 from gscheck.ops.signature import Attribute, Formal, Signature, Versions, Violation
 
 #: ONNX sets no upper limit on the rank. gscheck does, because cubic takes 4^axes taps for each element.
@@ -108,10 +106,8 @@ class Resize(BuiltInOperator):
         last_resort=FIRST_DEFINED_OPSET,
     )
     bound = ResizeBound()
-    catalogue = ResizeCatalogue()
-    factors = ResizeFactors()
-    coverage = ResizeGoals()
-    fuzzer = ResizeFuzzer()
+    catalogue = Catalogue("gscheck.ops.resize.faults", suites=("resize",))
+    space = ResizeSpace()
     explainer = ResizeExplainer()
 
     def check(self, node: Node) -> Iterator[Violation]:

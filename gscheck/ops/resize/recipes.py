@@ -1,7 +1,4 @@
-"""Resize cases of a wanted kind, as a few numbers from which both the fuzzer and a fixture can build them.
-
-The bundled suite is drawn with this too, so the order of the calls to `chance` must not change.
-"""
+"""Resize cases of a wanted kind."""
 
 import math
 from collections.abc import Sequence
@@ -9,18 +6,57 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from gscheck.core.dtypes import FLOATS, PRECISION, integer_range
-from gscheck.core.node import Attrs, Node
-from gscheck.core.tensor import Shape
+import numpy as np
+
+from gscheck.core.dtypes import FLOATS, PRECISION, Array, integer_range, name_of
+from gscheck.core.node import Attrs, Node, Opset
+from gscheck.core.tensor import Output, Shape, Tensor
 from gscheck.core.traits import Traits
-from gscheck.ops.ladders import Chance, pick, pick_early
 from gscheck.ops.resize.attributes import CROP, DEFAULTS, SHIFTED, TRANSFORMATION
-from gscheck.ops.resize.factors import Layout, SizeSource
-from gscheck.ops.resize.goals import Ratio
-from gscheck.ops.resize.node import node_of
-from gscheck.ops.sampling.magnitudes import Magnitude, examples_of
-from gscheck.ops.sampling.pixel_kinds import PixelKind
-from gscheck.ops.sampling.pixel_recipes import PixelRecipe, pixel_recipe, short
+from gscheck.ops.resize.dimensions import Layout, Ratio, SizeSource
+from gscheck.ops.resize.scaling import FIRST_DEFINED_OPSET, named_inputs, output_shape, read_scalings
+from gscheck.ops.sampling.images import Magnitude, PixelKind, PixelRecipe, examples_of, pixel_recipe, short
+from gscheck.ops.signature import PREFERRED_OPSET
+from gscheck.ops.space import Chance, pick, pick_early
+
+#: The largest ordinary input size, by the number of resized axes. It keeps an output to some thousands of elements.
+_LARGEST_SIZES = {1: 24, 2: 11, 3: 6}
+_LARGEST_SIZE_OF_MANY_AXES = 4
+#: The most by which any filter that is drawn enlarges a pixel along one axis, with room for renormalising.
+_AXIS_GAIN = 2
+#: Wide integers stay far from the limits of their type, at which an overshoot has no defined result.
+_LARGEST_INTEGER = 100_000
+_STATED_DEFAULT_CHANCE = 0.2
+_SEED_COUNT = 1000
+
+
+def node_of(
+    x: Array,
+    attrs: Attrs,
+    *,
+    roi: Sequence[float] | None = None,
+    scales: Sequence[float] | None = None,
+    sizes: Sequence[int] | None = None,
+) -> Node:
+    """Exactly one of `scales` and `sizes` must be given."""
+    inputs = [
+        Tensor.of("x", x),
+        Tensor.of("roi", np.array(roi, np.float32)) if roi else None,
+        Tensor.of("scales", np.array(scales, np.float32)) if scales else None,
+    ]
+    if sizes:
+        inputs.append(Tensor.of("sizes", np.array(sizes, np.int64)))
+    opset = Opset(PREFERRED_OPSET)
+    if attrs.get(TRANSFORMATION) == SHIFTED:
+        opset = FIRST_DEFINED_OPSET
+        attrs = {name: value for name, value in attrs.items() if name != "antialias"}  # It is 0, and came later.
+    scalings = read_scalings(named_inputs(inputs, opset), {**DEFAULTS, **attrs})
+    return Node(opset, attrs, tuple(inputs), (Output("y", name_of(x.dtype), output_shape(scalings)),))
+
+
+# Resize cases of a wanted kind, as a few numbers from which both the fuzzer and a fixture can build them.
+#
+# The bundled suite is drawn with this too, so the order of the calls to `chance` must not change.
 
 
 class Span(NamedTuple):
@@ -83,17 +119,6 @@ class ResizeRecipe:
     def node(self) -> Node:
         x = self.pixels.build(self.shape, self.dtype)
         return node_of(x, self.attrs, roi=self.roi, scales=self.scales, sizes=self.sizes)
-
-
-#: The largest ordinary input size, by the number of resized axes. It keeps an output to some thousands of elements.
-_LARGEST_SIZES = {1: 24, 2: 11, 3: 6}
-_LARGEST_SIZE_OF_MANY_AXES = 4
-#: The most by which any filter that is drawn enlarges a pixel along one axis, with room for renormalising.
-_AXIS_GAIN = 2
-#: Wide integers stay far from the limits of their type, at which an overshoot has no defined result.
-_LARGEST_INTEGER = 100_000
-_STATED_DEFAULT_CHANCE = 0.2
-_SEED_COUNT = 1000
 
 
 def recipe_for(sketch: Sketch, chance: Chance) -> ResizeRecipe:
@@ -237,7 +262,7 @@ def _draw_pixels(sketch: Sketch, shape: Sequence[int], chance: Chance) -> PixelR
         return PixelRecipe(seed, max(lowest, -_LARGEST_INTEGER), min(highest, _LARGEST_INTEGER))
     has_one_sign = sketch.pixel_kind in (PixelKind.POSITIVE, PixelKind.NEGATIVE)
     gain = _AXIS_GAIN ** len(sketch.resized)
-    examples = examples_of(sketch.magnitude, dtype, gain=gain, has_one_sign=has_one_sign) or [1.0]
+    examples = examples_of(sketch.magnitude, dtype, gain=gain, has_one_sign=has_one_sign)
     # An odd spacing puts the special pixels in different columns, and a wide one leaves most outputs finite.
     spacing = max(math.prod(shape) // 5, 7) | 1
     return pixel_recipe(sketch.pixel_kind, pick_early(chance, examples), spacing=spacing, seed=seed)

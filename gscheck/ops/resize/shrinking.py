@@ -10,7 +10,7 @@ from gscheck.core.dtypes import Array, round_to
 from gscheck.core.node import Attrs, Node
 from gscheck.core.tensor import Tensor
 from gscheck.ops.resize.attributes import CROP, TRANSFORMATION
-from gscheck.ops.resize.node import node_of
+from gscheck.ops.resize.recipes import node_of
 from gscheck.ops.resize.scaling import named_inputs
 
 Number = TypeVar("Number", int, float)

@@ -1,5 +1,6 @@
 """What all operators share that compute each output element as a weighted sum of nearby pixels.
 
-An operator subclasses `Sampler` to say which taps each output point has, and `RoundingModel` to say which taps and
-weights a correct kernel may use. Nothing here knows any one operator.
+An operator subclasses `Sampler` to give an `AxisMap` for each axis, and `RoundingModel` to say how far its positions
+may drift. The reference, the bound, the explanation and most faults follow from those. Nothing here knows any one
+operator.
 """

@@ -17,11 +17,16 @@ from gscheck.blocks import BLOCK_ELEMENTS, slices
 from gscheck.core.dtypes import PRECISION, Array, DType, is_float, round_outward, round_to, smallest_normal
 from gscheck.core.policy import WorkingPrecision
 from gscheck.ops.inexact import narrowed_ends, underflow_error, underflow_limit
+from gscheck.ops.sampling.axis_map import NOWHERE, AxisMap, combine_axes
+from gscheck.ops.sampling.filters import INNER_WEIGHT_ERROR, LINEAR_WEIGHT_ERROR, OUTER_WEIGHT_ERROR, WeightBounds
 from gscheck.ops.sampling.sampler import Sampler
-from gscheck.ops.sampling.taps import NOWHERE, Axis, combine_axes
 
 #: From this drift on, a position is *lost*: it no longer says which cell the point is in.
 LOST_DRIFT = 0.5
+#: Rounding the distance to a tap changes its weight by up to this many u.
+_DISTANCE_ERROR = 8
+#: The error that marks a tap as one that a kernel may read, although its weight is surely 0.
+_READ_WITHOUT_WEIGHT = 1e-300
 
 
 def fraction_error(precision: WorkingPrecision) -> int:
@@ -38,6 +43,10 @@ class FilterLimits(NamedTuple):
     taps: int
     gain: float  # The sum of the weights' absolute values.
     weight_errors: float  # The sum of the weights' errors, in units of u.
+
+
+_LINEAR_LIMITS = FilterLimits(taps=2, gain=1, weight_errors=2 * LINEAR_WEIGHT_ERROR)
+_CUBIC_LIMITS = FilterLimits(taps=4, gain=1.375, weight_errors=2 * (INNER_WEIGHT_ERROR + OUTER_WEIGHT_ERROR))
 
 
 class WindowSums(NamedTuple):
@@ -83,10 +92,11 @@ class ElementBounds(NamedTuple):
 
 
 class RoundingModel(ABC):
-    """The rounding bound of one call. An operator supplies each point's windows, and the rest follows from those."""
+    """The rounding bound of one call. An operator supplies the drift of each position, and the rest follows."""
 
-    def __init__(self, sampler: Sampler, filters: Sequence[FilterLimits]) -> None:
-        """There is one filter for each axis."""
+    def __init__(self, sampler: Sampler, filters: Sequence[FilterLimits] = ()) -> None:
+        """`filters` has the limits of each axis, if they are not those of plain linear or cubic."""
+        filters = filters or [_CUBIC_LIMITS if sampler.mode == "cubic" else _LINEAR_LIMITS] * len(sampler.axes)
         self.sampler = sampler
         self.filters = filters
         self.in_float64 = sampler.precision.kernel == "float64"
@@ -121,19 +131,29 @@ class RoundingModel(ABC):
         """Split some elements into blocks whose windows fit in the processor's cache."""
         return slices(count, BLOCK_ELEMENTS // (self._window_size * windows_each))
 
-    # What each operator supplies
+    # What each operator supplies, and what it may refine
 
     @abstractmethod
-    def nearest_indices(self, points: Array, axis: Axis, *, open_answers: bool) -> list[Array]:
+    def drift(self, points: Array, axis: AxisMap) -> Array:
+        """How far a correct kernel's position of each point can be from the reference's."""
+
+    def placement(self, points: Array, axis: AxisMap) -> tuple[AxisMap, Array]:
+        """The positions and their drifts. A lost one gets no drift here, as the expectation has a rule for it."""
+        drift = self.drift(points, axis)
+        return axis.at(self.sampler.position(points, axis)), np.where(drift < LOST_DRIFT, drift, 0.0)
+
+    def nearest_indices(self, points: Array, axis: AxisMap, *, open_answers: bool) -> list[Array]:
         """The indices that nearest may read along an axis, before padding: one for each end of the drift."""
+        axis, drift = self.placement(points, axis)
+        return [axis.filter.nearest(axis.near() + step).astype(np.int64) for step in (-drift, drift)]
 
-    @abstractmethod
-    def window(self, points: Array, axis: Axis) -> Window:
-        """A drift may cross into the next cell, so a window has one tap more than the kernel reads."""
+    def window(self, points: Array, axis: AxisMap) -> Window:
+        indices, bounds = weight_bounds(*self.placement(points, axis), self.sampler.precision)
+        return Window(axis.pad(indices), *bounds, self.least_weight)
 
-    @abstractmethod
     def window_sums(self) -> Sequence[WindowSums]:
-        """There is one for each axis. They are infinite if no limit is known."""
+        """There is one for each axis. They only spare work, and are infinite if no limit is known."""
+        return [WindowSums(math.inf, math.inf)] * len(self.sampler.axes)
 
     # Nearest
 
@@ -141,7 +161,7 @@ class RoundingModel(ABC):
         """The pixels that nearest may return: those on both sides of each tie that rounding can tip."""
         points, image = self.sampler.split(elements)
         choices = [
-            [self.sampler.pad(index, axis) for index in self.nearest_indices(points, axis, open_answers=open_answers)]
+            [axis.pad(index) for index in self.nearest_indices(points, axis, open_answers=open_answers)]
             for axis in self.sampler.axes
         ]
         return [self._read(image, np.sum(offsets, axis=0)) for offsets in itertools.product(*choices)]
@@ -303,7 +323,7 @@ class RoundingModel(ABC):
         images = sampler.x.reshape(-1, sampler.plane)
         low = images.min(axis=1).astype(np.float64)
         high = images.max(axis=1).astype(np.float64)
-        if sampler.pads_with_zeros:
+        if sampler.axes[0].padding == "zeros":
             low, high = np.minimum(low, 0), np.maximum(high, 0)
         if sampler.mode == "nearest":
             if self._is_narrow:
@@ -322,6 +342,36 @@ class RoundingModel(ABC):
     def relative_error(self) -> float:
         """The arithmetic part of the bound on a constant image, as a fraction of its value."""
         return (self.roundings + sum(limits.weight_errors for limits in self.filters)) * self.precision.unit
+
+
+def weight_bounds(
+    axis: AxisMap, drift: Array, precision: WorkingPrecision, *, rounds_distance: bool = False
+) -> tuple[Array, WeightBounds]:
+    """The indices of a window, and its weights before any normalising. Here the errors are absolute.
+
+    A drift may cross into the next cell, so there is one tap to spare. `rounds_distance` is for a kernel that works
+    out each tap's distance in the type of the positions.
+    """
+    unit = PRECISION[precision.kernel].unit
+    position, stretch, reach = axis.near(), axis.filter.stretch, axis.filter.support
+    if axis.holds_channels:
+        reach = 0
+    elif stretch != 1:
+        reach = math.ceil(reach * stretch) + 1
+    elif axis.filter.mode == "linear" and axis.padding != "zeros":
+        # The value is the same, but kernels that fold the position first touch other pixels with zero weight.
+        position = axis.fold(position)
+    index = np.ceil(position - drift) + np.arange(-reach, reach + 1)[:, None]
+    weight, shift, error_in_units = axis.filter.bounds(abs(index - position) / stretch, drift / stretch)
+
+    error = (error_in_units + fraction_error(precision)) * unit
+    if stretch != 1 or rounds_distance:
+        error = error + _DISTANCE_ERROR * max(unit, PRECISION[precision.positions].unit)
+    if axis.is_copied and axis.filter.is_exact_on_a_pixel:
+        error = np.where((drift == 0) & (weight == 0), _READ_WITHOUT_WEIGHT, error)
+    # With a stretched filter, a kernel may give every window the same length, and fill it up with weights of 0.
+    error = np.where(error_in_units > 0, error, 0 if stretch == 1 else _READ_WITHOUT_WEIGHT)
+    return index.astype(np.int64), WeightBounds(weight, shift, error)
 
 
 def cast_interval(value: Array, radius: Array | float, dtype: DType, *, may_truncate: bool) -> tuple[Array, Array]:

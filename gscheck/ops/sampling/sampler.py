@@ -1,115 +1,158 @@
-"""The reference of a sampling operator, from each output point's taps onwards.
+"""The reference of a sampling operator: the taps of its axis maps, applied to the image.
 
 A *point* is one spatial place of the output, with all its channels. Points are numbered through the whole output,
 batch item after batch item. An *image* is one channel of one batch item of the input.
-
-Each point is computed in stages, and each stage is a method, so that a fault can override just one. Along every axis
-a position gives a few `taps` with their `weights`, and `pad` says which pixel each tap reads. Then `blend` takes one
-weighted sum over every combination of the axes' taps, and `cast` rounds it once.
 """
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
-from gscheck.core.dtypes import Array, DType, round_to
+from gscheck.core.dtypes import Array, DType, is_float, round_to
+from gscheck.core.node import Attrs
 from gscheck.core.policy import WorkingPrecision
-from gscheck.ops.sampling.pixel_table import PixelTable
-from gscheck.ops.sampling.taps import Axis, Taps, combine_axes, cubic_weights, linear_weights, spatial_axes
+from gscheck.ops.sampling.axis_map import EXTRAPOLATION, AxisMap, Taps, combine_axes
+
+#: With this many channels, NumPy is faster looping over the channels of a pixel than over the pixels of a channel.
+_MANY_CHANNELS = 16
 
 #: Up to this many pixel values are read in one step. For more, reading tap by tap keeps them in the processor's cache.
 _MAX_VALUES_READ_AT_ONCE = 1 << 13
 
 
+class PixelTable:
+    """The table is a copy of the image, so it is built only when it is first needed."""
+
+    def __init__(self, x: Array, *, as_float64: bool) -> None:
+        self._x = x
+        self._dtype = np.float64 if as_float64 else x.dtype
+        self._rows: Array | None = None
+
+    def build(self) -> Array:
+        """The image as (pixels of all batch items, channels), with one row of zeros at the end. It is built once."""
+        if self._rows is None:
+            self._rows = self._copy_image()
+        return self._rows
+
+    def _copy_image(self) -> Array:
+        batch, channels, *sizes = self._x.shape
+        plane = math.prod(sizes)
+        rows = np.zeros((batch * plane + 1, channels), self._dtype, order="C" if channels >= _MANY_CHANNELS else "F")
+        image = self._x.reshape(batch, channels, plane).transpose(0, 2, 1)
+        rows[:-1].reshape(image.shape)[...] = image
+        return rows
+
+    @cached_property
+    def finite(self) -> bool:
+        """Whether the image has no Inf or NaN."""
+        return not is_float(self._x.dtype) or bool(np.isfinite(self._x).all())
+
+    def read(self, offset: Array) -> Array:
+        """All channels of n pixels, as (n, channels). An offset past the image reads zeros."""
+        rows = self.build()
+        if rows.flags.c_contiguous:
+            return rows.take(offset, axis=0, mode="clip")
+        return rows.T.take(offset, axis=1, mode="clip").T
+
+
 class Sampler(ABC):
-    """One call of an operator. `x` is (batch, channels, spatial axes...), and `mode` is nearest, linear or cubic."""
+    """One call of an operator. `x` is (batch, channels, spatial axes...)."""
 
-    skips_weightless_taps = True
+    #: What an extrapolated point gets.
+    fill_value = 0.0
 
-    def __init__(self, x: Array, output_sizes: Sequence[int], mode: str, precision: WorkingPrecision) -> None:
+    def __init__(
+        self, x: Array, output_sizes: Sequence[int], axes: Sequence[AxisMap], precision: WorkingPrecision
+    ) -> None:
+        """`axes` have no positions, and the innermost comes first."""
         self.x = x
-        self.mode = mode
+        self.axes = axes
         self.precision = precision
+        self.mode = axes[0].filter.mode
         self.batch, self.channels, *sizes = x.shape
-        self.axes = spatial_axes(sizes)
         #: The number of pixels in one image.
         self.plane: int = math.prod(sizes)
         self.points_per_item = math.prod(output_sizes)
         self.output_shape = (self.batch, self.channels, *output_sizes)
         # If most pixels are read several times, it pays to convert them once.
-        self.table = PixelTable(x, as_float64=mode != "nearest" and self.points_per_item >= self.plane)
+        self.table = PixelTable(x, as_float64=self.mode != "nearest" and self.points_per_item >= self.plane)
 
     # What each operator supplies
 
     @abstractmethod
-    def all_taps(self, points: Array) -> list[Taps]:
-        """For each axis, the taps of the given points. Their indices are offsets, as `pad` gives them."""
+    def position(self, points: Array, axis: AxisMap) -> Array:
+        """Where each point samples an axis, in pixels."""
 
     @abstractmethod
-    def pad(self, index: Array, axis: Axis) -> Array:
-        """The offset, within an image, of the pixel that a tap reads along this axis, or NOWHERE if it reads zero."""
+    def with_attributes(self, changes: Attrs) -> "Sampler":
+        """The sampler of the same inputs and the same output shape, with other values for some attributes."""
 
-    @property
-    @abstractmethod
-    def pads_with_zeros(self) -> bool:
-        """Whether `pad` may give NOWHERE."""
+    def exact_position(self, points: Array, axis: AxisMap) -> Array:
+        """The same as `position`, unless the reference rounds that as the operator's usual kernels do."""
+        return self.position(points, axis)
 
-    # The stages
+    # From points to values
 
-    def taps(self, position: Array) -> Taps:
-        """The taps around positions that are given in pixels. Their indices may lie outside the image."""
-        if self.mode == "nearest":
-            return Taps([np.rint(position).astype(np.int64)], [np.ones_like(position)])
-        floor = np.floor(position)
-        weights = self.weights(position - floor)
-        first = floor.astype(np.int64) - (len(weights) // 2 - 1)
-        return Taps([first + step for step in range(len(weights))], weights)
+    def axis_maps(self, points: Array) -> list[AxisMap]:
+        return [axis.at(self.position(points, axis)) for axis in self.axes]
 
-    def is_tie(self, position: Array, axis: Axis) -> Array:
-        """Whether nearest changes from one pixel to the next at each position."""
-        return np.asarray(position - np.floor(position) == 0.5)
+    def sample(self, points: Array) -> Array:
+        """All channels of the given points, as (points, channels)."""
+        start, axes = self.image_start(points), self.axis_maps(points)
+        taps = [axis.taps() for axis in axes]
+        if self.mode == "nearest":  # The pixel is only copied, which keeps 64-bit integers exact.
+            values = self.table.read(start + sum(each.offsets[0] for each in taps)).astype(self.x.dtype, copy=False)
+        else:
+            values = round_to(self._blend(start, taps), self.x.dtype)
+        return self.with_fill(values, axes)
 
-    def weights(self, t: Array) -> list[Array]:
-        """For a position that lies the fraction t past a pixel, the weights of the pixels around it."""
-        return linear_weights(t) if self.mode == "linear" else cubic_weights(t)
+    def with_fill(self, values: Array, axes: Sequence[AxisMap]) -> Array:
+        """Overwrite the values of the points that are extrapolated. `values` has one row for each point."""
+        for axis in axes:
+            if axis.padding == EXTRAPOLATION:
+                values[axis.is_outside()] = self.fill()
+        return values
+
+    def fill(self) -> Array:
+        return round_to(np.array([self.fill_value]), self.x.dtype)
+
+    def is_extrapolated(self, points: Array) -> Array:
+        axes = [axis.at(self.position(points, axis)) for axis in self.axes if axis.padding == EXTRAPOLATION]
+        return np.asarray(np.any([np.zeros(points.shape, bool), *(axis.is_outside() for axis in axes)], axis=0))
 
     def image_start(self, points: Array) -> Array:
         """The offset at which each point's batch item begins in the pixel table."""
         return np.asarray(points // self.points_per_item * self.plane)
 
-    def read(self, offset: Array) -> Array:
-        """All channels of n pixels, as (n, channels). An offset past the image reads zeros."""
-        return self.table.read(offset)
-
-    def blend(self, start: Array, taps: Sequence[Taps]) -> Array:
+    def _blend(self, start: Array, taps: Sequence[Taps]) -> Array:
         """The weighted sum over all taps in float64, one axis at a time. The taps' offsets count from `start`."""
         if not taps:
-            return self.read(start).astype(np.float64, copy=False)
-        tap_count = math.prod(len(offsets) for offsets, _ in taps)
-        if tap_count * len(start) * self.channels <= _MAX_VALUES_READ_AT_ONCE:
+            return self.table.read(start).astype(np.float64, copy=False)
+        if math.prod(len(each.offsets) for each in taps) * len(start) * self.channels <= _MAX_VALUES_READ_AT_ONCE:
             return self._blend_at_once(start, taps)
-        *inner_axes, (offsets, weights) = taps
-        return self._weighted_sum((self.blend(start + offset, inner_axes) for offset in offsets), weights)
+        *inner, outermost = taps
+        terms = (self._blend(start + offset, inner) for offset in outermost.offsets)
+        return self._weighted_sum(terms, outermost.weights)
 
     def _blend_at_once(self, start: Array, taps: Sequence[Taps]) -> Array:
         """The same sums in the same order, but with a few NumPy calls for each axis and not for each of its pixels."""
-        tap_counts = [len(offsets) for offsets, _ in taps]
-        offsets = start + combine_axes([np.asarray(offsets) for offsets, _ in taps])
-        pixels = self.read(offsets.reshape(-1)).astype(np.float64, copy=False)
-        values = pixels.reshape(*tap_counts, len(start), self.channels)
-        for _, weights in taps:
-            values = self._weighted_sum(values, weights)
+        offsets = start + combine_axes([each.offsets for each in taps])
+        pixels = self.table.read(offsets.reshape(-1)).astype(np.float64, copy=False)
+        values = pixels.reshape(*(len(each.offsets) for each in taps), len(start), self.channels)
+        for each in taps:
+            values = self._weighted_sum(values, each.weights)
         return values
 
-    def _weighted_sum(self, terms: Iterable[Array], weights: Sequence[Array]) -> Array:
+    def _weighted_sum(self, terms: Iterable[Array], weights: Array) -> Array:
         """Each term is (..., points, channels), and is overwritten. Each weight has one value for every point."""
         total = None
         for term, weight in zip(terms, weights, strict=True):
             term *= weight[:, None]
-            if self.skips_weightless_taps and not self.table.finite:
+            if not self.table.finite:
                 term[..., weight == 0, :] = 0  # A pixel with no weight takes no part, even an infinite one.
             if total is None:
                 total = term
@@ -118,24 +161,7 @@ class Sampler(ABC):
         assert total is not None
         return total
 
-    def cast(self, total: Array) -> Array:
-        return round_to(total, self.x.dtype)
-
-    # The stages put together
-
-    def taps_at(self, position: Array, axis: Axis) -> Taps:
-        """The taps around some positions, with each index padded."""
-        indices, weights = self.taps(position)
-        return Taps([self.pad(index, axis) for index in indices], weights)
-
-    def sample(self, points: Array) -> Array:
-        """All channels of the given points, as (points, channels)."""
-        start = self.image_start(points)
-        taps = self.all_taps(points)
-        if self.mode == "nearest":  # The pixel is only copied, which keeps 64-bit integers exact.
-            offset = start + sum(offsets[0] for offsets, _ in taps)
-            return self.read(offset).astype(self.x.dtype, copy=False)
-        return self.cast(self.blend(start, taps))
+    # The whole output
 
     def run(self) -> Array:
         """The whole output."""
@@ -145,7 +171,7 @@ class Sampler(ABC):
         """The whole output in float64, before its final cast."""
 
         def unrounded(points: Array) -> Array:
-            return self.blend(self.image_start(points), self.all_taps(points))
+            return self._blend(self.image_start(points), [axis.taps() for axis in self.axis_maps(points)])
 
         return self._run_in_blocks(unrounded, np.dtype(np.float64))
 
@@ -176,6 +202,11 @@ class Sampler(ABC):
         """The point of each element, and the number of its image among all batch items and channels."""
         image, point_in_item = np.divmod(elements, self.points_per_item)
         return image // self.channels * self.points_per_item + point_in_item, image
+
+    def output_index(self, points: Array, axis: AxisMap) -> Array:
+        """Where each point lies along one axis of the output."""
+        size, *inner_sizes = self.output_shape[-1 - axis.number :]
+        return np.asarray(points // math.prod(inner_sizes) % size)
 
     def elements_of(self, points: Array) -> Array:
         """The element of every channel of each point, as (points, channels)."""

@@ -12,7 +12,7 @@ import numpy as np
 from gscheck.core.dtypes import Array, numpy_dtype, round_to
 from gscheck.core.splitmix import uniform_values
 from gscheck.core.tensor import Shape
-from gscheck.ops.sampling.taps import span
+from gscheck.ops.sampling.axis_map import span
 
 #: A grid as one array for each coordinate, x first. Each array broadcasts to (batch, spatial axes...).
 Coordinates = list[Array]

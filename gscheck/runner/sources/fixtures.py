@@ -1,4 +1,4 @@
-"""A run of fixtures: their cases go to backends in worker processes."""
+"""A run of fixtures, whose cases go to backends in worker processes. `model.source` offers the same for a model."""
 
 import time
 from collections import Counter
@@ -15,6 +15,7 @@ from gscheck.fixture.loading import LoadedFixtures
 from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.baseline.file import bundled_baseline
 from gscheck.judge.baseline.standing import covered_by
+from gscheck.runner.conclusion import Observed
 from gscheck.runner.failing_call import FailingCall
 from gscheck.runner.graph import explain_size_dependence
 from gscheck.runner.jobs import Job, make_jobs, scope_of, shard
@@ -61,9 +62,9 @@ class FixtureRun:
 
     def run(
         self, lane: Lane, progress: Progress | None, failure_limit: FailureLimit | None, baseline: Baseline | None
-    ) -> RunLog:
-        log = run_jobs(self._jobs, lane, self._options, progress, failure_limit, baseline)
-        return replace(log, notices=(NO_MATCH,)) if self._patterns and not self._jobs else log
+    ) -> Observed:
+        observed = run_jobs(self._jobs, lane, self._options, progress, failure_limit, baseline)
+        return observed.with_notices(NO_MATCH if self._patterns and not self._jobs else "")
 
     def failing_call(self, finding: Finding, lane: Lane) -> FailingCall | None:
         """`lane` is a fresh one with just the finding's backend. None means that the case did not fail again."""
@@ -87,8 +88,8 @@ def run_jobs(
     progress: Progress | None = None,
     failure_limit: FailureLimit | None = None,
     baseline: Baseline | None = None,
-) -> RunLog:
-    """Run this shard's part of the jobs, repeat and examine the failures, and close the lane.
+) -> Observed:
+    """Run this shard's part of the jobs, repeat some failures, and close the lane.
 
     Failures that the baseline covers get less attention; with no baseline, the bundled one is used for that. Ctrl-C
     ends the run early, with the results so far.
@@ -98,11 +99,12 @@ def run_jobs(
     try:
         log = _check_in_lanes(all_jobs, lanes, options, progress, failure_limit)
         if any(result.broken for result in log.results):
-            log = _investigate(log, all_jobs, lanes, options, covered_by(baseline or bundled_baseline(), log))
+            log = _with_repeats(log, all_jobs, lanes, options, covered_by(baseline or bundled_baseline(), log))
     finally:
         for lane in lanes:
             lane.close()
-    return replace(log, seconds=time.perf_counter() - began)
+    log = replace(log, seconds=time.perf_counter() - began)
+    return Observed(log, lambda result: all_jobs[result.order].case_at_opset, options)
 
 
 def _check_in_lanes(
@@ -142,18 +144,16 @@ def _check_in_lanes(
     return RunLog(backends, tuple(results), interrupted, scope=scope_of(all_jobs, options), notices=tuple(notices))
 
 
-def _investigate(
+def _with_repeats(
     log: RunLog, jobs: Sequence[Job], lanes: Sequence[Lane], options: RunOptions, is_known: Callable[[Result], bool]
 ) -> RunLog:
-    # These are imported here because a run that passes does not need them.
-    from gscheck.diagnose.examining import examine_failures
-    from gscheck.runner.repeats import repeat_failures
+    from gscheck.runner.repeats import repeat_failures  # A run that passes is spared this import.
 
+    # With dynamic axes every case depends on those before it by design, and `follow_up` has looked into that.
+    if log.interrupted or options.dynamic_axes:
+        return log
     try:
-        # With dynamic axes every case depends on those before it by design, and `follow_up` has looked into that.
-        if not log.interrupted and not options.dynamic_axes:
-            log = repeat_failures(log, jobs, lanes, options, is_known)
-        return examine_failures(log, lambda result: jobs[result.order].case_at_opset, options.policy, is_known)
+        return repeat_failures(log, jobs, lanes, options, is_known)
     except KeyboardInterrupt:
         for lane in lanes:
             lane.close(grace=0)

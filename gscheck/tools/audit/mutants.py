@@ -28,12 +28,15 @@ _FAIR_INTEGER_TOLERANCE = 1
 
 
 class Mutant(NamedTuple):
-    """A kernel that is correct except for one variant of one fault."""
+    """A kernel that is correct except for one form of one fault."""
 
-    fault: Fault
-    variant: int
+    form: FaultForm
     #: The one path of the kernel that has the fault. None if the whole kernel has it.
     path: Traits | None
+
+    @property
+    def fault(self) -> Fault:
+        return self.form.fault
 
 
 class Weakness(StrEnum):
@@ -69,8 +72,7 @@ class AuditedCase:
 
     @cached_property
     def _simulate(self) -> Simulate:
-        reference = self._criterion.expectation.values.flat[self._elements]
-        return self._catalogue.simulator(self._expected.call).at(self._elements, reference)
+        return self._catalogue.simulator(self._expected.call).at(self._elements)
 
     @cached_property
     def _stale(self) -> Array:
@@ -82,19 +84,17 @@ class AuditedCase:
         for fault in self._catalogue.faults:
             if not fault.applies(self.traits):
                 continue
-            for variant in range(fault.variant_count):
+            for form in fault.forms:
                 # On this case, these two mutants give the same output.
-                alike = mutants & {Mutant(fault, variant, None), Mutant(fault, variant, self.traits)}
-                if alike and self._catches(fault, variant):
+                alike = mutants & {Mutant(form, None), Mutant(form, self.traits)}
+                if alike and self._catches(form):
                     caught |= alike
         return caught
 
-    def _catches(self, fault: Fault, variant: int) -> bool:
-        if not self._elements.size:
-            return fault.changes_type
-        values = self._simulate([FaultForm(fault, variant)]).values
-        if values.dtype != self._criterion.expected.dtype:
-            return True
+    def _catches(self, form: FaultForm) -> bool:
+        if form.fault.changes_type or not self._elements.size:
+            return form.fault.changes_type
+        values = self._simulate([form]).values
         criterion = self._criterion
         if values.size == criterion.expected.size and not is_float(values.dtype):  # A bias shows only in the whole.
             criterion = with_lean(values.reshape(criterion.output.shape), criterion)

@@ -2,12 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
+from gscheck.core.policy import Policy
 from gscheck.core.traits import Traits
-from gscheck.ops.ladders import describe_row
+from gscheck.errors import ExitCode, GscheckError
+from gscheck.fixture.loading import load_or_default
+from gscheck.fixture.writing import Stamp
+from gscheck.ops.space import describe_row
 from gscheck.report.formatting import judged_at
-from gscheck.text import format_columns, plural
-from gscheck.tools.audit.scoring import Audit, Score
+from gscheck.report.output import say, warn
+from gscheck.report.overwriting import require_distinct
+from gscheck.runner.selection import select
+from gscheck.text import all_of, format_columns, plural
+from gscheck.tools.audit.extra_cases import write_extra_cases
+from gscheck.tools.audit.scoring import Audit, Score, audit_cases
 
 #: Without --verbose, a list is cut to this length.
 _MAX_ITEMS = 5
@@ -72,8 +81,6 @@ def _values_by_trait(all_traits: Iterable[Traits]) -> dict[str, set[str]]:
 
 
 def _classes(audit: Audit, verbose: bool) -> Iterator[str]:
-    if audit.classes is None:
-        return
     yield "Combinations of shape and data:"
     for title, total, missing in audit.classes.progress():
         score = Score(total - len(missing), total)
@@ -84,7 +91,7 @@ def _classes(audit: Audit, verbose: bool) -> Iterator[str]:
             yield from (f"    lacks {describe_row(target)}" for target in sample)
     if unseen := audit.classes.unseen_classes():
         yield "  no case has:"
-        gaps = [f"{ladder.name}: {'; '.join(map(str, classes))}" for ladder, classes in unseen.items()]
+        gaps = [f"{dimension.name}: {'; '.join(map(str, classes))}" for dimension, classes in unseen.items()]
         yield from _listed(gaps, "    ", verbose)
 
 
@@ -95,8 +102,8 @@ def _faults(audit: Audit, verbose: bool) -> Iterator[str]:
         f"and {large.caught} of the {large.total} that need huge tensors"
     )
     survivors = audit.surviving_faults()
-    for fault, variants in survivors.items():
-        partly = f" in {variants} of its {fault.variant_count} variants" if variants < fault.variant_count else ""
+    for fault, forms in survivors.items():
+        partly = f" in {forms} of its {len(fault.changes)} forms" if forms < len(fault.changes) else ""
         yield f"  survives{partly}: {fault.name}. {fault.description}"
     if verbose:
         yield from (f"  caught: {fault.name}" for fault in audit.faults if fault not in survivors)
@@ -109,3 +116,43 @@ def _confined_faults(audit: Audit, verbose: bool) -> Iterator[str]:
     for fault, path_count in Counter(mutant.fault for mutant in survivors).most_common(None if verbose else _MAX_ITEMS):
         example = next(mutant.path for mutant in survivors if mutant.fault is fault)
         yield f"  {fault.name} survives on {plural(path_count, 'path')}, such as {example}"
+
+
+def report_audit(
+    paths: Sequence[Path],
+    suites: Sequence[str],
+    patterns: Sequence[str],
+    op: str | None,
+    policy: Policy,
+    out: Path | None,
+    min_score: float,
+    *,
+    confined: bool,
+    verbose: bool,
+) -> int:
+    """Audit the cases, print what that shows, and return the exit code."""
+    loaded = load_or_default(paths, suites, op)
+    require_distinct({"-o": out}, loaded.files())
+    audits = audit_cases(select(loaded.cases(), patterns), policy)
+    warn(loaded.problems)
+    if not audits:
+        say("NOTHING AUDITED: no valid case is for an operator that has a catalogue of faults")
+        return ExitCode.NOTHING_JUDGED
+    if out and len(audits) > 1:
+        names = all_of(audit.operator_name for audit in audits)
+        raise GscheckError(f"-o writes a fixture for one operator, but the cases are for {names}")
+
+    scores = []
+    for audit in audits:
+        say(*describe(audit, verbose=verbose))
+        scores.append(audit.score().percent)
+        if confined:
+            scores.append(audit.confined_score().percent)
+        if out:
+            survivors = {mutant for mutant in audit.alive if confined or mutant.path is None}
+            count = write_extra_cases(out, survivors, audit.bundled_suites, Stamp("audit", paths))
+            say(f"{out}: {plural(count, 'case')} written" if count else "There is nothing to add.")
+    if min(scores) < min_score:
+        say(f"FAILED: {min(scores):g}% is below --min-score {min_score:g}")
+        return ExitCode.FAILED
+    return ExitCode.OK

@@ -10,9 +10,8 @@ from gscheck.core.node import Call
 from gscheck.core.policy import DEFAULT_POLICY, Policy
 from gscheck.core.traits import Traits
 from gscheck.ops import find_operator
-from gscheck.ops.fault import Fault
-from gscheck.ops.ladders import Checklist, Class, Ladder, Row
-from gscheck.ops.parts import CoverageGoals, FaultCatalogue
+from gscheck.ops.fault import Catalogue, Fault
+from gscheck.ops.space import CaseSpace, Checklist, Class, Dimension, Row
 from gscheck.tools.audit.mutants import AuditedCase, Mutant, Weakness
 
 
@@ -23,13 +22,13 @@ class GoalProgress(NamedTuple):
 
 
 class ClassCoverage:
-    def __init__(self, goals: CoverageGoals) -> None:
-        self._goals = goals
-        self._checklists = {goal.title: Checklist(goal.targets) for goal in goals.goals()}
-        self._seen: set[tuple[Ladder, Class]] = set()
+    def __init__(self, space: CaseSpace) -> None:
+        self._space = space
+        self._checklists = {title: Checklist(rows) for title, rows in space.goals().items()}
+        self._seen: set[tuple[Dimension, Class]] = set()
 
     def add(self, traits: Traits, call: Call) -> None:
-        row = self._goals.measure(traits, call)
+        row = self._space.classes_at(self._space.measure(traits, call))
         self._seen.update(row.items())
         for checklist in self._checklists.values():
             checklist.tick(row)
@@ -38,11 +37,13 @@ class ClassCoverage:
         for title, checklist in self._checklists.items():
             yield GoalProgress(title, checklist.total, checklist.missing())
 
-    def unseen_classes(self) -> dict[Ladder, list[Class]]:
+    def unseen_classes(self) -> dict[Dimension, list[Class]]:
         """The classes that some target asks for and no case has at all. They are the widest gaps."""
         missing = [target for progress in self.progress() for target in progress.missing]
         unseen = dict.fromkeys(item for target in missing for item in target.items() if item not in self._seen)
-        return {ladder: [value for value in ladder.classes if (ladder, value) in unseen] for ladder, _ in unseen}
+        return {
+            dimension: [value for value in dimension.classes if (dimension, value) in unseen] for dimension, _ in unseen
+        }
 
 
 class Score(NamedTuple):
@@ -64,20 +65,18 @@ class Audit:
     def __init__(
         self,
         operator_name: str,
-        catalogue: FaultCatalogue,
-        goals: CoverageGoals | None = None,
+        catalogue: Catalogue,
+        space: CaseSpace,
         policy: Policy = DEFAULT_POLICY,
     ) -> None:
         self.operator_name = operator_name
         self.policy = policy
         self.faults = [fault for fault in catalogue.faults if not fault.is_allowed_at(policy.kernel_precision)]
         self.bundled_suites = catalogue.suites
-        self.paths = catalogue.paths()
-        self._whole_kernel_mutants = [
-            Mutant(fault, variant, None) for fault in self.faults for variant in range(fault.variant_count)
-        ]
+        self.paths = space.paths()
+        self._whole_kernel_mutants = [Mutant(form, None) for fault in self.faults for form in fault.forms]
         self._confined_mutants = [
-            Mutant(fault, 0, path)
+            Mutant(fault.forms[0], path)
             for path in self.paths
             for fault in self.faults
             if fault.per_path and fault.applies(path)
@@ -85,7 +84,7 @@ class Audit:
         self.alive = {*self._whole_kernel_mutants, *self._confined_mutants}
         self.case_count = 0
         self.covered: set[Traits] = set()
-        self.classes = ClassCoverage(goals) if goals else None
+        self.classes = ClassCoverage(space)
         self.weak_cases: dict[Weakness, list[str]] = defaultdict(list)
 
     def add(self, case: Case) -> None:
@@ -94,21 +93,20 @@ class Audit:
         audited = AuditedCase(replace(case, node=node), self.policy)
         self.case_count += 1
         self.covered.add(audited.traits)
-        if self.classes:
-            self.classes.add(audited.traits, find_operator(case.op).call(node))
+        self.classes.add(audited.traits, find_operator(case.op).call(node))
         self.alive -= audited.caught_among(self.alive)
         for weakness in audited.weaknesses():
             self.weak_cases[weakness].append(case.id)
 
     def surviving_faults(self) -> Counter[Fault]:
-        """The faults that no case catches in a whole kernel, each with the number of its variants that survive."""
+        """The faults that no case catches in a whole kernel, each with the number of its forms that survive."""
         return Counter(mutant.fault for mutant in self._whole_kernel_mutants if mutant in self.alive)
 
     def surviving_confined_mutants(self) -> list[Mutant]:
         return [mutant for mutant in self._confined_mutants if mutant in self.alive]
 
     def score(self, *, large: bool = False) -> Score:
-        """A fault counts as caught only if all its variants are. Those that need huge tensors are scored apart."""
+        """A fault counts as caught only if all its forms are. Those that need huge tensors are scored apart."""
         faults = [fault for fault in self.faults if fault.needs_large == large]
         survivors = self.surviving_faults()
         return Score(sum(fault not in survivors for fault in faults), len(faults))
@@ -123,9 +121,9 @@ def audit_cases(cases: Sequence[Case], policy: Policy = DEFAULT_POLICY) -> list[
     audits: dict[str, Audit] = {}
     for case in cases:
         operator = find_operator(case.op)
-        if case.node is None or case.expect_error or operator.catalogue is None:
+        if case.node is None or case.expect_error or operator.catalogue is None or operator.space is None:
             continue
         if operator.name not in audits:
-            audits[operator.name] = Audit(operator.name, operator.catalogue, operator.coverage, policy)
+            audits[operator.name] = Audit(operator.name, operator.catalogue, operator.space, policy)
         audits[operator.name].add(case)
     return list(audits.values())

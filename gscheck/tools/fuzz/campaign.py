@@ -16,16 +16,15 @@ from gscheck.core.policy import Policy, ToleranceMode
 from gscheck.core.result import Result, Status
 from gscheck.core.run import Finding, RunLog
 from gscheck.core.traits import Traits
-from gscheck.diagnose.examining import examine_failures
 from gscheck.errors import GscheckError
 from gscheck.ops.operator import Operator
-from gscheck.ops.parts import Fuzzer
+from gscheck.ops.space import CaseSpace
 from gscheck.report.formatting import advice
 from gscheck.runner.check import check_case
+from gscheck.runner.conclusion import Observed, conclude
 from gscheck.runner.options import RunOptions
 from gscheck.runner.selection import selects_path
 from gscheck.runner.shrinking import Shrinker, fault_of, with_diagnosis_of
-from gscheck.runner.summary import summarise
 from gscheck.tools.fuzz.discoveries import Discovery
 from gscheck.workers.executor import Executor
 from gscheck.workers.patience import GivingUpExecutor
@@ -48,10 +47,10 @@ class Draws:
     become impossible, because the blame may be wrong. One case that is taken clears its groups.
     """
 
-    def __init__(self, fuzzer: Fuzzer, seed: int, patterns: Sequence[str] = ()) -> None:
-        self._fuzzer = fuzzer
+    def __init__(self, space: CaseSpace, seed: int, patterns: Sequence[str] = ()) -> None:
+        self._space = space
         self._seed = seed
-        weights = {path: weight for path, weight in fuzzer.paths().items() if selects_path(path, patterns)}
+        weights = {path: weight for path, weight in space.drawn_paths().items() if selects_path(path, patterns)}
         if not weights:
             raise GscheckError(f"no random case matches {' and '.join(patterns)}", _HINT)
         self.paths = list(weights)
@@ -73,7 +72,7 @@ class Draws:
         fraction = rng.random()
         if number not in self._path_numbers:
             self._path_numbers[number] = int(np.searchsorted(self._ends, fraction * self._ends[-1]))
-        return self._fuzzer.draw(rng, self.paths[self._path_numbers[number]])
+        return self._space.draw(rng, self.paths[self._path_numbers[number]])
 
     def record(self, number: int, *, declined: bool) -> None:
         path_number = self._path_numbers[number]
@@ -120,14 +119,13 @@ class Campaign:
         patterns: Sequence[str] = (),
         policy: Policy = _BY_ROUNDING_BOUND,
     ) -> None:
-        assert operator.fuzzer is not None
+        assert operator.space is not None
         self._operator = operator
-        self._fuzzer = operator.fuzzer
         self._executor = executor
         self._options = RunOptions(policy=policy)
         # Shrinking a crash makes many crashes in a row, so only the drawing may give the backend up.
         self._executor_for_drawing = GivingUpExecutor(executor, other_calls=lambda backend: ())
-        self._draws = Draws(operator.fuzzer, seed, patterns)
+        self._draws = Draws(operator.space, seed, patterns)
         self.counts: Counter[Status] = Counter()
         self.interrupted = False
         self.compared_values = False
@@ -141,10 +139,14 @@ class Campaign:
         """Stop after `count` cases or after `seconds`, whichever comes first."""
         began = time.monotonic()
         budget = seconds or math.inf
-        log = RunLog((self._executor.backend,), tuple(self._draw_cases(count, began, budget)))
+        results = tuple(self._draw_cases(count, began, budget))
+        log = RunLog((self._executor.backend,), results, self.interrupted or self.has_given_up)
         # Faults are named from the draws, those that passed too. A minimal case would fit too many by chance.
-        log = examine_failures(log, lambda result: self._case(self._draws.node(result.order)), self._options.policy)
-        run = summarise(log)
+        observed = Observed(
+            log, lambda result: self._case(self._draws.node(result.order)), self._options, [self._executor]
+        )
+        run = conclude(observed)
+        self.interrupted |= run.interrupted and not log.interrupted
         findings = run.findings
         self.advice = advice(run, self._executor.backend.label)
         faults = {name for finding in findings if (name := fault_of(finding))}

@@ -1,1 +1,1 @@
-"""How to describe and simulate the faults of a sampling operator, and the faults that any such operator can have."""
+"""The faults that any sampling operator can have. `simulator` says what a fault may change."""

@@ -1,70 +1,131 @@
-"""Runs faulty samplers on chosen elements of one call."""
+"""Compute chosen elements as a faulty kernel would.
 
-from abc import abstractmethod
-from collections.abc import Sequence
+A fault is a `Change`: a function for each stage that it gets wrong. Several faults combine by applying their functions
+one after another.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gscheck.core.dtypes import Array
-from gscheck.core.node import Attrs, Call
-from gscheck.ops.fault import FaultForm, FaultSimulator, Simulate, SimulatedOutput
-from gscheck.ops.sampling.faults.base import CorrectExceptGarbage, Faulty
-from gscheck.ops.sampling.faults.combining import class_with_all, sampler_and_value
+from gscheck.blocks import BLOCK_ELEMENTS, slices
+from gscheck.core.dtypes import Array, round_to
+from gscheck.core.node import Attrs
+from gscheck.ops.fault import FaultForm, Simulate, SimulatedOutput
+from gscheck.ops.sampling.axis_map import NOWHERE, AxisMap, Taps, combine_axes
 from gscheck.ops.sampling.sampler import Sampler
 
-# What stands in a simulated output where a real kernel would return whatever was in memory.
-_UNWRITTEN_PLACEHOLDER = 0
-_STRAY_READ_PLACEHOLDER = 1
+
+class Site:
+    """The n elements that are being simulated, and what a correct kernel makes of them."""
+
+    def __init__(self, sampler: Sampler, elements: Array) -> None:
+        self.sampler: Any = sampler  # An operator's own faults use their own kind of sampler.
+        self.elements = elements
+        self.points, self.images = sampler.split(elements)
+        self.axes = sampler.axis_maps(self.points)
+
+    @cached_property
+    def taps(self) -> list[Taps]:
+        return [axis.taps() for axis in self.axes]
 
 
-class SamplerSimulator(FaultSimulator):
-    def __init__(self, call: Call, correct: Sampler) -> None:
-        self.call = call
-        self.correct = correct
+class Change(NamedTuple):
+    """The stages of a kernel, in order. Each function takes the right value first, and returns the wrong one."""
 
-    @abstractmethod
-    def new_sampler(self, sampler_class: type[Faulty], keywords: Attrs) -> Faulty:
-        """Set up one of the operator's faulty samplers on the inputs of `correct`, with these attributes."""
+    #: From the attributes that the case spells out, those that the kernel uses in place of the right ones.
+    attributes: Callable[[Attrs], Attrs] | None = None
+    #: The elements whose values are written in these elements' places.
+    elements: Callable[[Array, Sampler], Array] | None = None
+    axis: Callable[[AxisMap, Site], AxisMap] | None = None
+    taps: Callable[[Taps, AxisMap], Taps] | None = None
+    #: The flat indices into X, as (taps, n). The second argument holds the index at which each element's image starts.
+    addresses: Callable[[Array, Array, Sampler], Array] | None = None
+    pixels: Callable[[Array], Array] | None = None
+    #: It takes the place of `weighted_sum`.
+    summing: Callable[[Array, Array], Array] | None = None
+    #: The values before the final cast. They are float64, or the pixels themselves under nearest.
+    result: Callable[[Array, Site], Array] | None = None
+    #: A mask of the elements that are never written. It may be one truth value for all.
+    unwritten: Callable[[Site], Array | bool] | None = None
 
-    def at(self, elements: Array, reference: Array) -> Simulate:
-        if self.correct.x.size == 0 or elements.size == 0:
-            return lambda variants: SimulatedOutput(reference, np.zeros(len(elements), bool))
-        # A sampler computes all channels of a point at once, so each element is one cell of (points, channels).
-        element_points, images = self.correct.split(elements)
-        points, rows = np.unique(element_points, return_inverse=True)
-        cells = (rows, images % self.correct.channels)
 
-        def simulate(variants: Sequence[FaultForm]) -> SimulatedOutput:
-            keywords = self._keywords(variants)
-            samplers = [self._sampler([variant], keywords) for variant in variants]
-            point_garbage = np.zeros((len(points), self.correct.channels), bool)
-            with np.errstate(all="ignore"):
-                for sampler in samplers:
-                    point_garbage |= sampler.garbage(points)
-                garbage = point_garbage[cells]
-                is_unwritten = all(isinstance(sampler, CorrectExceptGarbage) for sampler in samplers)
-                if is_unwritten:
-                    values = reference.copy()
-                    values[garbage] = _UNWRITTEN_PLACEHOLDER
-                else:
-                    with_all = samplers[0] if len(samplers) == 1 else self._sampler(variants, keywords)
-                    values = with_all.sample(points)[cells]
-                    values[garbage] = _STRAY_READ_PLACEHOLDER
-            return SimulatedOutput(values, garbage, is_unwritten)
+def terms_of(weights: Array, pixels: Array) -> Array:
+    """A pixel with no weight takes no part, even an infinite one. All three are (taps, n)."""
+    return np.where(weights == 0, 0.0, weights * pixels)
 
-        return simulate
 
-    def _keywords(self, variants: Sequence[FaultForm]) -> Attrs:
-        keywords = dict(self.call.keywords)
-        for sampler_class, value in map(sampler_and_value, variants):
-            keywords.update(sampler_class.wrong_attributes(value, self.call.attrs))
-        return keywords
+def weighted_sum(weights: Array, pixels: Array) -> Array:
+    return np.asarray(terms_of(weights, pixels).sum(axis=0))
 
-    def _sampler(self, variants: Sequence[FaultForm], keywords: Attrs) -> Faulty:
-        sampler_class, value = sampler_and_value(variants[0])
-        if len(variants) > 1:
-            sampler_class = class_with_all(tuple(variants))
-        sampler = self.new_sampler(sampler_class, keywords)
-        sampler.variant = value
-        sampler.table = self.correct.table  # The table is costly to build for a large image, so all share one.
-        return sampler
+
+class SamplingSimulator:
+    def __init__(self, sampler: Sampler, stated_attributes: Attrs) -> None:
+        self._sampler = sampler
+        self._stated = stated_attributes
+        self.terms = math.prod(axis.filter.tap_count for axis in sampler.axes)
+
+    def at(self, elements: Array) -> Simulate:
+        if self._sampler.x.size == 0 or elements.size == 0:
+            nowhere = np.zeros(len(elements), bool)
+            return lambda forms: SimulatedOutput(np.zeros(len(elements), self._sampler.x.dtype), nowhere, nowhere)
+        with np.errstate(all="ignore"):
+            return partial(self._simulate, Site(self._sampler, elements))
+
+    @np.errstate(all="ignore")
+    def _simulate(self, site: Site, forms: Sequence[FaultForm]) -> SimulatedOutput:
+        changes: list[Change] = [form.change for form in forms]
+        unwritten = np.zeros(len(site.elements), bool)
+        for change in changes:
+            if change.unwritten:
+                unwritten |= change.unwritten(site)
+            if change.attributes and (replaced := change.attributes(self._stated)):
+                site = Site(site.sampler.with_attributes(replaced), site.elements)
+            if change.elements:
+                site = Site(site.sampler, change.elements(site.elements, site.sampler))
+
+        axes = [_through(changes, "axis", axis, site) for axis in site.axes]
+        taps = [
+            _through(changes, "taps", site.taps[number] if axis is site.axes[number] else axis.taps(), axis)
+            for number, axis in enumerate(axes)
+        ]
+        blocks = slices(len(site.elements), BLOCK_ELEMENTS // math.prod(len(each.offsets) for each in taps))
+        totals, strays = zip(*(_read_and_sum(site, taps, block, changes) for block in blocks), strict=True)
+        total, stray = _through(changes, "result", np.concatenate(totals), site), np.concatenate(strays)
+
+        dtype = site.sampler.x.dtype
+        values = site.sampler.with_fill(total if total.dtype == dtype else round_to(total, dtype), axes)
+        values[stray] = 1
+        values[unwritten] = 0
+        return SimulatedOutput(values, unwritten, stray)
+
+
+def _through(changes: Sequence[Change], stage: str, value: Any, *context: object) -> Any:
+    for change in changes:
+        if function := getattr(change, stage):
+            value = function(value, *context)
+    return value
+
+
+def _read_and_sum(site: Site, taps: Sequence[Taps], block: slice, changes: Sequence[Change]) -> tuple[Array, Array]:
+    """The values of a block of elements, and a mask of those that read outside their image or outside X."""
+    sampler = site.sampler
+    outermost_first = taps[::-1]
+    offsets = combine_axes([each.offsets[:, block] for each in outermost_first])
+    reads = offsets < NOWHERE // 2
+    offsets = np.where(reads, offsets, 0)
+    start = site.images[block] * sampler.plane
+    addresses = _through(changes, "addresses", start + offsets, start, sampler)
+    stray = (reads & ((offsets >= sampler.plane) | (addresses < 0) | (addresses >= sampler.x.size))).any(axis=0)
+
+    pixels = sampler.x.reshape(-1).take(addresses, mode="clip")
+    pixels[~reads] = 0
+    pixels = _through(changes, "pixels", pixels)
+    if sampler.mode == "nearest":  # The pixel is only copied, which keeps 64-bit integers exact.
+        return pixels[0], stray
+    weights = combine_axes([each.weights[:, block] for each in outermost_first], np.multiply)
+    summing = next((change.summing for change in changes if change.summing), weighted_sum)
+    return summing(weights, pixels.astype(np.float64)), stray

@@ -1,4 +1,4 @@
-"""A run of a model, as the `run` command sees it. `fixture_run` offers the same for fixtures."""
+"""A run of a model, as the `run` command sees it. `fixtures` offers the same for fixtures."""
 
 import hashlib
 import time
@@ -15,9 +15,9 @@ from gscheck.core.result import Result
 from gscheck.core.run import Finding, Progress, RunLog
 from gscheck.errors import GscheckError
 from gscheck.judge.baseline.entries import Baseline
-from gscheck.judge.baseline.standing import covered_by
 from gscheck.onnx_io.model import Model
 from gscheck.oracle.graph.reference import OWN_KERNELS
+from gscheck.runner.conclusion import Observed
 from gscheck.runner.failing_call import FailingCall
 from gscheck.runner.jobs import Job, scope_of
 from gscheck.runner.lane import Lane
@@ -83,8 +83,8 @@ class ModelRun:
 
     def run(
         self, lane: Lane, progress: Progress | None, failure_limit: FailureLimit | None, baseline: Baseline | None
-    ) -> RunLog:
-        """Ctrl-C ends the run early, with the results so far. Failures that the baseline covers are diagnosed last."""
+    ) -> Observed:
+        """Ctrl-C ends the run early, with the results so far."""
         began = time.perf_counter()
         scope = scope_of([Job(case) for case in self._selected.values()], self._options)
         notices = tuple(describe_drawn(feeds) for feeds in self._all_feeds if feeds.is_drawn)
@@ -107,14 +107,21 @@ class ModelRun:
                             log, notices=(*notices, f"stopped after {plural(failure_limit.failures, 'failure')}")
                         )
                         break
-            log = self._diagnosed(replace(log, results=tuple(results)), baseline or Baseline())
+            log = replace(log, results=tuple(results))
         except KeyboardInterrupt:
             lane.close(grace=0)
             log = replace(log, results=tuple(results), interrupted=True)
         if not log.results:
             log = replace(log, scope=replace(log.scope, jobs=0))  # Otherwise it would pass as an empty shard does.
             log = replace(log, notices=(*log.notices, NO_MATCH)) if self._patterns else log
-        return replace(log, seconds=time.perf_counter() - began)
+        policy = self._options.policy
+        if self._hidden_type:
+            policy = allowing_for_rounding(policy, self._hidden_type)
+        return Observed(
+            replace(log, seconds=time.perf_counter() - began),
+            lambda result: self._judged_cases.get((result.backend, result.case)),
+            replace(self._options, policy=policy),
+        )
 
     def failing_call(self, finding: Finding, lane: Lane) -> FailingCall | None:
         from gscheck.runner.sources.model.reduction import smallest_failure  # Only `--reproducer` needs this.
@@ -166,23 +173,6 @@ class ModelRun:
         if result.case not in self._selected or (result.case in trial.static and not result.broken and not self._ids):
             return False
         return bool(select([trial.cases.get(result.case, self._selected[result.case])], self._patterns))
-
-    def _diagnosed(self, log: RunLog, baseline: Baseline) -> RunLog:
-        """Only the nodes that were judged as cases have faults to look for."""
-        results = {(result.backend, result.case): result for result in log.results}
-        of_cases = replace(log, results=tuple(result for key, result in results.items() if key in self._judged_cases))
-        if not any(result.broken for result in of_cases.results):
-            return log
-        from gscheck.diagnose.examining import examine_failures  # A run that passes is spared this import.
-
-        policy = self._options.policy
-        if self._hidden_type:
-            policy = allowing_for_rounding(policy, self._hidden_type)
-        examined = examine_failures(
-            of_cases, lambda each: self._judged_cases[each.backend, each.case], policy, covered_by(baseline, log)
-        )
-        results |= {(result.backend, result.case): result for result in examined.results}
-        return replace(log, results=tuple(results.values()))
 
     def _rerun_command(self, result: Result, spec: BackendSpec) -> str:
         words = [path_word(self._model.label)]

@@ -1,7 +1,9 @@
 """From bare arrays to a finished run with one result. The kernel has run already, so only the last step is left."""
 
 import time
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from gscheck.core.backend import BackendId, BackendRecord, BackendSpec, Info
 from gscheck.core.case import Case
@@ -9,17 +11,19 @@ from gscheck.core.observation import Observation, Returned
 from gscheck.core.policy import Policy
 from gscheck.core.result import FailureKind, Result, Status
 from gscheck.core.run import Run, RunLog
-from gscheck.diagnose.examining import examine_failures
 from gscheck.errors import GscheckError
 from gscheck.judge.expected import Expected, NothingExpected
 from gscheck.judge.verdict import judge
+from gscheck.ops import find_operator
 from gscheck.ops.schema.operator import NoOracleError
 from gscheck.oracle.asking import Oracle
 from gscheck.oracle.expected import Answer, expect
 from gscheck.oracle.weighing import weigh
+from gscheck.runner.conclusion import Observed, conclude
+from gscheck.runner.options import RunOptions
+from gscheck.runner.sources.saved.arrays import to_fixture_attrs, with_saved_arrays
 from gscheck.runner.sources.saved.call import SavedCall, make_node
 from gscheck.runner.sources.saved.slips import LIST_HINT, as_float32, find_slip
-from gscheck.runner.summary import summarise
 
 #: Reports call the unknown kernel by this label.
 _LABEL = "actual"
@@ -31,6 +35,21 @@ class _Verdict:
     case: Case
     backend: BackendRecord
     result: Result
+
+
+def judge_files(
+    inputs: Sequence[Path],
+    outputs: Sequence[Path],
+    op: str,
+    attributes: Mapping[str, object],
+    policy: Policy,
+    *,
+    gpu: bool,
+    again: str,
+) -> Run:
+    operator = find_operator(op)
+    without_arrays = SavedCall(str(outputs[0]), operator, to_fixture_attrs(operator, attributes), (), (), gpu)
+    return judge_given(with_saved_arrays(without_arrays, inputs, outputs), policy, gpu_option="--gpu", again=again)
 
 
 def judge_given(given: SavedCall, policy: Policy, *, gpu_option: str, again: str = "") -> Run:
@@ -48,10 +67,8 @@ def judge_given(given: SavedCall, policy: Policy, *, gpu_option: str, again: str
             hint = _find_hint(result, given, policy, oracle, gpu_option)
             result = result.changed(details=(*result.details, hint) if hint else result.details, again=again)
 
-    log = RunLog((verdict.backend,), (result,))
-    if result.broken:
-        log = examine_failures(log, lambda result: verdict.case, policy)
-    return summarise(replace(log, seconds=time.perf_counter() - began))
+    log = RunLog((verdict.backend,), (result,), seconds=time.perf_counter() - began)
+    return conclude(Observed(log, lambda result: verdict.case, RunOptions(policy)))
 
 
 def _judge(given: SavedCall, policy: Policy, oracle: Oracle) -> _Verdict:

@@ -1,0 +1,88 @@
+"""The last step, which every source of results goes through: diagnose, apply the baseline, and sum up."""
+
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from functools import cache
+
+from gscheck.backends.registry import replays
+from gscheck.core.case import Case
+from gscheck.core.result import Result
+from gscheck.core.run import Finding, Run, RunLog
+from gscheck.errors import BackendUnavailableError
+from gscheck.judge.baseline.entries import Baseline
+from gscheck.judge.baseline.file import bundled_baseline
+from gscheck.judge.baseline.standing import covered_by, notices_about, with_known_bug_note, with_standing
+from gscheck.oracle.expected import built_in_answer
+from gscheck.runner.jobs import Job
+from gscheck.runner.lane import Lane
+from gscheck.runner.memory import check_alone
+from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
+from gscheck.workers.executor import Executor
+
+
+@dataclass(frozen=True)
+class Observed:
+    """What a source has found out, one case at a time."""
+
+    log: RunLog
+    #: Gives the case of a result, or None if it is no case. Results from a report have none, and are diagnosed already.
+    case_of: Callable[[Result], Case | None] | None = None
+    options: RunOptions = DEFAULT_OPTIONS
+    #: The backends, if they are still running. Otherwise diagnosis starts one again if it has new cases for it.
+    executors: Sequence[Executor] = ()
+
+    def with_notices(self, *notices: str) -> "Observed":
+        return replace(self, log=replace(self.log, notices=(*self.log.notices, *filter(None, notices))))
+
+
+def conclude(observed: Observed, baseline: Baseline | None = None, *, strict: bool = False) -> Run:
+    """A failure that the baseline covers does not fail the run. A runtime's known bug still does, and gets a note."""
+    log = observed.log
+    has_failures = any(result.broken for result in log.results)
+    if has_failures and observed.case_of:
+        log = _examined(observed, observed.case_of, baseline)
+    results, notices = list(log.results), list(log.notices)
+    if baseline:
+        results = [with_standing(result, log.backend(result.backend), baseline) for result in results]
+        notices += notices_about(baseline, log)
+    findings: list[Finding] = []
+    if has_failures:
+        from gscheck.diagnose.findings import with_findings  # A run that passes is spared this import.
+
+        results = [with_known_bug_note(result, log.backend(result.backend), bundled_baseline()) for result in results]
+        results, findings = with_findings(results)
+    log = replace(log, results=tuple(results), notices=tuple(dict.fromkeys(notices)))
+    return Run(**vars(log), strict=strict, findings=tuple(findings))
+
+
+def _examined(observed: Observed, case_of: Callable[[Result], Case | None], baseline: Baseline | None) -> RunLog:
+    """Ctrl-C leaves the failures without a diagnosis."""
+    from gscheck.diagnose.examination import examine
+
+    log, options = observed.log, replace(observed.options, repeat=1)
+    began = time.perf_counter()
+    lanes = ExitStack()
+
+    @cache
+    def executor_of(label: str) -> Executor:
+        running = (each for each in observed.executors if each.backend.label == label)
+        return next(running, None) or lanes.enter_context(Lane([log.backend(label).spec], options.timeout)).workers[0]
+
+    def check(label: str, case: Case) -> Result | None:
+        """None if the backend cannot be given a new case."""
+        spec = log.backend(label).spec
+        if log.interrupted or spec.for_model or replays(spec) or options.graph or options.dynamic_axes:
+            return None
+        try:
+            return check_alone(Job(case), [executor_of(label)], options, built_in_answer)[0].result
+        except BackendUnavailableError:
+            return None
+
+    try:
+        with lanes:
+            log = examine(log, case_of, options.policy, covered_by(baseline or bundled_baseline(), log), check)
+    except KeyboardInterrupt:
+        log = replace(log, interrupted=True)
+    return replace(log, seconds=log.seconds + time.perf_counter() - began)
