@@ -80,6 +80,20 @@ def complete_in_parallel(suite: Suite) -> list[dict]:
         return [case for cases in completed for case in cases]
 
 
+def with_each_revision_once(cases: list[dict]) -> list[dict]:
+    """A case that states no revision has that of the case before it."""
+    revision = 1
+    for case in cases:
+        provenance = case.get("provenance", {})
+        assert provenance.get("revision", 1) >= revision, "new cases come last"
+        if provenance.get("revision") == revision:
+            del provenance["revision"]
+        revision = provenance.get("revision", revision)
+        if not provenance:
+            case.pop("provenance", None)
+    return cases
+
+
 def compact(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
@@ -91,7 +105,7 @@ def render(suite: Suite) -> str:
     if suite.arrays:
         arrays = [f"{compact(name)}:{compact(values)}" for name, values in suite.arrays.items()]
         lines += ['"fixtureArrays":{', ",\n".join(arrays), "},"]
-    cases = [compact(case) for case in complete_in_parallel(suite)]
+    cases = [compact(case) for case in with_each_revision_once(complete_in_parallel(suite))]
     lines += ['"cases":[', ",\n".join(cases), "]}"]
     return "\n".join(lines) + "\n"
 

@@ -66,7 +66,8 @@ def digest_of(document, cases):
 def test_released_cases_keep_their_names_and_inputs_and_new_ones_say_that_they_are_new(suite, revision, count, digest):
     document = json.loads(bundled.suite_path(suite).read_text())
     assert digest_of(document, document["cases"][:count]) == digest
-    assert all(case["provenance"]["revision"] > revision for case in document["cases"][count:])
+    is_new = [case.origin.revision > revision for case in gscheck.load(suite=suite)]
+    assert is_new == [False] * count + [True] * (len(is_new) - count)
 
 
 @pytest.mark.slow

@@ -225,7 +225,7 @@ def _terms(dimension: Dimension, values: Sequence[Class]) -> Iterator[Term]:
     """The statements about one dimension that are true of all these values, which are sorted and distinct."""
     if dimension.negation:
         if len(values) == 1:
-            yield Term(dimension.subject if values[0] else dimension.negation, dimension, values.__contains__)
+            yield Term(dimension.statement(values[0]), dimension, values.__contains__)
     elif isinstance(dimension, SizeDimension):
         yield from _terms_of_sizes(dimension, list(map(int, values)))
     elif len(values) <= _MAX_ALTERNATIVES:

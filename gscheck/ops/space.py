@@ -36,7 +36,12 @@ class Dimension:
 
     @property
     def usual_values(self) -> Sequence[Class]:
-        return (False, True) if self.negation else self.classes
+        return self.classes
+
+    def statement(self, value: Class) -> str:
+        if self.negation:
+            return self.subject if value else self.negation
+        return f"{self.name}: {value}"
 
 
 class SizeClass(NamedTuple):
@@ -120,7 +125,7 @@ def pairs(dimensions: Sequence[Dimension]) -> Iterator[Row]:
 
 
 def describe_row(row: Row) -> str:
-    return "; ".join(f"{dimension.name}: {value}" for dimension, value in row.items())
+    return "; ".join(dimension.statement(value) for dimension, value in row.items())
 
 
 class Chance(Protocol):

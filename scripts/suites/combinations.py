@@ -147,7 +147,7 @@ def unused_purpose(suite: Suite, path: KernelPath, purpose: str) -> str:
 
 def add_combination(suite: Suite, combination: Combination) -> None:
     recipe = combination.recipe
-    reach, grid_kind, magnitude, pixel_kind = combination.data_classes
+    reach, _, _, pixel_kind = combination.data_classes
     path = KernelPath.of(recipe.traits)
     # A kernel that expands the interpolation into a polynomial carries an outlier's rounding into results where that
     # pixel has next to no weight. One tolerance for the whole case allows that; an element's own bound does not.
@@ -156,7 +156,7 @@ def add_combination(suite: Suite, combination: Combination) -> None:
         suite,
         path,
         unused_purpose(suite, path, "_".join([size_name(recipe.shapes), *combination.extreme_words])),
-        note=f"Pixels: {magnitude}; {pixel_kind}. Grid: {grid_kind}; {reach}.",
+        note="",
         shapes=recipe.shapes,
         pixels=pixel_data(recipe.pixels),
         grid=grid_data(suite, recipe.grid),

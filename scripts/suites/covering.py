@@ -14,10 +14,6 @@ from gscheck.ops.space import Checklist, Dimension, Row, describe_row
 
 Case = TypeVar("Case")
 
-#: For each case, this many rows are tried, and the best is kept.
-ROWS_TRIED = 4
-#: Each row is offered this share of the missing targets, so that the rows differ.
-MERGE_CHANCE = 0.8
 #: A row is built this many times with other sizes and seeds, until its case has the classes that it asks for.
 BUILDS_TRIED = 4
 #: A target that this many rounds in a row fail to cover is taken to be infeasible.
@@ -29,6 +25,10 @@ class Design(ABC, Generic[Case]):
 
     #: The dimensions in the order in which a row is filled in.
     dimensions: Sequence[Dimension]
+    #: For each case, this many rows are tried, and the best is kept.
+    rows_tried = 4
+    #: Each row is offered this share of the missing targets, so that the rows differ.
+    merge_chance = 0.8
 
     @abstractmethod
     def is_feasible(self, row: Row) -> bool: ...
@@ -68,9 +68,9 @@ def _case_that_covers(
     missing = sorted(checklist.missing(), key=lambda other: (-len(other), chance.random()))
     for failed_rounds in range(MAX_FAILED_ROUNDS):
         candidates = []
-        for _ in range(ROWS_TRIED):
+        for _ in range(design.rows_tried):
             # After a failure the choices grow more random, as the best row may be one that cannot be built.
-            others = [] if failed_rounds > 1 else [other for other in missing if chance.random() < MERGE_CHANCE]
+            others = [] if failed_rounds > 1 else [other for other in missing if chance.random() < design.merge_chance]
             row = _complete(_merge(target, others, design), design, checklist, chance, randomness=1 + 3 * failed_rounds)
             for _ in range(BUILDS_TRIED):
                 case, measured, penalty = design.build(row, chance)

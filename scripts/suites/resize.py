@@ -10,14 +10,14 @@ from gscheck.core.dtypes import FLOATS
 from gscheck.core.traits import Traits
 from gscheck.ops.resize import dimensions as resize_dimensions
 from gscheck.ops.resize.attributes import CROP, NEAREST_MODES, TRANSFORMATION, TRANSFORMATIONS, path_of, paths_of
-from gscheck.ops.resize.dimensions import Layout, Ratio, SizeSource
+from gscheck.ops.resize.dimensions import RANKS_AND_TYPES, Layout, Ratio, SizeSource
 from gscheck.ops.resize.recipes import AxesForm, Crop, ResizeRecipe, Sketch, Span, exactly, is_expressible, recipe_for
-from gscheck.ops.resize.space import RANKS_AND_TYPES
 from gscheck.ops.sampling.dimensions import BATCH, CHANNELS, INPUT_SIZES, OUTPUT_SIZES, PIXEL_KIND
 from gscheck.ops.sampling.images import Magnitude, PixelKind
 from gscheck.ops.space import SizeDimension, pick
-from scripts.suites.builders import SHORT_TYPES, Suite, seed_of, tensor
+from scripts.suites.builders import SHORT_TYPES, Suite, read_cases, seed_of, tensor
 from scripts.suites.recipe_data import pixel_data
+from scripts.suites.resize_combinations import sketches_beside
 from scripts.suites.resize_pictures import picture
 from scripts.suites.resize_sequences import sequences
 
@@ -340,6 +340,8 @@ def build() -> Suite:
     for ending, sketch in (*every_picture(), *every_far_shrinking()):
         add_sketch(suite, ending, sketch, picture(suite, width=sketch.resized[-1].size))
     for ending, sketch in (*every_8_bit_limit(), *every_8_bit_ratio(), *random_sketches()):
+        add_sketch(suite, ending, sketch)
+    for ending, sketch in sketches_beside(read_cases(suite.document(suite.cases))):
         add_sketch(suite, ending, sketch)
     return suite
 

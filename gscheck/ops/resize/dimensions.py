@@ -9,7 +9,7 @@ from gscheck.core.tensor import Shape
 from gscheck.core.traits import Traits
 from gscheck.ops.resize import attributes
 from gscheck.ops.resize.scaling import Scaling, is_power_of_two, line_of, named_inputs, output_shape, scalings_of
-from gscheck.ops.sampling.dimensions import measure_image, measure_sizes, yes_or_no
+from gscheck.ops.sampling.dimensions import PAST_ALL_LIMITS, PIXELS, measure_image, measure_sizes, yes_or_no
 from gscheck.ops.space import Class, Dimension, Point
 
 _LOWEST_RANK = 3
@@ -55,6 +55,12 @@ RATIOS_BY_SCALES = (Ratio.SAME_SIZE, Ratio.NEARLY_DOUBLE, Ratio.NEARLY_HALF)
 #: An axis is far smaller below this scale.
 _FAR_DOWN_SCALE = Fraction(1, 8)
 
+#: Nearly all kernels are written for these ranks and types.
+RANKS_AND_TYPES = ((4, "float32"), (4, "float16"), (3, "float32"), (5, "float32"))
+PATHS = {str(path): path for rank, dtype in RANKS_AND_TYPES for path in attributes.paths_of(rank, dtype)}
+
+PATH = Dimension("path", list(PATHS))
+MANY_PIXELS = Dimension("over 65,536 pixels", (False, True))
 KERNEL = Dimension("kernel", ("nearest", "linear", "cubic", "antialiased linear", "antialiased cubic"))
 TRANSFORMATION = Dimension("transformation", attributes.TRANSFORMATIONS)
 WIDTH_RATIO = Dimension("the width is", list(Ratio), "the width")
@@ -76,7 +82,10 @@ def measure(path: Traits, call: Call) -> Point:
     x, scalings = call.present_inputs[0], scalings_of(call)
     layout, transformation = _layout(scalings), call.keywords[attributes.TRANSFORMATION]
     resampled = [scaling for scaling in scalings if not scaling.is_identity]
+    sizes = measure_sizes(_channels_first(x.shape, layout), _channels_first(output_shape(scalings), layout)[2:])
     values: dict[Dimension, Class] = {
+        PATH: str(path),
+        MANY_PIXELS: PAST_ALL_LIMITS.holds(int(sizes[PIXELS])),
         KERNEL: f"antialiased {path.mode}" if path.attributes().get("antialias") else str(path.mode),
         TRANSFORMATION: transformation,
         OTHER_COEFFICIENT: call.keywords["cubic_coeff_a"] != attributes.DEFAULTS["cubic_coeff_a"],
@@ -90,7 +99,7 @@ def measure(path: Traits, call: Call) -> Point:
         LAYOUT: layout,
         NAMES_AXES: bool(call.keywords.get("axes")),
         **measure_image(x),
-        **measure_sizes(_channels_first(x.shape, layout), _channels_first(output_shape(scalings), layout)[2:]),
+        **sizes,
     }
     spatial = {Layout.CHANNELS_FIRST: scalings[2:], Layout.CHANNELS_LAST: scalings[1:-1]}.get(layout, scalings)
     return values | dict(zip((WIDTH_RATIO, HEIGHT_RATIO), map(ratio_of, spatial[::-1]), strict=False))

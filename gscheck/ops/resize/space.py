@@ -8,14 +8,19 @@ from numpy.random import Generator
 from gscheck.core.node import Call, Node
 from gscheck.core.traits import Traits
 from gscheck.ops.resize import dimensions
-from gscheck.ops.resize.attributes import DEFAULTS, SHIFTED, TRANSFORMATION, paths_of
+from gscheck.ops.resize.attributes import CROP, DEFAULTS, SHIFTED, TRANSFORMATION, paths_of
 from gscheck.ops.resize.dimensions import (
     FRACTIONAL,
     HEIGHT_RATIO,
+    KEEPS_A_SIZE,
     KERNEL,
     LAYOUT,
+    MANY_PIXELS,
     NAMES_AXES,
+    ONE_PIXEL,
     OTHER_COEFFICIENT,
+    PATH,
+    PATHS,
     SIZE_SOURCE,
     WIDTH_RATIO,
     Layout,
@@ -39,8 +44,8 @@ from gscheck.ops.sampling.dimensions import (
 from gscheck.ops.sampling.images import Magnitude, PixelKind
 from gscheck.ops.space import CaseSpace, Chance, Point, Row, combinations, pick, pick_early
 
-#: Nearly all kernels are written for these ranks and types.
-RANKS_AND_TYPES = ((4, "float32"), (4, "float16"), (3, "float32"), (5, "float32"))
+#: These have a formula of their own for an output of one pixel, or differ from one that does only there.
+_WITH_A_RULE_FOR_ONE_PIXEL = ("half_pixel", "pytorch_half_pixel", CROP)
 
 # How often each is drawn, relative to the others.
 _RANK_WEIGHTS = {4: 12, 3: 2, 5: 2, 2: 1, 1: 1}
@@ -71,7 +76,7 @@ class ResizeSpace(CaseSpace):
     twins = TWINS
 
     def paths(self) -> list[Traits]:
-        return [path for rank, dtype in RANKS_AND_TYPES for path in paths_of(rank, dtype)]
+        return list(PATHS.values())
 
     def measure(self, path: Traits, call: Call) -> Point:
         return dimensions.measure(path, call)
@@ -84,6 +89,7 @@ class ResizeSpace(CaseSpace):
         others = (BATCH, CHANNELS, INPUT_SIZES[0], OUTPUT_SIZES[0], MAGNITUDE, PIXEL_KIND, dimensions.TRANSFORMATION)
         return {
             "each class with each kernel": [row for each in (*geometry, *others) for row in combinations(KERNEL, each)],
+            "each extreme on each path": [row for path in self.paths() for row in _extremes_on(path)],
             "each kind of resizing with each transformation": [
                 row for each in geometry for row in combinations(dimensions.TRANSFORMATION, each)
             ],
@@ -106,6 +112,19 @@ class ResizeSpace(CaseSpace):
 
     def simpler(self, node: Node, wrong_element: int | None) -> Iterator[Node]:
         return simpler_nodes(node)
+
+
+def _extremes_on(path: Traits) -> list[Row]:
+    """The classes that show faults which no ordinary case on the same path does."""
+    transformation = path.attributes()[TRANSFORMATION]
+    extremes: list[Row] = [{MANY_PIXELS: True}, {MAGNITUDE: Magnitude.SUBNORMAL}]
+    if transformation != "align_corners":  # That leaves an axis alone if it keeps its size.
+        extremes.append({KEEPS_A_SIZE: True})
+    if transformation in _WITH_A_RULE_FOR_ONE_PIXEL:
+        extremes.append({ONE_PIXEL: True})
+    if path.dtype == "float16" and path.mode != "nearest":  # The default tolerance hides less of the error there.
+        extremes.append({MAGNITUDE: Magnitude.LARGE})
+    return [{PATH: str(path), **extreme} for extreme in extremes]
 
 
 def _draw_sketch(rng: Generator, path: Traits) -> Sketch:

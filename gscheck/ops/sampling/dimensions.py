@@ -92,7 +92,7 @@ def _sides(tensor: str) -> tuple[SizeDimension, ...]:
 
 
 def yes_or_no(yes: str, no: str) -> Dimension:
-    return Dimension(yes, subject=yes, negation=no)
+    return Dimension(yes, (False, True), subject=yes, negation=no)
 
 
 BATCH = SizeDimension("batch", _BATCHES, "the batch")

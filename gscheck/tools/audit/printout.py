@@ -9,7 +9,7 @@ from gscheck.core.traits import Traits
 from gscheck.errors import ExitCode, GscheckError
 from gscheck.fixture.loading import load_or_default
 from gscheck.fixture.writing import Stamp
-from gscheck.ops.space import describe_row
+from gscheck.ops.space import Class, Dimension, describe_row
 from gscheck.report.formatting import judged_at
 from gscheck.report.output import say, warn
 from gscheck.report.overwriting import require_distinct
@@ -91,8 +91,12 @@ def _classes(audit: Audit, verbose: bool) -> Iterator[str]:
             yield from (f"    lacks {describe_row(target)}" for target in sample)
     if unseen := audit.classes.unseen_classes():
         yield "  no case has:"
-        gaps = [f"{dimension.name}: {'; '.join(map(str, classes))}" for dimension, classes in unseen.items()]
+        gaps = [_classes_of(dimension, classes) for dimension, classes in unseen.items()]
         yield from _listed(gaps, "    ", verbose)
+
+
+def _classes_of(dimension: Dimension, classes: Sequence[Class]) -> str:
+    return dimension.statement(classes[0] if len(classes) == 1 else "; ".join(map(str, classes)))
 
 
 def _faults(audit: Audit, verbose: bool) -> Iterator[str]:
