@@ -111,5 +111,5 @@ def _describe_failure(judged: Run) -> str:
     lines = formatting.explanation(result)
     lines += [f"fix: {finding.fault.fix}" for finding in judged.findings if finding.fault]
     lines += [f"warning: {warning}" for warning in formatting.warnings(judged)]
-    heading = f"{result.status.upper()}  {result.op_name} of {result.shapes}, {formatting.opset_name(result)}"
+    heading = f"{result.status.upper()}  {result.op_name} of {result.facts.shapes}, {formatting.opset_name(result)}"
     return "\n  ".join([heading, *lines])

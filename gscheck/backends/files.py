@@ -21,8 +21,8 @@ from gscheck.onnx_io.export_layout import (
     MODEL_FILE,
     ExportedCall,
     files_named,
+    is_expected_output,
     is_export_of,
-    is_marked,
     tensor_files,
 )
 from gscheck.onnx_io.tensor_files import RAW_SUFFIX, read_raw_file, read_tensor_file
@@ -68,7 +68,7 @@ class FilesBackend:
                 f"it may be in {folder} or in {self._root / call.next_namesake}; {_SAME_FIXTURES}"
             )
 
-        returned = [file for file in tensor_files("output", folder) if not _is_expected_output(file, folder)]
+        returned = [file for file in tensor_files("output", folder) if not is_expected_output(file, folder)]
         declines = files_named(DECLINED_FILE, folder)
         _require_newer_than_inputs([*returned, *declines], folder)
         if declines and returned:
@@ -103,16 +103,6 @@ def _only_file(number: int, returned: Sequence[Path], folder: Path) -> Path:
             f"which may decline the case by writing its reason into {DECLINED_FILE} there"
         )
     return files[0]
-
-
-def _is_expected_output(file: Path, folder: Path) -> bool:
-    if is_marked(file):
-        return True
-    if file.suffix.lower() != ".pb" or file.parent == folder:
-        return False
-    # gscheck 0.1.0 marked nothing. Beside its model or its inputs, an output without a mark may be the expected one.
-    exported = [folder / MODEL_FILE, file.with_name("input_0.pb")]
-    return any(other.exists() and not is_marked(other) for other in exported)
 
 
 def _require_newer_than_inputs(answers: Sequence[Path], folder: Path) -> None:

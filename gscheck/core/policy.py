@@ -1,4 +1,4 @@
-"""The narrow types in which a kernel is said to compute, whatever the types of its tensors."""
+"""The rules by which values are judged: which tolerance counts, and in which types a kernel may compute."""
 
 from dataclasses import dataclass, field, replace
 from enum import StrEnum

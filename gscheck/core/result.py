@@ -2,9 +2,9 @@
 
 import statistics
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gscheck.core.case import Case, case_id
 from gscheck.core.failure_data import OutputSample, Picture, Plane
@@ -140,49 +140,31 @@ class Element(NamedTuple):
     flat_index: int
 
 
-@dataclass(frozen=True)
-class Result:
-    fixture: str
-    case: str
-    backend: str  # Its label.
-    op: str
-    opset: int | None
-    status: Status
-    message: str = ""
-    details: tuple[str, ...] = ()
-    category: str = ""  # Only a skip has one.
-    oracle: str = ""  # What the outputs were compared with: "pin", or the name of a backend.
-    precision: KernelPrecision = FULL_PRECISION  # The precision at which its values were judged, if it has any.
-    seconds: float = 0.0
-    timings: tuple[Timing, ...] = ()  # From `bench`: one if it passed, or one for each variant that did.
+class CaseFacts(NamedTuple):
+    """What a report says of the case itself."""
 
-    # The case.
-    traits: Mapping[str, str] = field(default_factory=dict)
+    traits: Mapping[str, str] = {}
     shapes: str = ""  # The shapes of its inputs.
     size: int = 0  # The number of elements in all its tensors.
     order: int = 0  # Its place in the whole run, before any split into shards.
     asked_opset: int | None = None  # From `--opset`. Without that option, `opset` depends on what the backend has.
     revision: int = 1  # As in its Origin.
-    node: str = ""  # If the case is one node of a model that ran whole, that node's name.
-    output: str = ""  # If the case is one output of a model, that output's name.
-    variants: tuple[str, ...] = ()  # The variants of a kernel package that ran it.
-    failed_variants: tuple[str, ...] = ()  # Those of them that failed. The rest of the result describes the first.
-
-    # Counts of output elements: those compared, those wrong, and those that the specification leaves open.
-    elements: int = 0
-    wrong: int = 0
-    open: int = 0
-    unchecked: int = 0  # The open elements at which so much is accepted that a right value proves nothing.
     other_shapes: tuple[Shape, ...] = ()  # The outputs' shapes, if they are right but are not those of the case.
-    vacuous: bool = False  # It passed, but its outputs are empty, so no value was compared.
-    warning: str = ""  # Why the case proves less than it seems to.
-    remarks: tuple[str, ...] = ()  # What every report says of it, whatever its status.
-    losses: tuple[Loss, ...] = ()  # For the output of a model that loses most to narrow types. The largest come first.
 
-    # For a `fail` or an `error`.
-    failure: FailureKind | None = None
-    cause: str = ""  # Failures that no fault explains form one finding if they have the same kind and cause.
-    follows: str = ""  # In a model, the case whose failure explains this one. They form one finding.
+
+class Counts(NamedTuple):
+    """Of the output's elements."""
+
+    elements: int = 0  # Those that were compared.
+    wrong: int = 0
+    open: int = 0  # Those that the specification leaves open.
+    unchecked: int = 0  # The open elements at which so much is accepted that a right value proves nothing.
+    vacuous: bool = False  # The case passed, but its outputs are empty, so no value was compared.
+
+
+class Errors(NamedTuple):
+    """What the wrong values are like."""
+
     deviation: float = 0.0  # The largest finite error of a wrong element.
     nonfinite: int = 0  # The wrong elements whose error is not finite, because of a NaN or an infinity.
     relative: float = 0.0  # `deviation` as a fraction of the largest finite expected value.
@@ -190,34 +172,108 @@ class Result:
     worst: Element | None = None  # The wrong element that the message quotes.
     pattern: str = ""  # Where the errors lie, or that the pin or the tolerance is to blame.
     region: str = ""  # Where the errors lie, in words that do not change from case to case.
-    repeatability: Repeatability | None = None  # None if the failure was not run again.
     picture: Picture | None = None
-    again: str = ""  # The command that runs this case again.
     # These two are dropped at the end of the run, once the failure has been diagnosed and drawn.
-    sample: OutputSample | None = field(default=None, repr=False, compare=False)
-    plane: Plane | None = field(default=None, repr=False, compare=False)
+    sample: OutputSample | None = None
+    plane: Plane | None = None
 
-    # The evidence for and against faults. Not every fault is tried on every case.
+
+class Evidence(NamedTuple):
+    """What this case shows for and against each cause. Not every fault is tried on every case."""
+
+    repeatability: Repeatability | None = None  # None if the failure was not run again.
     suspects: tuple[Suspect, ...] = ()  # The faults that reproduce this failure.
     overlaps: tuple[str, ...] = ()  # The faults that would spoil the same elements, but with other values.
     refutes: tuple[str, ...] = ()  # For a pass, the faults that would have failed it.
     confirmed: tuple[str, ...] = ()  # The terms of its finding's condition. New cases have confirmed each.
     narrower: NarrowerFit | None = None  # Only if one precision accepts all the new wrong values of the backend.
 
-    # What the evidence of the whole run supports.
+
+class Blame(NamedTuple):
+    """What the evidence of the whole run supports."""
+
     diagnosis: tuple[str, ...] = ()  # The faults that the backend has on this case's path, best first.
     resembles: str = ""  # A fault that the backend acts like under `condition`, and not otherwise.
     condition: str = ""
+
+
+class InModel(NamedTuple):
+    """For a part of a model that ran whole."""
+
+    node: str = ""  # The name of the node, if it is one.
+    output: str = ""  # The name of the output, if it is one.
+    follows: str = ""  # The case whose failure explains this one. They form one finding.
+    losses: tuple[Loss, ...] = ()  # For the output that loses most to narrow types. The largest come first.
+
+
+#: The attributes of a `Result` that group some of its fields.
+PARTS: Mapping[str, Any] = {
+    "facts": CaseFacts,
+    "counts": Counts,
+    "errors": Errors,
+    "evidence": Evidence,
+    "blame": Blame,
+    "in_model": InModel,
+}
+_PART_OF = {name: part for part, kind in PARTS.items() for name in kind._fields}
+
+
+@dataclass(frozen=True)
+class Result:
+    """A field of one of its parts can also be read and changed by its name alone, which is its key in the report."""
+
+    fixture: str
+    case: str
+    backend: str  # Its label.
+    op: str
+    opset: int | None
+
+    status: Status
+    failure: FailureKind | None = None  # For a `fail` or an `error`.
+    cause: str = ""  # Failures that no fault explains form one finding if they have the same kind and cause.
+    category: str = ""  # Only a skip has one.
+    message: str = ""
+    details: tuple[str, ...] = ()
+    warning: str = ""  # Why the case proves less than it seems to.
+    remarks: tuple[str, ...] = ()  # What every report says of it, whatever its status.
+    again: str = ""  # The command that runs this case again.
+
+    oracle: str = ""  # What the outputs were compared with: "pin", or the name of a backend.
+    precision: KernelPrecision = FULL_PRECISION  # The precision at which its values were judged, if it has any.
+    seconds: float = 0.0
+    timings: tuple[Timing, ...] = ()  # From `bench`: one if it passed, or one for each variant that did.
+    variants: tuple[str, ...] = ()  # The variants of a kernel package that ran it.
+    failed_variants: tuple[str, ...] = ()  # Those of them that failed. The rest of the result describes the first.
+
+    facts: CaseFacts = CaseFacts()
+    counts: Counts = Counts()
+    errors: Errors = Errors()
+    evidence: Evidence = Evidence()
+    blame: Blame = Blame()
+    in_model: InModel = InModel()
 
     # What the baseline says.
     standing: Standing | None = None
     note: str = ""
 
+    if not TYPE_CHECKING:  # gscheck's own code names the part, so that its types are checked.
+
+        def __getattr__(self, name):
+            if name not in _PART_OF:
+                raise AttributeError(f"a Result has no attribute {name!r}")
+            return getattr(getattr(self, _PART_OF[name]), name)
+
     def changed(self, **fields: Any) -> "Result":
-        """`dataclasses.replace` for the steps that most results take. With so many fields it is ten times faster."""
+        """Like `dataclasses.replace`, and several times faster."""
         result = object.__new__(Result)
-        vars(result).update(vars(self), **fields)
-        assert len(vars(result)) == len(vars(self)), "no such field"
+        values = vars(result)
+        values.update(vars(self))
+        for name, value in fields.items():
+            if part := _PART_OF.get(name):
+                values[part] = values[part]._replace(**{name: value})
+            else:
+                assert name in values, f"a Result has no field {name}"
+                values[name] = value
         return result
 
     def with_detail(self, detail: str) -> "Result":
@@ -225,10 +281,10 @@ class Result:
 
     def as_answered(self, case: Case) -> Case:
         """Its case with the output shapes that the backend chose. The result's flat indices count in those shapes."""
-        if not self.other_shapes:
+        if not self.facts.other_shapes:
             return case
         assert case.node is not None
-        return replace(case, node=replace(case.node, outputs=with_shapes(case.node.outputs, self.other_shapes)))
+        return replace(case, node=replace(case.node, outputs=with_shapes(case.node.outputs, self.facts.other_shapes)))
 
     @property
     def id(self) -> str:
@@ -263,21 +319,21 @@ class Result:
     @property
     def is_evidence(self) -> bool:
         """Whether it says something about the kernel. A run needs one such result on each backend."""
-        return self.judged and not self.vacuous
+        return self.judged and not self.counts.vacuous
 
     @property
     def diagnosed(self) -> list[Suspect]:
         """The suspects that `diagnosis` names, best first."""
-        return [self.suspect(name) for name in self.diagnosis]
+        return [self.suspect(name) for name in self.blame.diagnosis]
 
     @property
     def named_suspect(self) -> Suspect | None:
         """The fault that the backend has or acts like, if the run supports one."""
-        names = [self.resembles] if self.resembles else self.diagnosis
+        names = [self.blame.resembles] if self.blame.resembles else self.blame.diagnosis
         return self.suspect(names[0]) if names else None
 
     def suspect(self, name: str) -> Suspect:
-        return next(suspect for suspect in self.suspects if suspect.name == name)
+        return next(suspect for suspect in self.evidence.suspects if suspect.name == name)
 
     def fails_run(self, *, strict: bool) -> bool:
         if self.known:

@@ -24,9 +24,8 @@ class Scope:
     jobs: int = 0  # The number of those jobs.
     shard: int = 1
     shards: int = 1
-    # These are None if they are not known, as in a report from an older version of gscheck.
-    content: str | None = None  # A hash of what the fixtures hold.
-    baseline: str | None = None  # A hash of what the baseline covers.
+    content: str | None = None  # A hash of what the fixtures hold. Only `run` gives one.
+    baseline: str | None = None  # A hash of what the baseline covers. None if the run changed it, or had several.
     #: The ids of the cases that failed in the report that this run replaces, and that it did not check again.
     pending: tuple[str, ...] = ()
 

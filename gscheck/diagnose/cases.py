@@ -33,12 +33,18 @@ def by_backend_and_operator(results: Sequence[Result]) -> Iterator[list[int]]:
 
 def path_of(result: Result) -> Path:
     """A runtime converts, fuses and schedules each node of a model by itself, so each is a path of its own."""
-    return (*result.traits.values(), result.node)
+    return (*result.facts.traits.values(), result.in_model.node)
 
 
 def symptoms(result: Result) -> tuple[object, ...]:
     """Failures that agree in all these most likely have the same cause."""
-    return (result.cause, result.variant, bool(result.nonfinite), result.relative < _SLIGHT_ERROR, *path_of(result))
+    return (
+        result.cause,
+        result.variant,
+        bool(result.errors.nonfinite),
+        result.errors.relative < _SLIGHT_ERROR,
+        *path_of(result),
+    )
 
 
 def passes_beside(results: Sequence[Result], places: Iterable[int], failures: Collection[int]) -> list[int]:
@@ -47,14 +53,14 @@ def passes_beside(results: Sequence[Result], places: Iterable[int], failures: Co
     A case that ran none of a kernel package's failing variants says nothing about their bug.
     """
     variants = {results[place].variant for place in failures}
-    passes = [place for place in places if results[place].status is Status.PASS and results[place].elements]
+    passes = [place for place in places if results[place].status is Status.PASS and results[place].counts.elements]
     return passes if "" in variants else [place for place in passes if variants.intersection(results[place].variants)]
 
 
 def varied(results: Sequence[Result], failures: Iterable[int], after: Sequence[int] = ()) -> Iterator[int]:
     """Each failure is the least like those before it. Among equals, a small one with many wrong elements is first."""
     examples: dict[tuple[object, ...], list[int]] = defaultdict(list)
-    for place in sorted(failures, key=lambda place: (results[place].wrong < CLEARLY, results[place].size)):
+    for place in sorted(failures, key=lambda place: (results[place].counts.wrong < CLEARLY, results[place].facts.size)):
         examples[symptoms(results[place])].append(place)
     kinds, queues = list(examples), list(examples.values())
     distances = np.full(len(kinds), np.inf)
@@ -96,10 +102,10 @@ class Cases:
         result = self.results[place]
         case = self._case_of(result)
         replay = Replay.of(result, case, self.policy_for(case))
-        return replay, Failure(replay, result.sample) if result.sample else None
+        return replay, Failure(replay, result.errors.sample) if result.errors.sample else None
 
     def _opened(self, place: int) -> tuple[Replay, Failure | None]:
-        return (self._open_small if self.results[place].size <= SMALL_SIZE else self._open_large)(place)
+        return (self._open_small if self.results[place].facts.size <= SMALL_SIZE else self._open_large)(place)
 
     def replay(self, place: int) -> Replay:
         return self._opened(place)[0]
@@ -116,10 +122,10 @@ class Cases:
         """Passes that are no costlier than the failures. Those that have the shapes of one come first."""
         results = self.results
         paths, shapes = ({key(results[place]) for place in failures} for key in (path_of, lambda each: each.shapes))
-        limit = max(SMALL_SIZE, 2 * min(results[place].size for place in failures))
+        limit = max(SMALL_SIZE, 2 * min(results[place].facts.size for place in failures))
         passes = [
             place
             for place in passes_beside(results, self._shuffled, failures)
-            if results[place].size <= limit and (path_of(results[place]) in paths) == on_their_paths
+            if results[place].facts.size <= limit and (path_of(results[place]) in paths) == on_their_paths
         ]
-        return sorted(passes, key=lambda place: results[place].shapes not in shapes)
+        return sorted(passes, key=lambda place: results[place].facts.shapes not in shapes)

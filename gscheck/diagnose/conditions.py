@@ -89,7 +89,7 @@ class ConditionSearch:
         self._calls_left = len(cases.places)
 
     def confirmed_terms(self) -> tuple[str, ...]:
-        if any(self._cases.results[place].repeatability in _UNSTEADY for place in self._places):
+        if any(self._cases.results[place].evidence.repeatability in _UNSTEADY for place in self._places):
             return ()
         if self._first.failure in _NOT_PROBED or self._calls_left < 2 * _PROBES:
             return ()
@@ -97,7 +97,7 @@ class ConditionSearch:
         passes = [replay.point for replay in map(self._cases.replay, like) if self._is_evidence(replay)]
         if not passes:
             return ()
-        smallest = sorted(self._places, key=lambda place: self._cases.results[place].size)[:_PROBES]
+        smallest = sorted(self._places, key=lambda place: self._cases.results[place].facts.size)[:_PROBES]
         for number in range(_PROBES):
             seed = self._cases.replay(smallest[number % len(smallest)])
             self._probe(self._variation(seed, seed.point))
@@ -179,7 +179,7 @@ class ConditionSearch:
         if result is None or result.failure in _NOT_PROBED:
             self._calls_left = 0
         elif result.status is Status.PASS:
-            if result.elements > result.unchecked and (
+            if result.counts.elements > result.counts.unchecked and (
                 not self._first.variant or self._first.variant in result.variants
             ):
                 self._probes.append(_Probe(replay, fails=False))
@@ -187,9 +187,9 @@ class ConditionSearch:
             self._probes.append(_Probe(replay, fails=True))
 
     def _has_the_bug(self, replay: Replay, result: Result) -> bool:
-        if self._form and result.sample:
+        if self._form and result.errors.sample:
             answered = Replay.of(result, replay.case, replay.policy)
-            return Failure(answered, result.sample).compare([self._form]).likeness is not Likeness.NONE
+            return Failure(answered, result.errors.sample).compare([self._form]).likeness is not Likeness.NONE
         # A bug that gives wrong values on one case may read stray memory on the next.
         return result.status is self._first.status
 

@@ -73,11 +73,11 @@ def _cover(results: Sequence[Result], places: Sequence[int]) -> list[Group]:
     hits: dict[str, dict[int, Suspect]] = defaultdict(dict)
     positions = Counter[str]()
     for place in sorted(left):
-        for position, suspect in enumerate(results[place].suspects):
+        for position, suspect in enumerate(results[place].evidence.suspects):
             hits[suspect.name][place] = suspect
             positions[suspect.name] += position
     refuting = {name: _refuting(name, results, places, its_hits) for name, its_hits in hits.items()}
-    wrong_count = sum(bool(results[place].suspects) or results[place].cause == UNKNOWN_CAUSE for place in left)
+    wrong_count = sum(bool(results[place].evidence.suspects) or results[place].cause == UNKNOWN_CAUSE for place in left)
 
     def merit(name: str) -> tuple[int, ...]:
         """Between two that are refuted about as often, the catalogue's order decides."""
@@ -109,7 +109,7 @@ def tolerated_refutations(hit_count: int) -> int:
 
 
 def _refuting(name: str, results: Sequence[Result], places: Sequence[int], hits: Collection[int]) -> list[int]:
-    return passes_beside(results, [place for place in places if name in results[place].refutes], hits)
+    return passes_beside(results, [place for place in places if name in results[place].evidence.refutes], hits)
 
 
 def _support(results: Sequence[Result], hits: dict[int, Suspect], refuting: Sequence[int]) -> Support:
@@ -138,7 +138,9 @@ def _is_borne_out(
     is_refuted = support is not Support.OUTRIGHT
     if is_refuted and len(hits) * CLEARLY < wrong_count:
         return False  # These are strays from a far larger group.
-    return 2 * len(hits) > sum(name in each.overlaps or (is_refuted and each.cause == UNKNOWN_CAUSE) for each in others)
+    return 2 * len(hits) > sum(
+        name in each.evidence.overlaps or (is_refuted and each.cause == UNKNOWN_CAUSE) for each in others
+    )
 
 
 def _are_partial(hits: Collection[Suspect]) -> bool:
@@ -147,4 +149,4 @@ def _are_partial(hits: Collection[Suspect]) -> bool:
 
 def _is_touched_by(group: Group, result: Result) -> bool:
     assert group.suspect is not None
-    return group.suspect.name in (*result.overlaps, *(suspect.name for suspect in result.suspects))
+    return group.suspect.name in (*result.evidence.overlaps, *(suspect.name for suspect in result.evidence.suspects))

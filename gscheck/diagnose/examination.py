@@ -62,12 +62,14 @@ def examine(
             results[place] = result
 
         for group in groups_of(results, places) if operator.space else ():
-            is_settled = group.support in (Support.OUTRIGHT, Support.ON_SOME_PATHS) or results[group.places[0]].narrower
+            is_settled = (
+                group.support in (Support.OUTRIGHT, Support.ON_SOME_PATHS) or results[group.places[0]].evidence.narrower
+            )
             if not is_settled and not set(group.places).isdisjoint(new):
                 form = table.best_rows()[group.suspect.name].forms[0] if group.suspect else None
                 terms = ConditionSearch(cases, group.places, form, partial(check, backend.label)).confirmed_terms()
                 for place in group.places:
                     results[place] = results[place].changed(confirmed=terms)
 
-    results = [result.changed(sample=None) if result.sample else result for result in results]
+    results = [result.changed(sample=None) if result.errors.sample else result for result in results]
     return replace(log, results=tuple(with_pictures(results, answered_case_of, is_known)))

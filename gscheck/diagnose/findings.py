@@ -51,11 +51,11 @@ def with_findings(results: Sequence[Result]) -> tuple[list[Result], list[Finding
 def _followers(results: Sequence[Result]) -> dict[tuple[str, str], list[int]]:
     """By a failure's backend and id, the positions of the failures that it explains, such as a model's outputs."""
     followers: dict[tuple[str, str], list[int]] = {
-        (each.backend, each.id): [] for each in results if each.broken and not each.follows
+        (each.backend, each.id): [] for each in results if each.broken and not each.in_model.follows
     }
     for position, result in enumerate(results):
-        if result.follows:  # If the other failure was not selected, this one has a finding of its own.
-            followers.get((result.backend, case_id(result.fixture, result.follows)), []).append(position)
+        if result.in_model.follows:  # If the other failure was not selected, this one has a finding of its own.
+            followers.get((result.backend, case_id(result.fixture, result.in_model.follows)), []).append(position)
     return followers
 
 
@@ -64,12 +64,12 @@ def _with_effects(finding: Finding, effects: Sequence[Result]) -> Finding:
 
 
 def _is_of_model(result: Result) -> bool:
-    return bool(result.node or result.output)
+    return bool(result.in_model.node or result.in_model.output)
 
 
 def _place_in_model(result: Result) -> int:
     """Of a model's nodes, the first wrong one leads. For other cases this is 0, and decides nothing."""
-    return result.order if _is_of_model(result) else 0
+    return result.facts.order if _is_of_model(result) else 0
 
 
 def _describe_cases(results: Sequence[Result], places: Sequence[int], group: Group) -> str:
@@ -77,14 +77,18 @@ def _describe_cases(results: Sequence[Result], places: Sequence[int], group: Gro
     failures = [results[place] for place in group.places]
     judged = [*failures, *(results[place] for place in passes_beside(results, places, group.places))]
     statements = []
-    for name in failures[0].traits:
-        values = {failure.traits.get(name, "") for failure in failures}
-        having = [result for result in judged if result.traits.get(name) in values]
+    for name in failures[0].facts.traits:
+        values = {failure.facts.traits.get(name, "") for failure in failures}
+        having = [result for result in judged if result.facts.traits.get(name) in values]
         if "" not in values and len(failures) > len(values) and len(having) <= MOST * len(judged):
             statements.append(Traits.statement(name, either(sorted(values))))
             judged = having
     # The shards of a merged run may each have confirmed other terms.
-    terms = [term for term in failures[0].confirmed if all(term in failure.confirmed for failure in failures)]
+    terms = [
+        term
+        for term in failures[0].evidence.confirmed
+        if all(term in failure.evidence.confirmed for failure in failures)
+    ]
     parts = [f"{lead} {all_of(texts)}" for lead, texts in (("where", statements), ("only when", terms)) if texts]
     return ", and ".join(parts)
 
@@ -92,16 +96,16 @@ def _describe_cases(results: Sequence[Result], places: Sequence[int], group: Gro
 def _with_diagnosis(result: Result, group: Group, shared: str, named: set[str]) -> Result:
     """A failure is given a name only if its whole group has that name. `named` are the names of all the groups."""
     result = result.changed(diagnosis=(), resembles="", condition="")
-    names = [suspect.name for suspect in result.suspects]
+    names = [suspect.name for suspect in result.evidence.suspects]
     if group.suspect is None or group.suspect.name not in names:
         return result
-    if result.suspects[0].together and not named.issuperset(names):
+    if result.evidence.suspects[0].together and not named.issuperset(names):
         return result
     if group.support is not Support.IN_SOME_CASES:
-        others = [name for name in names if name in group.rivals or result.suspects[0].together]
+        others = [name for name in names if name in group.rivals or result.evidence.suspects[0].together]
         result = result.changed(diagnosis=tuple(dict.fromkeys([group.suspect.name, *others])))
     if group.support is not Support.OUTRIGHT:
-        condition = shared or f"only in some {'nodes' if result.node else 'cases'}"
+        condition = shared or f"only in some {'nodes' if result.in_model.node else 'cases'}"
         result = result.changed(resembles=group.suspect.name, condition=condition)
     return result
 
@@ -110,7 +114,13 @@ def _finding(group: Group, failures: Sequence[Result], shared: str) -> Finding:
     title = _title(group, failures)
     failures = sorted(
         failures,
-        key=lambda each: (each.known, _place_in_model(each), not _bears_out(each, title), each.size, each.order),
+        key=lambda each: (
+            each.known,
+            _place_in_model(each),
+            not _bears_out(each, title),
+            each.facts.size,
+            each.facts.order,
+        ),
     )
     return Finding(
         backend=failures[0].backend,
@@ -139,10 +149,10 @@ def _variants_with_the_bug(failures: Sequence[Result]) -> tuple[str, ...]:
 def _title(group: Group, failures: Sequence[Result]) -> str:
     cause = failures[0].cause
     # What is known of a model's node, such as that it is wrong only when it is fused, says more than a fault does.
-    if group.suspect and not (failures[0].node and cause != UNKNOWN_CAUSE):
+    if group.suspect and not (failures[0].in_model.node and cause != UNKNOWN_CAUSE):
         fault = group.suspect.name
         return fault if group.support is Support.OUTRIGHT else f"acts like {fault}"
-    repeats = Counter(result.repeatability for result in failures if result.repeatability)
+    repeats = Counter(result.evidence.repeatability for result in failures if result.evidence.repeatability)
     # A race may fail twice by chance, so the backend is taken to have state even if as many failures did repeat.
     repeated = repeats.pop(Repeatability.REPEATABLE, 0)
     if cause == UNKNOWN_CAUSE and repeats and 2 * repeats.total() >= repeated:
@@ -154,24 +164,24 @@ def _bears_out(result: Result, title: str) -> bool:
     """Whether the failure shows what its finding's title says, which makes it a good example."""
     if suspect := result.named_suspect:
         return not suspect.together and not suspect.presumed
-    return result.repeatability == title
+    return result.evidence.repeatability == title
 
 
 def _describe_errors(failures: Sequence[Result]) -> str:
     """Such as "up to 21% of the largest value; always too close to 0; only outside the image"."""
-    measured = [result for result in failures if result.relative or result.nonfinite]
+    measured = [result for result in failures if result.errors.relative or result.errors.nonfinite]
     if not measured:
         return ""
-    bias = next((bias for bias in Bias if all(bias in result.bias for result in measured)), None)
+    bias = next((bias for bias in Bias if all(bias in result.errors.bias for result in measured)), None)
     parts = []
-    if sizes := [result.relative for result in measured if result.relative]:
+    if sizes := [result.errors.relative for result in measured if result.errors.relative]:
         size = _describe_size(statistics.median_high(sizes))
         parts.append(size if len(measured) == 1 else f"{size}, in a typical case")
     if bias:
         parts.append(f"a wrong value is always {bias}")
-    elif any(result.nonfinite for result in measured):
+    elif any(result.errors.nonfinite for result in measured):
         parts.append("some are NaN or infinite")
-    region, count = Counter(result.region for result in measured).most_common(1)[0]
+    region, count = Counter(result.errors.region for result in measured).most_common(1)[0]
     if region and count > 1 and 2 * count >= len(measured):  # The region cannot be told in a small case.
         parts.append(region if count == len(measured) else f"in most cases {region}")
     return "; ".join(parts)

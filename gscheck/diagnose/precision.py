@@ -46,13 +46,13 @@ def with_narrower_fit(
     failures = {place: results[place] for place in new if results[place].failure is FailureKind.WRONG_VALUES}
     # Any precision replaces a stated tolerance, so a failure that only the tolerance caused needs no second look.
     sampled = {place: result for place, result in failures.items() if result.cause != TIGHT_TOLERANCE}
-    if not sampled or any(result.sample is None for result in sampled.values()):
+    if not sampled or any(result.errors.sample is None for result in sampled.values()):
         return
     by_name = {fault.name: fault for fault in faults}
     rejudged = cache(lambda place: Rejudged(cases.replay(place), sampled[place]))
 
     def has_real_fault(place: int, precision: KernelPrecision) -> bool:
-        clear = [by_name[each.name] for each in sampled[place].suspects if not each.weak and not each.vague]
+        clear = [by_name[each.name] for each in sampled[place].evidence.suspects if not each.weak and not each.vague]
         return bool(clear) and not any(fault.is_allowed_at(precision) for fault in clear)
 
     # The failures that are likeliest to lie beyond any rounding are judged again, and some others.
@@ -60,16 +60,17 @@ def with_narrower_fit(
         sampled,
         key=lambda place: (
             not has_real_fault(place, _CANDIDATES[-1]),
-            not sampled[place].nonfinite,
-            -sampled[place].relative,
+            not sampled[place].errors.nonfinite,
+            -sampled[place].errors.relative,
         ),
     )
     chosen = sorted(
-        {*likeliest[:MAX_PASSES], *cases.shuffled(sampled)[: MAX_PASSES // 2]}, key=lambda place: sampled[place].size
+        {*likeliest[:MAX_PASSES], *cases.shuffled(sampled)[: MAX_PASSES // 2]},
+        key=lambda place: sampled[place].facts.size,
     )
     chosen = [
         place
-        for place, total in zip(chosen, np.cumsum([sampled[place].size for place in chosen]), strict=True)
+        for place, total in zip(chosen, np.cumsum([sampled[place].facts.size for place in chosen]), strict=True)
         if total <= 2 * MAX_PASSES * SMALL_SIZE
     ] or chosen[:1]
     needed = _MIN_SHARE_EXPLAINED * len(chosen)
@@ -112,7 +113,9 @@ def _common_cause(
     them, since a slight error of any cause would lie inside the bound.
     """
     near = {
-        name for result in failures.values() for name in (*result.overlaps, *(each.name for each in result.suspects))
+        name
+        for result in failures.values()
+        for name in (*result.evidence.overlaps, *(each.name for each in result.evidence.suspects))
     }
     named = [len(group.places) for group in groups_of(results, cases.places) if group.suspect]
     if not any(faults[name].narrows_to for name in near) or max(named, default=0) >= MOST * len(failures):
@@ -140,7 +143,7 @@ class Rejudged:
         self._replay = replay
         self._node, self._operator, self._policy = replay.node, replay.operator, replay.policy
         self._elements, self._values = _wrong_values(result)
-        self.checked = Thoroughness.WHOLE if len(self._elements) == result.wrong else Thoroughness.SAMPLE
+        self.checked = Thoroughness.WHOLE if len(self._elements) == result.counts.wrong else Thoroughness.SAMPLE
         self._outcomes: dict[KernelPrecision, Rejudgement] = {}
 
     def at(self, precision: KernelPrecision) -> Rejudgement:
@@ -185,7 +188,7 @@ class Rejudged:
 
 def _wrong_values(result: Result) -> tuple[Array, Array]:
     """The wrong elements that were kept, in order, and what the backend gave for each."""
-    sample, plane = result.sample, result.plane
+    sample, plane = result.errors.sample, result.errors.plane
     assert sample is not None
     elements, values = sample.elements[sample.wrong], sample.actual[sample.wrong]
     if plane:  # The sample may lack the worst element, which is the likeliest to show a real fault.

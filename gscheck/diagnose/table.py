@@ -61,11 +61,11 @@ class Table:
         self._cases = cases
         self._results = cases.results
         self._faults = faults
-        self._failures = cases.shuffled({place for place in cases.places if cases.results[place].sample})
+        self._failures = cases.shuffled({place for place in cases.places if cases.results[place].errors.sample})
         self._rows: dict[tuple[FaultForm, ...], Row] = {}
         self._traits: dict[Path, Traits] = {}
         self._too_costly: set[int] = set()
-        self._budget = _BUDGET + 2 * sum(cases.results[place].size for place in cases.places)
+        self._budget = _BUDGET + 2 * sum(cases.results[place].facts.size for place in cases.places)
 
     def fill(self, is_known: Callable[[Result], bool]) -> None:
         """There is time for only so much, so the failures that are not known are searched first."""
@@ -136,7 +136,7 @@ class Table:
             self._too_costly.add(place)
             return
         fits = {form: cell for form in forms if (cell := self._cell((form,), place)).likeness is Likeness.REPRODUCES}
-        if self._results[place].node:
+        if self._results[place].in_model.node:
             # What is wrong with one node of a model need not be wrong with the others, as a wrong default would be.
             fits = {form: cell for form, cell in fits.items() if form.fault.per_path} or fits
 
@@ -217,7 +217,7 @@ class Table:
         return form.fault.applies(self._traits[path])
 
     def _cost(self, place: int) -> int:
-        sample = self._results[place].sample
+        sample = self._results[place].errors.sample
         assert sample is not None
         return _OVERHEAD + _PER_TERM * self._cases.replay(place).simulator.terms * (len(sample.elements) + CLEARLY)
 
@@ -235,10 +235,10 @@ def suspects_among(names: Collection[str], case: Case, result: Result, policy: P
         if replay.operator.catalogue
         else []
     )
-    if result.sample is None:
+    if result.errors.sample is None:
         forms = [fault.forms[0] for fault in faults if fault.changes_type and result.failure is FailureKind.WRONG_TYPE]
     else:
-        failure = Failure(replay, result.sample)
+        failure = Failure(replay, result.errors.sample)
         forms = [
             each for each in forms_of(faults, replay.path) if failure.compare([each]).likeness is Likeness.REPRODUCES
         ]

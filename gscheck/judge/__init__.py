@@ -1,1 +1,1 @@
-"""From what a backend did to a verdict, and from many verdicts to findings. Nothing here runs a backend."""
+"""From what a backend did to a verdict, and how that compares with a baseline. Nothing here runs a backend."""

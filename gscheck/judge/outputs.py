@@ -7,7 +7,7 @@ from gscheck.core.backend import BackendId
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Call, Node
 from gscheck.core.observation import Observation
-from gscheck.core.result import Element, FailureKind, Result, Status
+from gscheck.core.result import Counts, Element, FailureKind, Result, Status
 from gscheck.core.tensor import with_shapes
 from gscheck.judge.compare import Comparison, Criterion
 from gscheck.judge.errors import error_size, find_error_pattern, take_sample
@@ -74,17 +74,19 @@ def judge_outputs(result: Result, node: Node, observation: Observation, expected
         status=Status.FAIL if failed else Status.PASS,
         oracle="pin" if all(output.criterion.pinned for output in compared) else str(oracle),
         precision=compared[0].criterion.precision,
-        elements=elements,
-        vacuous=not elements,
-        wrong=sum(output.comparison.wrong_count for output in compared),
-        unchecked=elements - sum(output.comparison.judged_count for output in compared),
-        open=sum(output.comparison.open_count for output in compared),
+        counts=Counts(
+            elements=elements,
+            vacuous=not elements,
+            wrong=sum(output.comparison.wrong_count for output in compared),
+            unchecked=elements - sum(output.comparison.judged_count for output in compared),
+            open=sum(output.comparison.open_count for output in compared),
+        ),
     )
     if any(zeros_would_pass(output.criterion) for output in compared):
         result = replace(result, warning=LOOSE_TOLERANCE)
     if not failed:
         result = result.changed(remarks=tuple(each.lean.text for each in criteria if each.lean))
-        if result.open:
+        if result.counts.open:
             result = _with_open_questions(result, compared)
         if result.status is Status.PASS and all(precision_accepts_zeros(output.criterion) for output in compared):
             message = f"even an output of zeros would pass with {result.precision}"
@@ -139,7 +141,7 @@ def _with_open_questions(result: Result, compared: Sequence[_ComparedOutput]) ->
     questions = all_of(dict.fromkeys(texts))
     if not any(output.comparison.judged_count for output in compared):
         return replace(result, status=Status.UNVERIFIED, message=f"every element is open: {questions}")
-    message = f"{result.open:,} of {plural(result.elements, 'element')} open: {questions}"
+    message = f"{result.counts.open:,} of {plural(result.counts.elements, 'element')} open: {questions}"
     return replace(result, message=message)
 
 

@@ -3,7 +3,6 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -49,15 +48,15 @@ def with_pictures(
     results: Sequence[Result], case_of: Callable[[Result], Case], is_known: Callable[[Result], bool]
 ) -> list[Result]:
     """Draw the failures that reports show first, and drop every plane. Drawing them all would take too long."""
-    planes = {number: result.plane for number, result in enumerate(results) if result.plane}
+    planes = {number: result.errors.plane for number, result in enumerate(results) if result.errors.plane}
     by_cause = defaultdict(list)
     for number in planes:
         result = results[number]
-        by_cause[result.backend, result.op, result.cause, result.suspects, is_known(result)].append(number)
+        by_cause[result.backend, result.op, result.cause, result.evidence.suspects, is_known(result)].append(number)
     chosen = set(list(planes)[:_MAX_OTHER_PICTURES])
     for numbers in by_cause.values():
         chosen.add(max(numbers, key=lambda number: _clarity(planes[number])))
-        chosen.add(min(numbers, key=lambda number: results[number].size))
+        chosen.add(min(numbers, key=lambda number: results[number].facts.size))
 
     finished = list(results)
     for number in planes:
@@ -83,9 +82,9 @@ def _clarity(plane: Plane) -> float:
 
 
 def _drawn(result: Result, call: Call | None) -> Result:
-    plane = result.plane
+    plane = result.errors.plane
     assert plane is not None
-    assert result.worst is not None
+    assert result.errors.worst is not None
     expected, got, wrong = plane.expected.ravel(), plane.actual.ravel(), plane.wrong.ravel()
     error = distance(got, expected)
     cells = _worst_of_each_block(np.where(wrong, error, -1.0).reshape(plane.wrong.shape))
@@ -97,7 +96,7 @@ def _drawn(result: Result, call: Call | None) -> Result:
         caption += f", {height} by {width}; each cell shows the worst element of its block"
 
     points = np.concatenate([spaced_indices(~wrong, _MAX_POINTS), spaced_indices(wrong, _MAX_POINTS), [plane.worst]])
-    explainer = operator_of(call).explainer if call and result.worst.output == 0 else None
+    explainer = operator_of(call).explainer if call and result.errors.worst.output == 0 else None
     picture = Picture(
         caption=caption,
         expected=_heat_map(expected[cells], low, high),
@@ -106,7 +105,7 @@ def _drawn(result: Result, call: Call | None) -> Result:
         scatter=_scatter(call, explainer, plane.start + points, wrong[points]) if call and explainer else None,
         clarity=_clarity(plane),
     )
-    return replace(result, plane=None, picture=picture)
+    return result.changed(plane=None, picture=picture)
 
 
 def _plane_name(name: str, shape: tuple[int, ...], element: int) -> str:

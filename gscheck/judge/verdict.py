@@ -18,7 +18,7 @@ from gscheck.core.observation import (
     Returned,
     TimedOut,
 )
-from gscheck.core.result import TOO_SLOW, FailureKind, Result, Status
+from gscheck.core.result import TOO_SLOW, CaseFacts, FailureKind, Result, Status
 from gscheck.judge.expected import Expected, NothingExpected
 from gscheck.judge.outputs import judge_outputs
 from gscheck.ops import find_operator
@@ -51,9 +51,9 @@ def judge(case: Case, observation: Observation, expected: Expected | NothingExpe
         result = judge_outputs(result, node, observation, expected)
         if isinstance(outcome, Misbehaved):
             result = with_misbehaviour(result, outcome)
-    if result.status is Status.FAIL and not result.elements:
+    if result.status is Status.FAIL and not result.counts.elements:
         # No value could be compared, as with a wrong shape. For a baseline, that makes every element wrong.
-        result = replace(result, wrong=sum(output.size for output in node.outputs))
+        result = result.changed(wrong=sum(output.size for output in node.outputs))
     return result
 
 
@@ -73,14 +73,13 @@ def without_outputs(result: Result, outcome: NotRun | Declined | Breakdown, node
 
 def with_misbehaviour(result: Result, outcome: Misbehaved) -> Result:
     """The backend's own account says more than the values do."""
-    return replace(
-        result,
+    return result.changed(
         status=Status.FAIL,
         vacuous=False,
         failure=FailureKind.MISBEHAVIOUR,
         cause=outcome.problem,
         message=outcome.message,
-        sample=result.sample if outcome.problem == UNWRITTEN else None,
+        sample=result.errors.sample if outcome.problem == UNWRITTEN else None,
     )
 
 
@@ -98,10 +97,12 @@ def _unjudged_result(case: Case, observation: Observation) -> Result:
         opset=opset.version if opset else None,
         status=Status.UNVERIFIED,
         seconds=observation.seconds,
-        revision=case.origin.revision if case.origin else 1,
-        traits=operator.traits(node).labels() if node else {},
-        shapes=", ".join(str(list(tensor.shape)) for tensor in inputs),
-        size=sum(tensor.size for tensor in node.tensors) if node else 0,
+        facts=CaseFacts(
+            revision=case.origin.revision if case.origin else 1,
+            traits=operator.traits(node).labels() if node else {},
+            shapes=", ".join(str(list(tensor.shape)) for tensor in inputs),
+            size=sum(tensor.size for tensor in node.tensors) if node else 0,
+        ),
     )
 
 

@@ -44,6 +44,16 @@ def is_marked(file: Path) -> bool:
     return file.suffix.lower() in (".pb", ".onnx") and parse(file).doc_string == EXPORT_MARK
 
 
+def is_expected_output(file: Path, folder: Path) -> bool:
+    if is_marked(file):
+        return True
+    if file.suffix.lower() != ".pb" or file.parent == folder:
+        return False
+    # Release 0.1.0 marked nothing. Beside its model or its inputs, an output without a mark may be the expected one.
+    exported = [folder / MODEL_FILE, file.with_name("input_0.pb")]
+    return any(other.exists() and not is_marked(other) for other in exported)
+
+
 def files_named(pattern: str, folder: Path) -> list[Path]:
     """A device may leave a file in the case's folder, or in its data set."""
     return [*sorted(folder.glob(pattern)), *sorted((folder / DATA_SET).glob(pattern))]

@@ -12,9 +12,9 @@ from gscheck.core.node import ONNX_DOMAIN, Opset
 from gscheck.errors import GscheckError
 from gscheck.files import display_path
 from gscheck.onnx_io.export_layout import MODEL_FILE
-from gscheck.onnx_io.model_file import GraphValue, declared, read_without_weights, weight_files
+from gscheck.onnx_io.model_file import GraphValue, declared, read_without_weights, values_of, weight_files
 from gscheck.onnx_io.nodes import GraphNode, inline_functions, list_nodes, subgraphs
-from gscheck.onnx_io.weights import move_weights, values_of
+from gscheck.onnx_io.weights import move_weights
 
 
 class Model:

@@ -117,17 +117,23 @@ def onnx_opset(model: Any, path: Path) -> Opset:
     raise GscheckError(f"{path} names no ONNX opset")
 
 
-def array_of(tensor: Any) -> Array:
-    """The values of a `TensorProto`. Raises GscheckError if it is damaged or holds no numbers."""
-    if tensor.data_type not in NAMES_BY_CODE:
-        raise GscheckError(f'the tensor "{tensor.name}" is not of a number type that gscheck has')
+def values_of(tensor: Any, file: Path | None = None) -> Array:
+    """The values of a `TensorProto`. They may lie in a file beside `file`. Raises GscheckError if it is damaged."""
     try:
-        if tensor.HasField("raw_data"):  # Exporters write this form, and it spares the slow import of onnx.
-            return np.frombuffer(tensor.raw_data, numpy_dtype(NAMES_BY_CODE[tensor.data_type])).reshape(tensor.dims)
-        from onnx import numpy_helper
+        is_external = tensor.data_location == tensor.EXTERNAL
+        if is_external and file is None:
+            raise ValueError("its data is in another file")
+        data = raw_data(tensor, file or Path())
+        if (
+            data and tensor.data_type in NAMES_BY_CODE
+        ):  # Exporters write this form, and it spares the slow import of onnx.
+            return np.frombuffer(data, numpy_dtype(NAMES_BY_CODE[tensor.data_type])).reshape(tensor.dims)
+        from onnx import numpy_helper  # It also reads strings, and the 4-bit and float8 types.
 
+        if is_external:
+            tensor = type(tensor)(data_type=tensor.data_type, dims=tensor.dims, raw_data=data)
         return numpy_helper.to_array(tensor)
-    except ValueError as error:
+    except (ValueError, TypeError, KeyError) as error:
         raise GscheckError(f'the tensor "{tensor.name}" cannot be read: {error}') from error
 
 

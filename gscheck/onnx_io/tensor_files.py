@@ -1,5 +1,6 @@
 """Read tensors from the files that users save: NumPy's .npy and .npz, ONNX's .pb, and raw bytes."""
 
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +9,8 @@ from gscheck.core import dtypes
 from gscheck.core.dtypes import Array
 from gscheck.core.tensor import Tensor
 from gscheck.errors import GscheckError
+from gscheck.onnx_io.messages import messages
+from gscheck.onnx_io.model_file import values_of
 from gscheck.text import plural
 
 SUFFIXES = (".npy", ".pb")
@@ -45,13 +48,15 @@ def read_raw_file(path: Path, tensor: Tensor) -> Array:
     return np.frombuffer(content, dtypes.numpy_dtype(tensor.dtype)).reshape(tensor.shape)
 
 
-def read_archive(path: Path) -> dict[str, Array]:
-    """The arrays of an .npz file, in the order in which they were saved."""
+def read_archive(path: Path, choose: Callable[[list[str]], Iterable[str]] = iter) -> dict[str, Array]:
+    """The arrays of an .npz file, in the order in which they were saved, or those whose names `choose` picks."""
     try:
         with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-            arrays = {name: np.asarray(archive[name]) for name in archive}
+            arrays = {name: np.asarray(archive[name]) for name in choose(list(archive))}
     except OSError as error:
         raise GscheckError(f"cannot read {path}: {error.strerror or error}") from error
+    except GscheckError:
+        raise
     except Exception as error:  # NumPy and zipfile raise many kinds of error for a damaged file.
         raise GscheckError(f"{path} is not a usable .npz file: {error}") from error
     return {name: as_plain_array(array, f'"{name}" in {path}') for name, array in arrays.items()}
@@ -72,9 +77,7 @@ def _read_npy(path: Path) -> Array:
 
 
 def _read_pb(path: Path) -> Array:
-    import onnx  # This import is slow, and .npy files do not need it.
-
-    tensor = onnx.load_tensor(path, format="protobuf")
+    tensor = messages().TensorProto.FromString(path.read_bytes())
     if not tensor.data_type:
         raise ValueError("it holds no tensor")
-    return onnx.numpy_helper.to_array(tensor, base_dir=str(path.parent))
+    return values_of(tensor, path)

@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from gscheck.core.dtypes import NAMES_BY_CODE, Array, numpy_dtype
-from gscheck.onnx_io.model_file import array_of, attribute_value, load_external_data, raw_data, stored_tensors
+from gscheck.onnx_io.model_file import attribute_value, load_external_data, raw_data, stored_tensors, values_of
 from gscheck.onnx_io.node_model import fill_tensor
 
 _FILE_NAME = "weights.bin"
@@ -83,19 +83,3 @@ def _store(tensor: Any, data: bytes, stream: BinaryIO) -> None:
     for key, value in [("location", _FILE_NAME), ("offset", stream.tell()), ("length", len(data))]:
         tensor.external_data.add(key=key, value=str(value))
     stream.write(data)
-
-
-def values_of(tensor: Any, model_file: Path) -> Array:
-    """The values of a `TensorProto` of any type. Its data may lie in a file beside `model_file`."""
-    is_external = tensor.data_location == tensor.EXTERNAL
-    if tensor.data_type in NAMES_BY_CODE:
-        if not is_external:
-            return array_of(tensor)
-        dtype = numpy_dtype(NAMES_BY_CODE[tensor.data_type])
-        return np.frombuffer(raw_data(tensor, model_file), dtype).reshape(tensor.dims)
-    from onnx import numpy_helper  # It also reads strings, and the 4-bit and float8 types.
-
-    loaded = type(tensor)()
-    loaded.CopyFrom(tensor)
-    load_external_data(loaded, model_file)
-    return numpy_helper.to_array(loaded)

@@ -56,7 +56,7 @@ class Checker:
             run = self._concluded(list(self._results[spec.label].values()), lane, is_diagnosed=True)
             if not self._stops_early:
                 self._whole_runs[spec.label] = run
-        return replace(run, results=tuple(result for result in run.results if result.order == job.order))
+        return replace(run, results=tuple(result for result in run.results if result.facts.order == job.order))
 
     def _result_of(self, job: Job, lane: Lane) -> Result:
         results = self._results[lane.workers[0].spec.label]
@@ -65,8 +65,8 @@ class Checker:
         return results[job.order]
 
     def _concluded(self, results: Sequence[Result], lane: Lane, *, is_diagnosed: bool) -> Run:
-        log = RunLog(lane.wait_for_backends(), tuple(sorted(results, key=lambda result: result.order)))
-        observed = Observed(log, lambda result: self.all_jobs[result.order].case, self.options, lane.workers)
+        log = RunLog(lane.wait_for_backends(), tuple(sorted(results, key=lambda result: result.facts.order)))
+        observed = Observed(log, lambda result: self.all_jobs[result.facts.order].case, self.options, lane.workers)
         run = conclude(observed if is_diagnosed else Observed(log), self._baseline, strict=self._strict)
         if run.interrupted:
             raise KeyboardInterrupt

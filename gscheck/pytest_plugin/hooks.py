@@ -66,7 +66,7 @@ class CaseItem(pytest.Item):
         if result.precision:
             note = f"{self.spec.label}: {judged_at(result.precision)}"
             self.user_properties.append((PRECISION_PROPERTY, printable(note)))
-        if result.vacuous:
+        if result.counts.vacuous:
             self.user_properties.append((VACUOUS_PROPERTY, True))
         self.user_properties += [(BACKEND_PROPERTY, self.spec.label), (STATUS_PROPERTY, result.status.value)]
         if run.failing:

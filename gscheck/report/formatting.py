@@ -53,9 +53,13 @@ def explanation(result: Result) -> list[str]:
 
 
 def _remarks(result: Result) -> list[str]:
-    if not result.losses:
+    if not result.in_model.losses:
         return list(result.remarks)
-    return [*result.remarks, "narrow types cost the outputs most at these nodes:", *map(_loss_line, result.losses)]
+    return [
+        *result.remarks,
+        "narrow types cost the outputs most at these nodes:",
+        *map(_loss_line, result.in_model.losses),
+    ]
 
 
 def _loss_line(loss: Loss) -> str:
@@ -67,11 +71,11 @@ def _loss_line(loss: Loss) -> str:
 
 def diagnosis_lines(result: Result) -> list[str]:
     lines = []
-    if result.resembles:
-        fault = result.suspect(result.resembles)
-        lines.append(f"acts like: {fault.name}, {result.condition}. {fault.wrong}")
-    elif result.diagnosis:
-        lines.append(f"looks like: {result.diagnosis[0]}. {result.diagnosed[0].wrong}")
+    if result.blame.resembles:
+        fault = result.suspect(result.blame.resembles)
+        lines.append(f"acts like: {fault.name}, {result.blame.condition}. {fault.wrong}")
+    elif result.blame.diagnosis:
+        lines.append(f"looks like: {result.blame.diagnosis[0]}. {result.diagnosed[0].wrong}")
     if result.named_suspect and result.named_suspect.presumed:
         lines.append("that is presumed from like failures on this path; run this case again to confirm it")
     others = result.diagnosed[1:]
@@ -84,9 +88,9 @@ def diagnosis_lines(result: Result) -> list[str]:
 
 def fault_phrase(result: Result) -> str:
     """A failure's diagnosis in a few words, such as "ties_up" or "acts like ties_up". Empty if it has none."""
-    if result.resembles:
-        return f"acts like {result.resembles}"
-    return result.diagnosis[0] if result.diagnosis else ""
+    if result.blame.resembles:
+        return f"acts like {result.blame.resembles}"
+    return result.blame.diagnosis[0] if result.blame.diagnosis else ""
 
 
 def variant_phrase(variants: Sequence[str]) -> str:
@@ -109,9 +113,9 @@ def finding_heading(finding: Finding, backend_name: str = "") -> str:
 
 def _subject(result: Result) -> str:
     """The node or the output of a model that a finding leads with."""
-    if result.node:
-        return f'"{result.node}" ({result.op_name}): '
-    return f'output "{result.output}": ' if result.output and result.status is Status.FAIL else ""
+    if result.in_model.node:
+        return f'"{result.in_model.node}" ({result.op_name}): '
+    return f'output "{result.in_model.output}": ' if result.in_model.output and result.status is Status.FAIL else ""
 
 
 def finding_lines(finding: Finding) -> list[str]:
@@ -121,10 +125,10 @@ def finding_lines(finding: Finding) -> list[str]:
         lines.append(f"cases: {finding.shared}")
     if finding.errors:
         lines.append(f"errors: {finding.errors}")
-    outputs = [result for result in finding.results[1:] if result.output]
+    outputs = [result for result in finding.results[1:] if result.in_model.output]
     for result in outputs[:_MAX_OUTPUTS_SHOWN]:
-        lines += [f'output "{result.output}": {result.message}', *result.details]
-    causes = [result for result in finding.results if not result.follows]
+        lines += [f'output "{result.in_model.output}": {result.message}', *result.details]
+    causes = [result for result in finding.results if not result.in_model.follows]
     unexplained = sum(not fault_phrase(result) for result in causes)
     if 0 < unexplained < len(causes):
         lines.append(f"the fault explains {len(causes) - unexplained:,} of the {len(causes):,} failures")
@@ -165,8 +169,8 @@ def warnings(run: Run) -> list[str]:
 def backend_notes(run: Run, label: str) -> list[str]:
     """What a backend's counts do not say: which variants ran, at what precision it was judged, and what was timed."""
     methods = dict.fromkeys(f"timed {timing.method}" for result in run.on(label) for timing in result.timings)
-    of_outputs = (line for result in run.on(label) if result.output for line in _remarks(result))
-    of_cases = dict.fromkeys(line for result in run.on(label) if not result.output for line in result.remarks)
+    of_outputs = (line for result in run.on(label) if result.in_model.output for line in _remarks(result))
+    of_cases = dict.fromkeys(line for result in run.on(label) if not result.in_model.output for line in result.remarks)
     return [
         *_variant_notes(run, label),
         *_layout_notes(run, label),
@@ -198,10 +202,10 @@ def _variant_notes(run: Run, label: str) -> list[str]:
 
 
 def _open_notes(run: Run, label: str) -> list[str]:
-    passes = [result for result in run.on(label) if result.status is Status.PASS and result.open]
+    passes = [result for result in run.on(label) if result.status is Status.PASS and result.counts.open]
     if len(passes) < 2:
         return [result.message for result in passes]
-    count, unchecked = sum(each.open for each in passes), sum(each.unchecked for each in passes)
+    count, unchecked = sum(each.counts.open for each in passes), sum(each.counts.unchecked for each in passes)
     note = f"{len(passes):,} passes have {count:,} open elements, which have several right answers"
     return [f"{note}; {unchecked:,} of them could not be checked" if unchecked else note]
 
@@ -216,7 +220,7 @@ def _layout_notes(run: Run, label: str) -> list[str]:
 
 def rows_by_case(run: Run) -> list[list[Result]]:
     """One row for each case and opset, with the result of each backend that has one."""
-    return [list(row) for _, row in groupby(run.results, key=lambda result: result.order)]
+    return [list(row) for _, row in groupby(run.results, key=lambda result: result.facts.order)]
 
 
 def by_backend(row: Sequence[Result], run: Run) -> list[Result | None]:
@@ -236,11 +240,13 @@ def conclusion(run: Run) -> str:
         verdict = f"NOTHING JUDGED on {all_of(run.unjudged_backends)}"
         if not run.results:
             return f"{verdict}: no case was selected"
-        if any(result.vacuous and result.backend in run.unjudged_backends for result in run.results):
+        if any(result.counts.vacuous and result.backend in run.unjudged_backends for result in run.results):
             verdict += ", where only cases with empty outputs passed"
         return f"{verdict}: {_count_the_rest(run)}"
     if unchecked := dict.fromkeys(
-        f'"{each.output}"' for each in run.results if each.output and not each.judged and not each.broken
+        f'"{each.in_model.output}"'
+        for each in run.results
+        if each.in_model.output and not each.judged and not each.broken
     ):
         return f"OK IN PART, with no verdict on the output {some_of(list(unchecked))}: {_count_the_rest(run)}"
     if part := mostly_unchecked(run):
@@ -254,7 +260,10 @@ def mostly_unchecked(run: Run) -> str:
     """Such as "81 of 84 elements unchecked", if the passes of some backend leave more unchecked than they check."""
     for record in run.backends:
         passes = [result for result in run.on(record.label) if result.status is Status.PASS]
-        unchecked, elements = sum(each.unchecked for each in passes), sum(each.elements for each in passes)
+        unchecked, elements = (
+            sum(each.counts.unchecked for each in passes),
+            sum(each.counts.elements for each in passes),
+        )
         if 2 * unchecked > elements:
             return f"{unchecked:,} of {plural(elements, 'element')} unchecked"
     return ""
@@ -297,8 +306,8 @@ def advice(run: Run, label: str) -> list[str]:
     # The shards of a merged run may each have found another precision.
     fits: dict[KernelPrecision, list[NarrowerFit]] = defaultdict(list)
     for result in failures:
-        if result.narrower:
-            fits[result.narrower.precision].append(result.narrower)
+        if result.evidence.narrower:
+            fits[result.evidence.narrower.precision].append(result.evidence.narrower)
     return [_advice(each, len(failures)) for each in fits.values()]
 
 
@@ -318,7 +327,7 @@ def _advice(fits: list[NarrowerFit], failure_count: int) -> str:
 
 def narrower_line(result: Result) -> str:
     """For a failure's explanation. Empty if no narrower precision accepts it."""
-    fit = result.narrower
+    fit = result.evidence.narrower
     if fit is None:
         return ""
     evidence = {

@@ -124,8 +124,8 @@ def _message(result: Result) -> str:
         message = f"{result.status}: {message}"
     if result.known:
         message = f"known: {message}"
-    if result.resembles:
-        message += f"; acts like {result.resembles}, {result.condition}"
-    elif result.diagnosis:
-        message += f"; looks like {result.diagnosis[0]}"
+    if result.blame.resembles:
+        message += f"; acts like {result.blame.resembles}, {result.blame.condition}"
+    elif result.blame.diagnosis:
+        message += f"; looks like {result.blame.diagnosis[0]}"
     return message

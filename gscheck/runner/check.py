@@ -107,7 +107,7 @@ def repeated(
         return result
     detail = f"{Repeatability.NOT_REPEATABLE}: it failed in {failures:,} of {runs:,} runs"
     details = (*first_failure.details, detail)
-    return replace(first_failure, repeatability=Repeatability.NOT_REPEATABLE, details=details, sample=None)
+    return first_failure.changed(repeatability=Repeatability.NOT_REPEATABLE, details=details, sample=None)
 
 
 def follow_up(result: Result, case: Case, observation: Observation, expected: ExpectedOf, executor: Executor) -> Result:
@@ -118,8 +118,7 @@ def follow_up(result: Result, case: Case, observation: Observation, expected: Ex
     retry = execute(NodeRequest(replace(call, dynamic_axes=False)), executor)
     if retry.outputs is None or judge(case, retry, expected(retry)).status is not Status.PASS:
         return result
-    return replace(
-        result,
+    return result.changed(
         details=("it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call",),
         sample=None,
         pattern=_ONLY_WITH_DYNAMIC_AXES,

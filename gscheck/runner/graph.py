@@ -116,7 +116,7 @@ def explain_size_dependence(graph: Graph, results: Sequence[Result]) -> list[Res
     passing_shapes: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for result in results:
         if result.status is Status.PASS:
-            passing_shapes[_peer_group(result)].append(result.shapes)
+            passing_shapes[_peer_group(result)].append(result.facts.shapes)
     ends = frozen_ends(graph.serialised)
 
     explained = []
@@ -130,11 +130,11 @@ def explain_size_dependence(graph: Graph, results: Sequence[Result]) -> list[Res
 
 def _peer_group(result: Result) -> tuple[str, ...]:
     """The size can be blamed only among cases that are alike in every other way."""
-    return result.backend, *result.traits.values()
+    return result.backend, *result.facts.traits.values()
 
 
 def _clues(failure: Result, passing_shapes: Sequence[str], ends: Sequence[FrozenEnd]) -> list[str]:
-    if failure.shapes in passing_shapes:
+    if failure.facts.shapes in passing_shapes:
         return []
     if not passing_shapes:
         # With no passing size to compare, name only the nodes that look wrong in themselves.
@@ -142,5 +142,5 @@ def _clues(failure: Result, passing_shapes: Sequence[str], ends: Sequence[Frozen
     shown = "; ".join(passing_shapes[:_MAX_SHAPES])
     if len(passing_shapes) > _MAX_SHAPES:
         shown += "; ..."
-    contrast = f"the graph depends on the size: it fails at {failure.shapes} and passes at {shown}"
+    contrast = f"the graph depends on the size: it fails at {failure.facts.shapes} and passes at {shown}"
     return [contrast, *(end.description for end in ends[:_MAX_NODES])]

@@ -9,7 +9,6 @@ from functools import cached_property
 
 from gscheck.core.case import Case
 from gscheck.core.node import Node, Opset
-from gscheck.core.policy import ToleranceMode
 from gscheck.core.result import Result
 from gscheck.core.run import Scope
 from gscheck.core.tensor import Shape, Tensor
@@ -103,14 +102,8 @@ def _find_control(case: Case, cases: Sequence[Case]) -> Node | None:
 def scope_of(jobs: Sequence[Job], options: RunOptions) -> Scope:
     """`jobs` are all the run's jobs, not one shard's."""
     graph_digest = hashlib.sha256(options.graph.serialised).hexdigest() if options.graph else None
-    is_auto = options.policy.tolerance is ToleranceMode.AUTO
-    rules: list[object] = [is_auto, sorted(options.run_skipped), options.dynamic_axes, graph_digest]
-    precisions = [options.policy.precision, options.policy.position_precision]
-    # These two are left out at their defaults, so that reports from older versions of gscheck still merge.
-    if any(precisions):
-        rules.append(precisions)
-    if options.repeat > 1:
-        rules.append(options.repeat)
+    policy = [options.policy.tolerance, options.policy.precision, options.policy.position_precision]
+    rules = [policy, sorted(options.run_skipped), options.dynamic_axes, graph_digest, options.repeat]
     listing = json.dumps([rules, *([job.case.id, job.opset, job.cost] for job in jobs)])
     index, count = options.shard
     return Scope(hashlib.sha256(listing.encode()).hexdigest()[:16], len(jobs), index, count)

@@ -110,12 +110,6 @@ class Tracer:
         return [other for other in history if other.order < job.order]
 
 
-# Run a few failures again, to tell a bug in the arithmetic from one that depends on the backend's state.
-#
-# A kernel that keeps something from an earlier call, or that has a race, passes when its failing case is run alone. Its
-# user must be told so, and be given a command that does show the failure.
-
-
 def repeat_failures(
     log: RunLog, jobs: Sequence[Job], lanes: Sequence[Lane], options: RunOptions, is_known: Callable[[Result], bool]
 ) -> RunLog:
@@ -130,8 +124,8 @@ def repeat_failures(
     changed: dict[tuple[str, int], Result] = {}
     for repeats in all_repeats:
         with contextlib.suppress(BackendUnavailableError):  # If it does not start again, nothing more can be said.
-            changed |= {(result.backend, result.order): result for result in repeats.conclusions(lanes, options)}
-    return replace(log, results=tuple(changed.get((each.backend, each.order), each) for each in log.results))
+            changed |= {(result.backend, result.facts.order): result for result in repeats.conclusions(lanes, options)}
+    return replace(log, results=tuple(changed.get((each.backend, each.facts.order), each) for each in log.results))
 
 
 class _Repeats:
@@ -148,34 +142,37 @@ class _Repeats:
 
     def in_same_worker(self, lane: Lane) -> None:
         for failure in self._chosen:
-            if failure.order in lane.history and not lane.check_again(self._jobs[failure.order], self._spec).broken:
-                self._passed_in_same_worker.add(failure.order)
+            if (
+                failure.facts.order in lane.history
+                and not lane.check_again(self._jobs[failure.facts.order], self._spec).broken
+            ):
+                self._passed_in_same_worker.add(failure.facts.order)
 
     def conclusions(self, lanes: Sequence[Lane], options: RunOptions) -> Iterator[Result]:
         """Repeat the failures in a fresh worker too, and yield the results of which the repeats say something."""
         if not self._chosen:
             return
-        ran = {result.order for result in self._results if result.judged or result.broken}
+        ran = {result.facts.order for result in self._results if result.judged or result.broken}
         histories = [[self._jobs[order] for order in lane.history if order in ran] for lane in lanes]
         tracer = Tracer(self._spec, options, histories)
-        in_fresh_worker = tracer.in_fresh_worker([self._jobs[failure.order] for failure in self._chosen])
-        passed = self._passed_in_same_worker | {result.order for result in in_fresh_worker if not result.broken}
-        steady = {failure.order for failure in self._chosen} - passed
+        in_fresh_worker = tracer.in_fresh_worker([self._jobs[failure.facts.order] for failure in self._chosen])
+        passed = self._passed_in_same_worker | {result.facts.order for result in in_fresh_worker if not result.broken}
+        steady = {failure.facts.order for failure in self._chosen} - passed
         recipe = self._find_recipe(passed, tracer) if passed else None
 
         for result in self._results:
-            if result.order in steady:
-                yield replace(result, repeatability=Repeatability.REPEATABLE)
-            elif recipe and result.broken and not result.repeatability:
+            if result.facts.order in steady:
+                yield result.changed(repeatability=Repeatability.REPEATABLE)
+            elif recipe and result.broken and not result.evidence.repeatability:
                 # The failures that were not repeated probably have the same cause, and need the same kind of command.
-                failure = replace(result, again=tracer.command(self._jobs[result.order], recipe))
-                yield _marked(failure, recipe.repeatability) if result.order in passed else failure
+                failure = replace(result, again=tracer.command(self._jobs[result.facts.order], recipe))
+                yield _marked(failure, recipe.repeatability) if result.facts.order in passed else failure
 
     def _find_recipe(self, passed: set[int], tracer: Tracer) -> Reproduction:
         """The smallest failures are tried, because a report shows the smallest."""
-        unsteady = [failure for failure in self._chosen if failure.order in passed]
-        for failure in sorted(unsteady, key=lambda result: (result.size, result.order))[:_MAX_TRACED]:
-            if recipe := tracer.find_recipe(self._jobs[failure.order], failure.seconds):
+        unsteady = [failure for failure in self._chosen if failure.facts.order in passed]
+        for failure in sorted(unsteady, key=lambda result: (result.facts.size, result.facts.order))[:_MAX_TRACED]:
+            if recipe := tracer.find_recipe(self._jobs[failure.facts.order], failure.seconds):
                 return recipe
         if self._passed_in_same_worker:
             return Reproduction(Repeatability.NOT_REPEATABLE, earlier=None)
@@ -184,7 +181,7 @@ class _Repeats:
 
 def _failures_to_repeat(results: Sequence[Result], is_known: Callable[[Result], bool]) -> list[Result]:
     def is_worth_it(result: Result) -> bool:
-        is_settled = result.repeatability is not None  # By `--repeat`.
+        is_settled = result.evidence.repeatability is not None  # By `--repeat`.
         return result.broken and result.failure not in _NEVER_REPEATED and not is_settled and not is_known(result)
 
     if any(result.failure is FailureKind.GIVEN_UP for result in results):
@@ -192,7 +189,7 @@ def _failures_to_repeat(results: Sequence[Result], is_known: Callable[[Result], 
     chosen: list[Result] = []
     for places in by_backend_and_operator(results):
         failures = [place for place in places if is_worth_it(results[place])]
-        failures = [place for place in failures if results[place].size <= SMALL_SIZE] or failures
+        failures = [place for place in failures if results[place].facts.size <= SMALL_SIZE] or failures
         chosen += [results[place] for place in itertools.islice(varied(results, failures), _MAX_REPEATED)]
     crashes = [result for result in chosen if result.failure is FailureKind.CRASH]
     return [result for result in chosen if result.failure is not FailureKind.CRASH] + crashes[:_MAX_REPEATED_CRASHES]
@@ -201,4 +198,4 @@ def _failures_to_repeat(results: Sequence[Result], is_known: Callable[[Result], 
 def _marked(failure: Result, repeatability: Repeatability) -> Result:
     """Values that differ from one call to the next cannot be matched with a fault, so the sample is dropped."""
     details = (*failure.details, f"{repeatability}: {_EXPLANATIONS[repeatability]}")
-    return replace(failure, repeatability=repeatability, details=details, sample=None)
+    return failure.changed(repeatability=repeatability, details=details, sample=None)

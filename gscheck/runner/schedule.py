@@ -100,7 +100,7 @@ class Scheduler:
 
     def results(self) -> list[Result]:
         """The results so far, in the order of the jobs."""
-        in_order = sorted(self._done, key=lambda results: results[0].order)
+        in_order = sorted(self._done, key=lambda results: results[0].facts.order)
         return [result for results in in_order for result in results]
 
     def _work(self, lane: Lane, budget: MemoryBudget, batch_size: int) -> None:

@@ -99,14 +99,14 @@ class Shrinker:
         """Run a case. None means that it passes, or that it fails for another cause than the finding's."""
         (checked,) = check_case(case, [self.executor], self.options)
         policy = self.options.policy.for_backend(self.executor.backend.info, case)
-        result = replace(checked.result, suspects=suspects_among(self.faults, case, checked.result, policy))
+        result = checked.result.changed(suspects=suspects_among(self.faults, case, checked.result, policy))
         return result if _has_cause_of(result, self.finding) else None
 
     def _simpler(self, case: Case, result: Result) -> Iterator[Case]:
         operator = find_operator(case.op)
         assert operator.space is not None
         assert case.node is not None
-        wrong_element = result.worst.flat_index if result.worst else None
+        wrong_element = result.errors.worst.flat_index if result.errors.worst else None
         limit = complexity(case.node)
         for simpler in operator.space.simpler(case.node, wrong_element):
             if complexity(simpler) < limit and operator.traits(simpler) in self.paths:
@@ -122,10 +122,13 @@ def fault_of(finding: Finding) -> str | None:
 def with_diagnosis_of(finding: Finding, result: Result) -> Result:
     """Faults are named from a whole run. A minimal case would fit too many by chance."""
     first = finding.results[0]
-    own = {suspect.name for suspect in result.suspects}
-    suspects = (*result.suspects, *(suspect for suspect in first.suspects if suspect.name not in own))
-    return replace(
-        result, suspects=suspects, diagnosis=first.diagnosis[:1], resembles=first.resembles, condition=first.condition
+    own = {suspect.name for suspect in result.evidence.suspects}
+    suspects = (*result.evidence.suspects, *(suspect for suspect in first.evidence.suspects if suspect.name not in own))
+    return result.changed(
+        suspects=suspects,
+        diagnosis=first.blame.diagnosis[:1],
+        resembles=first.blame.resembles,
+        condition=first.blame.condition,
     )
 
 
@@ -133,12 +136,12 @@ def _has_cause_of(result: Result, finding: Finding) -> bool:
     if finding.variants and result.variant not in finding.variants:
         return False
     if fault := fault_of(finding):
-        return any(suspect.name == fault for suspect in result.suspects)
+        return any(suspect.name == fault for suspect in result.evidence.suspects)
     first = finding.results[0]
-    if first.narrower and not result.suspects:
+    if first.evidence.narrower and not result.evidence.suspects:
         return result.failure is first.failure  # Only the whole run could tell that the cause is the precision.
     # A failure with no name must not turn into one of another finding as it shrinks.
-    return (result.failure, result.cause) == (first.failure, first.cause) and not result.suspects
+    return (result.failure, result.cause) == (first.failure, first.cause) and not result.evidence.suspects
 
 
 def smallest_failing_call(

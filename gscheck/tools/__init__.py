@@ -1,1 +1,1 @@
-"""The work of each command besides `run` and `judge`."""
+"""The work of each command. `gate` is that of `run`."""

@@ -67,7 +67,7 @@ class _Contender:
     def is_right(self) -> bool:
         result = self.checked.result
         # Refusing invalid inputs is a pass too, and so is an empty output, but neither has a kernel to time.
-        return result.status is Status.PASS and result.elements > 0 and self.later_failure is None
+        return result.status is Status.PASS and result.counts.elements > 0 and self.later_failure is None
 
     @property
     def call(self) -> Call:

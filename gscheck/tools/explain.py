@@ -93,8 +93,8 @@ def explain(case: Case, index: str | None, lane: Lane, options: RunOptions) -> I
         expected = weighed  # It has the room for rounding that the verdict gave.
     log = RunLog(tuple(each.observation.backend for each in checked), tuple(each.result for each in checked))
     results = conclude(Observed(log, lambda result: case, options, lane.workers)).results
-    failure = next((result for result in results if result.worst), None)
-    if failure and failure.other_shapes:
+    failure = next((result for result in results if result.errors.worst), None)
+    if failure and failure.facts.other_shapes:
         case = failure.as_answered(case)
         by_policy = ExpectedByPolicy(case, lane.oracle.answer)
         expected = by_policy.under(shown_policy)
@@ -126,7 +126,7 @@ def explain(case: Case, index: str | None, lane: Lane, options: RunOptions) -> I
 def _default_element(node: Node, failure: Result | None) -> Element | None:
     """The worst element of a failure, or else the first element. None if there is none."""
     if failure:
-        return failure.worst
+        return failure.errors.worst
     return Element(0, 0) if node.outputs[0].size else None
 
 

@@ -19,7 +19,8 @@ from gscheck.files import walk
 from gscheck.fixture.reader import parse_fixture
 from gscheck.fixture.source import Source
 from gscheck.fixture.writing import DataStore, Stamp, fixture_bytes
-from gscheck.onnx_io.model_file import declared
+from gscheck.onnx_io.model_file import declared, values_of
+from gscheck.onnx_io.tensor_files import read_tensor_file
 from gscheck.ops import find_operator
 from gscheck.ops.operator import Operator
 from gscheck.ops.schema.operator import NoOracleError
@@ -216,15 +217,10 @@ def _unpinned_output(value: Any) -> JsonObject:
 
 def _array(value: Any) -> Array:
     """`value` is an array, a TensorProto or the path of one."""
-    try:
-        if isinstance(value, Path):
-            value = onnx.load_tensor(value)
-        if isinstance(value, onnx.TensorProto):
-            if value.data_location == onnx.TensorProto.EXTERNAL:
-                raise ValueError("its data is in another file")
-            value = onnx.numpy_helper.to_array(value)
-    except Exception as error:  # protobuf and onnx raise many kinds of error for a damaged tensor.
-        raise GscheckError(f"a tensor cannot be read: {error}") from error
+    if isinstance(value, Path):
+        return read_tensor_file(value)
+    if isinstance(value, onnx.TensorProto):
+        value = values_of(value)
     if not isinstance(value, np.ndarray | np.generic) or value.dtype.name not in dtypes.ALL:
         raise GscheckError(f"a fixture cannot hold {getattr(value, 'dtype', type(value).__name__)}")
     return np.asarray(value)

@@ -33,7 +33,7 @@ def merge(paths: Sequence[Path]) -> Run:
     runs = [report.run for report in reports]
     columns = {label: column for column, label in enumerate(backends)}
     results = [result for run in runs for result in run.results]
-    results.sort(key=lambda result: (result.order, columns[result.backend]))
+    results.sort(key=lambda result: (result.facts.order, columns[result.backend]))
     baselines = {run.scope.baseline for run in runs}
     baseline = baselines.pop() if len(baselines) == 1 else None
     pending = tuple(dict.fromkeys(case_id for run in runs for case_id in run.scope.pending))
@@ -60,15 +60,14 @@ def _require_same_cases(reports: Sequence[_Report]) -> None:
 
 def _require_same_settings(label: str, reports: Sequence[_Report]) -> None:
     """Different backends may have different options and baselines, but the shards of one backend may not."""
-    # A report from an older version of gscheck has no `content`, and does not list the options either.
-    options = {path: run.backend(label).spec.options for path, run in reports if run.scope.content}
+    options = {path: run.backend(label).spec.options for path, run in reports}
     if paths := _two_that_differ(options):
         raise GscheckError(f"{paths} ran {label} with different -O options", "give every shard the same ones")
     if paths := _two_that_differ({path: run.scope.baseline for path, run in reports}):
         raise GscheckError(f"{paths} judged {label} with different baselines", "give every shard the same one")
     # The digest covers the options, but a backend may also declare its precision, and do so by the device it finds.
     precisions = {
-        path: run.precision_on(label) for path, run in reports if any(each.elements for each in run.on(label))
+        path: run.precision_on(label) for path, run in reports if any(each.counts.elements for each in run.on(label))
     }
     if paths := _two_that_differ(precisions):
         raise GscheckError(f"{paths} judged {label} at different precisions", "give every shard --precision")

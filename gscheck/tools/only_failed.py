@@ -96,7 +96,7 @@ class EarlierFailures:
             )
         if log.backends and (others := self._backends_other_than([record.label for record in log.backends])):
             notices.append(f"{self.path} has failures on {all_of(others)}, which this run does not test")
-        if dynamic_axes or any(result.repeatability in _UNSTEADY for result in self._failures):
+        if dynamic_axes or any(result.evidence.repeatability in _UNSTEADY for result in self._failures):
             notices.append("a failure that depends on earlier calls or on chance may pass here without being fixed")
         return replace(log, scope=replace(log.scope, pending=pending), notices=(*log.notices, *notices))
 

@@ -199,7 +199,7 @@ class Connection:
             return
         if isinstance(reply.outcome, TimedOut):
             self._limits_to_compile = 1  # It hangs, and one long wait is enough to know that.
-        elif isinstance(reply.outcome, Returned) and any(output.size for output in reply.outcome.outputs):
+        elif reply.shows_compiled_code:
             self._has_run_a_case = True
             self._limits_to_compile = min(self._limits_to_compile, 1 + int(2 * reply.seconds / self._timeout))
 

@@ -15,6 +15,7 @@ from gscheck.core.observation import (
     Raised,
     RefusalRequest,
     Request,
+    Returned,
     TimedOut,
 )
 from gscheck.core.result import Samples
@@ -31,6 +32,11 @@ class Reply:
     seconds: float = 0.0
     samples: Samples | None = None  # Only in the answer to a `TimingTurn`.
     loaded_runtimes: tuple[str, ...] = ()  # As in an Observation.
+
+    @property
+    def shows_compiled_code(self) -> bool:
+        """A kernel may compile on its first call, but an empty output needs no kernel."""
+        return isinstance(self.outcome, Returned) and any(output.size for output in self.outcome.outputs)
 
 
 def no_answer_within(seconds: float, details: tuple[str, ...] = ()) -> TimedOut:

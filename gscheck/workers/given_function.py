@@ -10,7 +10,6 @@ from gscheck.backends.python_function import FunctionBackend
 from gscheck.backends.user_modules import stated_info
 from gscheck.core.backend import BackendId, BackendRecord, BackendSpec, Info
 from gscheck.core.node import Call
-from gscheck.core.observation import Returned
 from gscheck.text import unused_name
 from gscheck.workers.executor import LIMITS_TO_COMPILE, Executor, Reply, no_answer_within
 from gscheck.workers.in_process import answer, describe_exception, record_of
@@ -52,7 +51,7 @@ class FunctionExecutor(Executor):
         except SystemExit as error:
             return Reply(describe_exception(error))
         limit = self._timeout * (1 if self._has_run_a_case else LIMITS_TO_COMPILE)
-        self._has_run_a_case |= isinstance(reply.outcome, Returned)
+        self._has_run_a_case |= reply.shows_compiled_code
         if reply.seconds > limit:
             return replace(reply, outcome=no_answer_within(limit))
         return reply

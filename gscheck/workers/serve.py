@@ -61,6 +61,9 @@ def serve(descriptor: int) -> None:
             backend = start_backend(spec)
             record = record_of(spec, backend)
         except (Exception, SystemExit) as error:
+            signal.signal(
+                signal.SIGINT, signal.SIG_DFL
+            )  # gscheck stops it now, and a traceback would join the message.
             send(channel, _as_unavailable(error))
             return
         send(channel, record)

@@ -15,7 +15,7 @@ from tests.support.cases import tensor
 
 BUILD_A_MODEL = """
 import numpy as np
-from gscheck.backends.onnx_runtimes.models import build_model
+from gscheck.onnx_io.node_model import build_model
 from gscheck.core.node import Call, Opset
 
 zeros = np.zeros((2, 2, 2, 2), np.float32)

@@ -179,7 +179,7 @@ def test_explain_shows_the_position_and_the_taps(cli, write):
     write([row_case("row", [10, 20, 40, 80], 2, mode="linear", antialias=1)], op="Resize")
     printed = cli("explain", "cases.json", "row", "--index", "0,0,0,0").stdout
     assert "x = (0 + 0.5) * 2 - 0.5 = 0.5 (half_pixel from 4 to 2 pixels, scale 0.5, with a filter 2 times" in printed
-    assert ["(-1,", "0)", "(0,", "0)", "(edge)", "0.125", "10", "1.25"] in [
+    assert ["(-1,", "0)", "(0,", "0)", "(border)", "0.125", "10", "1.25"] in [
         line.split() for line in printed.splitlines()
     ]
     assert ["sum", "17.5"] in [line.split() for line in printed.splitlines()]

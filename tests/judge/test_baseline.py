@@ -14,13 +14,16 @@ from gscheck.judge.baseline.updating import updated
 from gscheck.runner.conclusion import Observed, conclude
 
 KEY = CaseKey("f::c", "b", 20)
+#: A run in which nothing is judged changes no baseline, so each has this result too.
+PASSING = Result("f", "other", "b", "ai.onnx.GridSample", 20, Status.PASS)
 
 
 def log_with(status, wrong=0):
     """A run of two cases: the one that KEY names, and one that passes."""
-    result = Result("f", "c", "b", "ai.onnx.GridSample", 20, Status(status), "what it said", wrong=wrong)
-    passing = Result("f", "other", "b", "ai.onnx.GridSample", 20, Status.PASS)
-    return RunLog((BackendRecord(parse_backend("b=ort"), Info("ORT", "2")),), (result, passing))
+    result = Result("f", "c", "b", "ai.onnx.GridSample", 20, Status(status), message="what it said").changed(
+        wrong=wrong
+    )
+    return RunLog((BackendRecord(parse_backend("b=ort"), Info("ORT", "2")),), (result, PASSING))
 
 
 @pytest.mark.parametrize(
@@ -72,17 +75,19 @@ def logs(draw):
     by_mode = {mode: draw(statuses) for mode in "012"}
     odd_ones = draw(st.dictionaries(st.integers(0, len(TRAITS) - 1), statuses, max_size=3))
     results = [
-        Result("f", str(number), "b", "op", 20, odd_ones.get(number, by_mode[traits["mode"]]), traits=traits)
+        Result("f", str(number), "b", "op", 20, odd_ones.get(number, by_mode[traits["mode"]])).changed(traits=traits)
         for number, traits in enumerate(TRAITS)
     ]
-    return replace(log_with("pass"), results=tuple(results))
+    return replace(log_with("pass"), results=(*results, PASSING))
 
 
 @given(earlier=logs(), log=logs(), shards=st.integers(1, 3), decline=st.sampled_from(NOT_RUN))
 def test_after_an_update_the_run_is_green_and_losing_any_pass_is_red(earlier, log, shards, decline):
     baseline = updated(Baseline(), earlier, whole_fixtures=True)
     for shard in range(shards):
-        baseline = updated(baseline, replace(log, results=log.results[shard::shards]), whole_fixtures=shards == 1)
+        baseline = updated(
+            baseline, replace(log, results=(*log.results[shard:-1:shards], PASSING)), whole_fixtures=shards == 1
+        )
     assert conclude(Observed(log), baseline=baseline, strict=True).failing == []
 
     passes = [result for result in log.results if result.status is Status.PASS]

@@ -19,7 +19,6 @@ from gscheck.ops.gridsample.expectation import GridSampleExpectation
 from gscheck.ops.gridsample.reference import GridSampler
 from gscheck.ops.plain_bounds import UnboundedExpectation
 from gscheck.ops.sampling import filters, rounding
-from gscheck.ops.sampling.axis_map import cubic_weights
 from tests.benchmarks.half_precision import OTHER_SETTINGS
 from tests.benchmarks.soundness import drawn_at_the_limits
 from tests.support import correct_kernels, half_kernels
@@ -101,7 +100,9 @@ def test_the_errors_of_cubic_weights_hold_for_every_fraction(order, dtype):
     computed = order.cubic_weights(Narrow(fractions, half_kernels.TYPES[dtype]))
     inner, outer = filters.INNER_WEIGHT_ERROR, filters.OUTER_WEIGHT_ERROR
     from_fraction = rounding.fraction_error(Policy(precision=dtype).working_precision("float32"))
-    for weight, exact, limit in zip(computed, cubic_weights(fractions), [outer, inner, inner, outer], strict=True):
+    for weight, exact, limit in zip(
+        computed, filters.Filter("cubic").weights_past(fractions), [outer, inner, inner, outer], strict=True
+    ):
         assert abs(weight.values - exact).max() <= (limit + from_fraction) * PRECISION[dtype].unit
 
 

@@ -20,7 +20,7 @@ ASYMMETRIC_FLOOR = {TRANSFORMATION: "asymmetric", "nearest_mode": "floor"}
 def drawn_call(seed):
     """A small float64 case of the fuzzer's, on any path, with finite pixels."""
     rng = np.random.default_rng(seed)
-    paths = [path for path in RESIZE.space.paths() if path.dtype == "float64" and path.rank < 5]
+    paths = [path for path in RESIZE.space.drawn_paths() if path.dtype == "float64" and path.rank < 5]
     while True:
         call = RESIZE.call(RESIZE.space.draw(rng, paths[rng.integers(len(paths))]))
         if 0 < call.outputs[0].size < 1500 and call.inputs[0].size < 1500 and np.isfinite(call.inputs[0]).all():
@@ -40,7 +40,7 @@ def test_the_reference_agrees_with_exact_fractions(seed):
 
 @given(st.integers(0, 2**32))
 @settings(max_examples=60)
-def test_the_stages_that_faults_override_give_what_the_whole_run_gives(seed):
+def test_the_shared_sampler_gives_what_the_run_axis_by_axis_gives(seed):
     resizer = resizer_for(drawn_call(seed))
     points = np.arange(resizer.batch * resizer.points_per_item)
     whole = resizer.run().flat[resizer.elements_of(points)]

@@ -139,7 +139,7 @@ def test_the_shortcut_for_near_coordinates_misses_no_lost_position(dtype, paddin
     rounding = GridRounding(sampler)
     with np.errstate(all="ignore"):
         one_by_one = [rounding.is_lost(np.array([point]))[0] for point in range(grid.size)]
-        assert one_by_one == list(rounding.drift(grid.ravel(), sampler.axes[0]) >= LOST_DRIFT)
+        assert one_by_one == list(rounding.drift(np.arange(grid.size), sampler.axes[0]) >= LOST_DRIFT)
 
 
 @pytest.mark.parametrize("mode", ["linear", "cubic"])

@@ -1,4 +1,8 @@
-"""The PyTorch function for each ONNX operator, and how a user's function stands in for `grid_sample`."""
+"""The PyTorch function for each ONNX operator, and how a user's function stands in for `grid_sample`.
+
+A mapping takes the inputs in ONNX's order and the attributes by keyword. It only states the call, so that `gscheck
+bench` does not time it.
+"""
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
@@ -102,12 +106,6 @@ def _options(keywords: Attrs, transformation: str, rank: int) -> dict[str, Any]:
         "align_corners": transformation == "align_corners",
         "antialias": bool(antialias),
     }
-
-
-# The PyTorch function for each ONNX operator, and how a user's function stands in for `grid_sample`.
-#
-# A mapping takes the inputs in ONNX's order and the attributes by keyword. It only states the call, so that `gscheck
-# bench` does not time it.
 
 
 def _grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding_mode: str, align_corners: int) -> TorchCall:

@@ -21,7 +21,7 @@ class CaseKey(NamedTuple):
 
 @dataclass(frozen=True)
 class CaseEntry:
-    """The entry of one case. Version 1 did not record the fields that are None, so they allow anything."""
+    """The entry of one case. A field that is None allows anything."""
 
     status: Status
     reason: str
@@ -43,9 +43,9 @@ class ClassKey(NamedTuple):
     traits: tuple[tuple[str, str], ...]  # Sorted by name.
 
     def includes(self, result: Result, backend_name: str) -> bool:
-        if (self.fixture, self.backend, self.asked_opset) != (result.fixture, backend_name, result.asked_opset):
+        if (self.fixture, self.backend, self.asked_opset) != (result.fixture, backend_name, result.facts.asked_opset):
             return False
-        return all(result.traits.get(name) == value for name, value in self.traits)
+        return all(result.facts.traits.get(name) == value for name, value in self.traits)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class BackendEntry:
     version: str
     #: For each bundled suite, the newest revision that has been recorded. It is 1 for a suite that is not listed.
     suite_revisions: Mapping[str, int] = field(default_factory=dict)
-    #: Version 1 has no entries for skips. Until a backend is recorded again, new skips cannot be told from old ones.
+    #: Without entries for skips, a new skip cannot be told from an old one.
     records_skips: bool = True
     #: The options that state the precision at which it was judged. They are empty for full precision.
     precision: str = ""
@@ -99,4 +99,4 @@ class Baseline:
     def predates(self, result: Result, backend_name: str) -> bool:
         """Whether the case joined its bundled suite after this backend was recorded."""
         backend = self.backends.get(backend_name)
-        return backend is not None and result.revision > backend.suite_revisions.get(result.fixture, 1)
+        return backend is not None and result.facts.revision > backend.suite_revisions.get(result.fixture, 1)

@@ -73,6 +73,7 @@ def _read(path: Path) -> Source:
 
 
 def _from_json(document: Mapping[str, Any]) -> Baseline:
+    document = _migrated(document)
     cases, classes = {}, {}
     for row in document["entries"]:
         key = _key_of(row)
@@ -80,17 +81,23 @@ def _from_json(document: Mapping[str, Any]) -> Baseline:
             cases[key] = _case_entry(row)
         else:
             classes[key] = ClassEntry(row["reason"], frozenset(row.get("except", ())))
-    can_have_skips = document["schemaVersion"] > 1
     backends = {
         name: BackendEntry(
             version=backend["version"],
             suite_revisions=backend.get("suiteRevisions", {}),
-            records_skips=backend.get("skips", can_have_skips),
+            records_skips=backend.get("skips", True),
             precision=backend.get("judgedWith", ""),
         )
         for name, backend in document["backends"].items()
     }
     return Baseline(cases, classes, backends)
+
+
+def _migrated(document: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Version 1 has no entries for skips. It also lacks some keys of an entry, which are optional in version 2."""
+    if document["schemaVersion"] > 1:
+        return document
+    return {**document, "backends": {name: {"skips": False, **each} for name, each in document["backends"].items()}}
 
 
 def _key_of(row: Mapping[str, Any]) -> CaseKey | ClassKey:

@@ -57,15 +57,15 @@ def _regression(result: Result, entry: CaseEntry) -> str:
         return f"the baseline has no failure of the variant {either(new_variants)}"
     if entry.failure and result.failure is not entry.failure:
         return f"{result.failure}, and the baseline has {entry.failure}"
-    if result.wrong > entry.wrong:
-        return f"{plural(result.wrong, 'wrong element')}, and the baseline has {entry.wrong:,}"
+    if result.counts.wrong > entry.wrong:
+        return f"{plural(result.counts.wrong, 'wrong element')}, and the baseline has {entry.wrong:,}"
     if entry.deviation is None or math.isinf(entry.deviation):
         return ""
-    if result.nonfinite > entry.nonfinite:
-        elements = plural(result.nonfinite, "wrong element")
+    if result.errors.nonfinite > entry.nonfinite:
+        elements = plural(result.errors.nonfinite, "wrong element")
         return f"NaN or an infinity at {elements}, and the baseline has {entry.nonfinite:,}"
-    if result.deviation > DEVIATION_MARGIN * entry.deviation:
-        return f"off by up to {two_digits(result.deviation)}, and the baseline has {two_digits(entry.deviation)}"
+    if result.errors.deviation > DEVIATION_MARGIN * entry.deviation:
+        return f"off by up to {two_digits(result.errors.deviation)}, and the baseline has {two_digits(entry.deviation)}"
     return ""
 
 
@@ -79,7 +79,7 @@ def with_known_bug_note(result: Result, backend: BackendRecord, known_bugs: Base
         return result
     note = f"a known bug of {backend.info.name} {known_bugs.backends[name].version}"
     # If the reason is a fault's description, the diagnosis gives it, provided that this run supports it.
-    is_a_fault = any(suspect.wrong == entry.reason for suspect in result.suspects)
+    is_a_fault = any(suspect.wrong == entry.reason for suspect in result.evidence.suspects)
     return replace(result, note=note if is_a_fault else f"{note}: {entry.reason}")
 
 
@@ -95,7 +95,11 @@ def _precision_notice(backend: BackendRecord, baseline: Baseline, log: RunLog) -
     """A precision decides which values are wrong, so an entry from another one may cover too much or too little."""
     recorded = baseline.backends.get(baseline.name_of(backend))
     present = log.precision_on(backend.label).options
-    if recorded is None or recorded.precision == present or not any(each.elements for each in log.on(backend.label)):
+    if (
+        recorded is None
+        or recorded.precision == present
+        or not any(each.counts.elements for each in log.on(backend.label))
+    ):
         return ""
     then, now = (f"with {options}" if options else "at full precision" for options in (recorded.precision, present))
     return (

@@ -62,7 +62,7 @@ def _precision_to_record(baseline: Baseline, name: str, results: Sequence[Result
     keeps_old_values = any(
         key.backend == name and key not in rerun and entry.wrong for key, entry in baseline.cases.items()
     )
-    if keeps_old_values or not any(result.elements for result in results):
+    if keeps_old_values or not any(result.counts.elements for result in results):
         return baseline.backends[name].precision
     return precision
 
@@ -70,8 +70,8 @@ def _precision_to_record(baseline: Baseline, name: str, results: Sequence[Result
 def _with_backend(baseline: Baseline, name: str, version: str, precision: str, results: Sequence[Result]) -> Baseline:
     revisions = dict(baseline.backends[name].suite_revisions) if name in baseline.backends else {}
     for result in results:
-        if result.revision > revisions.get(result.fixture, 1):
-            revisions[result.fixture] = result.revision
+        if result.facts.revision > revisions.get(result.fixture, 1):
+            revisions[result.fixture] = result.facts.revision
     return replace(
         baseline, backends={**baseline.backends, name: BackendEntry(version, revisions, precision=precision)}
     )
@@ -121,14 +121,20 @@ def _has_status(entry: CaseEntry | None, result: Result) -> bool:
 
 
 def _entry_for(result: Result, old: CaseEntry | None) -> CaseEntry:
-    deviation = float(f"{result.deviation:.2g}") if result.wrong and result.elements else None
+    deviation = float(f"{result.errors.deviation:.2g}") if result.counts.wrong and result.counts.elements else None
     entry = CaseEntry(
-        result.status, result.message, result.failure, result.wrong, deviation, result.nonfinite, result.failed_variants
+        result.status,
+        result.message,
+        result.failure,
+        result.counts.wrong,
+        deviation,
+        result.errors.nonfinite,
+        result.failed_variants,
     )
     if old is None or old.status is not result.status or old.failure not in (None, result.failure):
         return entry
     # The user may have edited the reason. An error of about the old size is kept too, so that noise makes no diff.
-    if old.deviation is not None and deviation is not None and _is_about(old.deviation, result.deviation):
+    if old.deviation is not None and deviation is not None and _is_about(old.deviation, result.errors.deviation):
         return replace(entry, reason=old.reason, deviation=old.deviation)
     return replace(entry, reason=old.reason)
 
@@ -142,22 +148,22 @@ def find_classes(unjudged: Sequence[Result], ran: Sequence[Result], backend_name
 
     No class includes a case that ran. Otherwise the class would hide it if the backend stopped supporting that case.
     """
-    ruled_out = {(result.fixture, result.asked_opset, traits) for result in ran for traits in _subsets(result)}
+    ruled_out = {(result.fixture, result.facts.asked_opset, traits) for result in ran for traits in _subsets(result)}
     by_reason: dict[tuple[object, ...], list[Result]] = defaultdict(list)
     for result in unjudged:
-        by_reason[result.fixture, result.asked_opset, result.status, result.message].append(result)
+        by_reason[result.fixture, result.facts.asked_opset, result.status, result.message].append(result)
 
     classes: dict[ClassKey, ClassEntry] = {}
     for remaining in by_reason.values():
         first = remaining[0]
         while True:
             sizes = Counter(traits for result in remaining for traits in _subsets(result))
-            allowed = [traits for traits in sizes if (first.fixture, first.asked_opset, traits) not in ruled_out]
+            allowed = [traits for traits in sizes if (first.fixture, first.facts.asked_opset, traits) not in ruled_out]
             # The class that covers most wins, and among those the one that is simplest to state.
             best = max(allowed, key=lambda traits: (sizes[traits], -len(traits)), default=None)
             if best is None or sizes[best] < _MIN_CLASS_SIZE:
                 break
-            key = ClassKey(first.fixture, backend_name, first.asked_opset, first.status, best)
+            key = ClassKey(first.fixture, backend_name, first.facts.asked_opset, first.status, best)
             classes.setdefault(key, ClassEntry(first.message))
             remaining = [result for result in remaining if not key.includes(result, backend_name)]
     return classes
@@ -165,6 +171,6 @@ def find_classes(unjudged: Sequence[Result], ran: Sequence[Result], backend_name
 
 def _subsets(result: Result) -> Iterator[_Traits]:
     """The traits of every class that would include this result."""
-    traits = sorted(result.traits.items())
+    traits = sorted(result.facts.traits.items())
     for size in range(len(traits) + 1):
         yield from itertools.combinations(traits, size)

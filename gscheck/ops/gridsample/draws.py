@@ -1,4 +1,7 @@
-"""Random GridSample cases."""
+"""Small random GridSample cases, in which each coordinate and each pixel is drawn from a mix of awkward kinds.
+
+A seed must keep giving the same case, so the order of the calls to the random generator must not change.
+"""
 
 import functools
 import math
@@ -18,11 +21,6 @@ from gscheck.ops.gridsample.reference import MODES, PADDINGS
 from gscheck.ops.sampling.axis_map import span
 from gscheck.ops.sampling.dimensions import LIMITS
 from gscheck.ops.space import Class, Dimension, Row, pick, pick_early
-
-# Small random GridSample cases, in which each coordinate and each pixel is drawn from a mix of awkward kinds.
-#
-# A seed must keep giving the same case, so the order of the calls to the random generator must not change.
-
 
 Option = TypeVar("Option")
 

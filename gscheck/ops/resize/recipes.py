@@ -1,4 +1,7 @@
-"""Resize cases of a wanted kind."""
+"""Resize cases of a wanted kind, as a few numbers from which both the fuzzer and a fixture can build them.
+
+The bundled suite is drawn with this too, so the order of the calls to `chance` must not change.
+"""
 
 import math
 from collections.abc import Sequence
@@ -52,11 +55,6 @@ def node_of(
         attrs = {name: value for name, value in attrs.items() if name != "antialias"}  # It is 0, and came later.
     scalings = read_scalings(named_inputs(inputs, opset), {**DEFAULTS, **attrs})
     return Node(opset, attrs, tuple(inputs), (Output("y", name_of(x.dtype), output_shape(scalings)),))
-
-
-# Resize cases of a wanted kind, as a few numbers from which both the fuzzer and a fixture can build them.
-#
-# The bundled suite is drawn with this too, so the order of the calls to `chance` must not change.
 
 
 class Span(NamedTuple):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx
-from onnx import helper, numpy_helper, version_converter
+from onnx import helper, version_converter
 from onnx.reference import ReferenceEvaluator
 
 from gscheck.backends.per_operator.limits import is_too_slow
@@ -19,6 +19,7 @@ from gscheck.core.tensor import Output, Shape, Tensor
 from gscheck.errors import GscheckError
 from gscheck.fixture.binding import UnboundCase, bind
 from gscheck.onnx_io.model import Model
+from gscheck.onnx_io.model_file import values_of
 from gscheck.onnx_io.nodes import Body, GraphNode, list_nodes
 from gscheck.ops import BUILT_IN_OPERATORS, find_operator
 from gscheck.ops.families import EXACT, RETIRED
@@ -173,7 +174,7 @@ def _means_the_same(op: str, opset: Opset) -> bool:
 
 
 def constants_of(body: Body) -> dict[str, Array]:
-    return {tensor.name: numpy_helper.to_array(tensor) for tensor in body.proto.initializer}
+    return {tensor.name: values_of(tensor) for tensor in body.proto.initializer}
 
 
 def _widened(value: Value) -> Value:

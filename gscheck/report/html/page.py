@@ -74,7 +74,7 @@ def _timing_table(rows: Sequence[timings.TimingRow]) -> Element:
 
 def _anchor(result: Result, run: Run) -> str:
     column = run.backends.index(run.backend(result.backend))
-    return f"r{result.order}-{column}"
+    return f"r{result.facts.order}-{column}"
 
 
 def _finding(finding: Finding, run: Run, *, unfolded: bool) -> Element:
@@ -84,7 +84,7 @@ def _finding(finding: Finding, run: Run, *, unfolded: bool) -> Element:
     section.extend([tag("p", line) for line in formatting.finding_lines(finding)])
     # The smallest failure is often one row, in which no pattern can be seen. So the clearest picture is shown too.
     leading = [finding.results[0]]
-    clearest = max(finding.results, key=lambda result: result.picture.clarity if result.picture else -1)
+    clearest = max(finding.results, key=lambda result: result.errors.picture.clarity if result.errors.picture else -1)
     if clearest is not leading[0]:
         leading.insert(0, clearest)
     leading_failures = [_failure(result, run) for result in leading]
@@ -102,8 +102,8 @@ def _failure(result: Result, run: Run) -> Element:
     summary = tag("summary", status, f" {result.id} {formatting.where(result, run)}")
     lines = tag("div", *(tag("div", line) for line in formatting.explanation(result)), class_="lines")
     failure = tag("details", summary, lines, id=_anchor(result, run))
-    if result.picture:
-        failure.append(draw_picture(result.picture))
+    if result.errors.picture:
+        failure.append(draw_picture(result.errors.picture))
     return failure
 
 
@@ -138,7 +138,7 @@ def _status_cell(result: Result, run: Run) -> Element:
 def _keywords(results: Sequence[Result]) -> str:
     """The traits, the opset, the faults and the variants of one row, so that the text filter finds the row by them."""
     first = results[0]
-    words = Traits.words(first.traits)
+    words = Traits.words(first.facts.traits)
     if first.opset:
         words.append(formatting.opset_name(first))
     words += dict.fromkeys(filter(None, map(formatting.fault_phrase, results)))

@@ -55,7 +55,7 @@ def _abridged(rows: Iterable[_Row]) -> Iterator[_Row]:
 def _diagnosis(failing: FailingCall) -> Iterator[str]:
     result = failing.result
     if fault := result.named_suspect:
-        condition = f" It acts so {result.condition}." if result.resembles else ""
+        condition = f" It acts so {result.blame.condition}." if result.blame.resembles else ""
         yield f"**Likely cause:** {escape(fault.wrong + condition)}"
         yield f"**Likely fix:** {escape(fault.fix)}"
 

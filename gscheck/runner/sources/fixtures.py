@@ -70,7 +70,7 @@ class FixtureRun:
         """`lane` is a fresh one with just the finding's backend. None means that the case did not fail again."""
         from gscheck.runner.shrinking import smallest_failing_call  # Most runs are spared this import.
 
-        job = self._jobs[finding.results[0].order]
+        job = self._jobs[finding.results[0].facts.order]
         return smallest_failing_call(
             job.case_at_opset,
             finding,
@@ -104,7 +104,7 @@ def run_jobs(
         for lane in lanes:
             lane.close()
     log = replace(log, seconds=time.perf_counter() - began)
-    return Observed(log, lambda result: all_jobs[result.order].case_at_opset, options)
+    return Observed(log, lambda result: all_jobs[result.facts.order].case_at_opset, options)
 
 
 def _check_in_lanes(

@@ -5,7 +5,6 @@ import math
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -143,7 +142,7 @@ class Campaign:
         log = RunLog((self._executor.backend,), results, self.interrupted or self.has_given_up)
         # Faults are named from the draws, those that passed too. A minimal case would fit too many by chance.
         observed = Observed(
-            log, lambda result: self._case(self._draws.node(result.order)), self._options, [self._executor]
+            log, lambda result: self._case(self._draws.node(result.facts.order)), self._options, [self._executor]
         )
         run = conclude(observed)
         self.interrupted |= run.interrupted and not log.interrupted
@@ -177,9 +176,9 @@ class Campaign:
                 self.counts[result.status] += 1
                 self.compared_values = self.compared_values or result.is_evidence
                 if result.broken:
-                    failures.append(replace(result, order=number, plane=None, picture=None))
+                    failures.append(result.changed(order=number, plane=None, picture=None))
                 elif result.is_evidence and len(passes) < _MAX_KEPT_PASSES:
-                    passes.append(replace(result, order=number))
+                    passes.append(result.changed(order=number))
         except KeyboardInterrupt:
             self.interrupted = True
         return failures + passes
@@ -187,7 +186,7 @@ class Campaign:
     def _shrink(self, finding: Finding, faults: Collection[str], deadline: float) -> Discovery:
         """`faults` are those of all the findings."""
         first = finding.results[0]
-        smallest = self._case(self._draws.node(first.order)), first
+        smallest = self._case(self._draws.node(first.facts.order)), first
         if not self.interrupted and not self.has_given_up:
             shrinker = Shrinker(finding, self._executor, self._options, faults, self._draws.paths)
             try:

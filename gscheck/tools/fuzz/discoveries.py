@@ -37,7 +37,7 @@ class Discovery:
     @property
     def draw(self) -> int:
         """The number of the draw that the case was shrunk from."""
-        return self.finding.results[0].order
+        return self.finding.results[0].facts.order
 
 
 def _case_name(number: int, discovery: Discovery) -> str:

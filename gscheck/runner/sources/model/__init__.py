@@ -2,5 +2,5 @@
 
 A `trial` is one backend on one set of `feeds`. `node_verdicts` judges its nodes, and asks the `witnesses` before it
 blames one. `output_verdicts` judges its outputs, and has `fusion` search for a bug that no single node shows.
-`model_run` puts these together, and `reduction` cuts a failure down for a reproducer.
+`source` puts these together, and `reduction` cuts a failure down for a reproducer.
 """

@@ -1,6 +1,6 @@
 """The values that a model is fed, from `--feeds`, from its folder of test data or at random, and any stored outputs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from gscheck.files import display_path, sorted_by_number
 from gscheck.fixture import generators
 from gscheck.onnx_io.model import Model
 from gscheck.onnx_io.model_file import GraphValue
-from gscheck.onnx_io.tensor_files import SUFFIXES, as_plain_array, read_tensor_file
+from gscheck.onnx_io.tensor_files import SUFFIXES, read_archive, read_tensor_file
 from gscheck.runner.graph import GraphMismatchError, check_fit
 from gscheck.text import all_of, plural, suggest
 
@@ -118,27 +118,23 @@ def _read_data_set(folder: Path, model: Model) -> Feeds:
 
 def _read_npz(path: Path, model: Model) -> Feeds:
     """Arrays that are named after none of the model's inputs and outputs are left out."""
-    try:
-        with path.open("rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as archive:
-            keys = {value.name: value.name for value in model.inputs if value.name in archive}
-            if not keys:  # numpy.savez gives these keys to arrays that it gets without a name.
-                keys = {value.name: f"arr_{number}" for number, value in enumerate(model.required_inputs)}
-            arrays = {name: np.asarray(archive[key]) for name, key in keys.items() if key in archive}
-            stored = (value.name for value in model.outputs if value.dtype in dtypes.ALL and value.name in archive)
-            outputs = {name: np.asarray(archive[name]) for name in stored}
-            unused = [key for key in archive if key not in keys.values()]
-    except OSError as error:
-        raise GscheckError(f"cannot read {path}: {error.strerror or error}") from error
-    except Exception as error:  # NumPy and zipfile raise many kinds of error for a damaged file.
-        raise GscheckError(f"{path} is not a usable .npz file: {error}") from error
-    if not arrays and unused and model.required_inputs:
-        names = all_of(f'"{value.name}"' for value in model.required_inputs)
-        raise GscheckError(f"{path} holds {all_of(unused)}, and {model.label} takes {names}")
-    return Feeds(display_path(path), _plain(arrays, path), [path], _plain(outputs, path))
+    outputs = [value.name for value in model.outputs if value.dtype in dtypes.ALL]
 
+    def input_keys(saved: Collection[str]) -> dict[str, str]:
+        named = {value.name: value.name for value in model.inputs if value.name in saved}
+        # numpy.savez gives these keys to arrays that it gets without a name.
+        keys = named or {value.name: f"arr_{number}" for number, value in enumerate(model.required_inputs)}
+        return {name: key for name, key in keys.items() if key in saved}
 
-def _plain(arrays: Mapping[str, Array], path: Path) -> dict[str, Array]:
-    return {name: as_plain_array(array, f'"{name}" in {path}') for name, array in arrays.items()}
+    def wanted(saved: list[str]) -> list[str]:
+        if saved and model.required_inputs and not input_keys(saved):
+            names = all_of(f'"{value.name}"' for value in model.required_inputs)
+            raise GscheckError(f"{path} holds {all_of(saved)}, and {model.label} takes {names}")
+        return [*input_keys(saved).values(), *(name for name in outputs if name in saved)]
+
+    arrays = read_archive(path, wanted)
+    inputs = {name: arrays[key] for name, key in input_keys(arrays).items()}
+    return Feeds(display_path(path), inputs, [path], {name: arrays[name] for name in outputs if name in arrays})
 
 
 def _fitted(arrays: Mapping[str, Array], model: Model, source: str) -> dict[str, Array]:

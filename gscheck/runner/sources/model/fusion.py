@@ -1,4 +1,9 @@
-"""Find the nodes that a runtime gets wrong only together."""
+"""Find the nodes that a runtime gets wrong only together.
+
+A runtime cannot fuse two nodes if the tensor between them is exposed. So this hides some tensors again, and judges
+each tensor that stays exposed on the nearest exposed ones before it. It looks for the fewest hidden tensors with
+which one is wrong. Exposing any of those mends it.
+"""
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
@@ -56,13 +61,6 @@ def smallest_failure_among(
 
     needed([], list(items), is_untried=False)
     return smallest
-
-
-# Find the nodes that a runtime gets wrong only together.
-#
-# A runtime cannot fuse two nodes if the tensor between them is exposed. So this hides some tensors again, and judges
-# each tensor that stays exposed on the nearest exposed ones before it. It looks for the fewest hidden tensors with
-# which one is wrong. Exposing any of those mends it.
 
 
 @dataclass(frozen=True)
@@ -124,7 +122,7 @@ def as_failure_of_leader(trial: Trial, fused: FusedFailure) -> tuple[Result, Cas
     """The result that takes the place of the first fused node's own, and its case if it can be diagnosed."""
     leader = fused.leader
     own = result_of_node(trial, leader)
-    result = fused.result.changed(case=own.case, node=own.node, op=own.op, shapes=own.shapes)
+    result = fused.result.changed(case=own.case, node=own.in_model.node, op=own.op, shapes=own.facts.shapes)
     result, case = _as_case(trial, fused) or (result, None)
 
     others = [node for node in fused.nodes if node is not leader and not node.is_static]

@@ -181,7 +181,7 @@ class OutputVerdicts:
             return blank.changed(message="it is random, or depends on draws that the backend does not show")
         if wrong := nodes.wrong(behind):
             leader = nodes.results[wrong[0]]
-            return failure.changed(follows=leader.follows or leader.case, narrower=leader.narrower)
+            return failure.changed(follows=leader.in_model.follows or leader.case, narrower=leader.evidence.narrower)
         if disputed := next((node for node in behind if node in nodes.disputed), None):
             failure = failure.changed(cause=f"the witnesses split at {disputed}")
             return failure.with_detail(f"{disputed}: {nodes.results[disputed].message}")

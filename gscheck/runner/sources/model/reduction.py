@@ -35,7 +35,7 @@ def smallest_failure(trial: Trial, finding: Finding, options: RunOptions) -> Fai
     result = judged.results.get(finding.results[0].case)
     if result is None or not result.broken:
         return None
-    result = judged.results[result.follows] if result.output and result.follows else result
+    result = judged.results[result.in_model.follows] if result.in_model.output and result.in_model.follows else result
 
     case = judged.cases.get(result.case)
     if case and (failing := smallest_failing_call(case, finding, trial.executor, options, trial.oracle.answer)):
@@ -43,8 +43,8 @@ def smallest_failure(trial: Trial, finding: Finding, options: RunOptions) -> Fai
     tensors = trial.exposure.tensors
     if fused := judged.fused.get(result.case):
         return _Reducer(trial, result, fused.tensors).around(fused.nodes, judged.unsettled)
-    if result.node:
-        (node,) = (node for node in trial.model.nodes if node.name == result.node)
+    if result.in_model.node:
+        (node,) = (node for node in trial.model.nodes if node.name == result.in_model.node)
         core = trial.model.nodes_behind(node.writes, tensors)
         return _Reducer(trial, result, tensors).around(core, judged.unsettled)
     does_not_run = trial.runs_graphs and result.status is Status.ERROR

@@ -28,7 +28,7 @@ class Remarks:
 
     def added_to(self, result: Result) -> Result:
         """`result` is that of an output. What is said of the whole model goes with the first one."""
-        name = result.output
+        name = result.in_model.output
         remarks = list(self._on_the_model()) if name == self._trial.output_names[0] else []
         if result.status is Status.PASS:
             expected = self._outputs.verdicts[name].criteria[name].expectation.values
