@@ -93,9 +93,7 @@ def _largest_sum(table: Array) -> float:
 
 def _round_axis(resizer: Resizer, axis: AxisMap) -> AxisRounding:
     precision = resizer.precision
-    drift = np.where(_may_overflow(resizer, axis), np.inf, _drifts(resizer, axis))
-    if axis.holds_channels:
-        drift[:] = 0
+    drift = np.zeros(len(axis.position)) if axis.holds_channels else _drifts(resizer, axis)
     is_lost = ~(drift < LOST_DRIFT)
     kept_drift = np.where(is_lost, 0.0, drift)
     index, bounds = weight_bounds(axis, kept_drift, precision, rounds_distance=precision.has_narrow_positions)
@@ -130,14 +128,11 @@ def _drifts(resizer: Resizer, axis: AxisMap) -> Array:
     unit = PRECISION[resizer.precision.positions].unit
     # Each rounding enlarges the next, which counts only in a narrow type.
     relative_error = _POSITION_ROUNDINGS * unit * (1 + unit) ** _POSITION_ROUNDINGS
-    return np.where(_is_exact(resizer, axis), 0.0, relative_error * _magnitudes(resizer, axis))
-
-
-def _may_overflow(resizer: Resizer, axis: AxisMap) -> Array:
-    """Whether a step may be too large for the positions' type. A kernel may multiply by a size before it divides."""
-    scaling = resizer.scaling(axis)
-    largest_step = _magnitudes(resizer, axis) * scaling.output_size
-    return np.asarray(np.maximum(largest_step, scaling.size) > PRECISION[resizer.precision.positions].largest / 2)
+    magnitudes, scaling = _magnitudes(resizer, axis), resizer.scaling(axis)
+    drifts = np.where(_is_exact(resizer, axis), 0.0, relative_error * magnitudes)
+    # A step may be too large for the positions' type, as a kernel may multiply by a size before it divides.
+    largest_step = np.maximum(magnitudes * scaling.output_size, scaling.size)
+    return np.where(largest_step > PRECISION[resizer.precision.positions].largest / 2, np.inf, drifts)
 
 
 def _magnitudes(resizer: Resizer, axis: AxisMap) -> Array:
@@ -191,8 +186,11 @@ def _is_exact(resizer: Resizer, axis: AxisMap) -> Array:
 
 def _all_fit(steps: Sequence[Array | float], unit: float) -> Array:
     """Where a type with this unit roundoff holds every step exactly."""
-    mantissas, _ = np.frexp(np.broadcast_arrays(*steps))
-    return np.asarray((np.fmod(mantissas, unit) == 0).all(axis=0))
+    table = np.empty((len(steps), max(map(np.size, steps))))
+    for row, step in zip(table, steps, strict=True):
+        row[:] = step
+    in_units = np.frexp(table)[0] / unit
+    return np.asarray((in_units - np.floor(in_units) == 0).all(axis=0))
 
 
 # Ties under nearest

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,11 @@ _SIZE_ROUNDINGS = 3
 
 _ZERO = Fraction(0)
 _HALF = Fraction(1, 2)
+_ONE = Fraction(1)
+_WHOLE = (0.0, 1.0)
+#: Arithmetic in fractions is slow, and one case asks for its scalings many times.
+_remembered = lru_cache(1024)
+_exact = _remembered(Fraction)
 #: float64 holds every whole number below this.
 _FLOAT64_INTEGER_LIMIT = 2**53
 #: A position is cut off at this size, which is far outside any image, so that it always fits a float.
@@ -59,6 +65,8 @@ class Scaling(NamedTuple):
 
     def with_output_size(self, output_size: int) -> "Scaling":
         """Choose another of the allowed sizes."""
+        if output_size == self.output_size:
+            return self
         others = {self.output_size, *self.other_sizes} - {output_size}
         return self._replace(output_size=output_size, other_sizes=tuple(sorted(others)))
 
@@ -102,33 +110,32 @@ def read_scalings(inputs: Inputs, keywords: Attrs) -> list[Scaling]:
     shape = inputs.x.shape
     axes = [axis % len(shape) for axis in keywords.get("axes") or range(len(shape))]
     sizes = [shape[axis] for axis in axes]
-    regions = [(Fraction(0), Fraction(1))] * len(axes)
+    regions = [_WHOLE] * len(axes)
     if inputs.roi and keywords[TRANSFORMATION] == CROP:
-        ends = _read_fractions(inputs.roi, 2 * len(axes))
+        ends = _read_floats(inputs.roi, 2 * len(axes))
         regions = list(zip(ends[: len(axes)], ends[len(axes) :], strict=True))
 
     if inputs.scales:
-        named = _by_scales(inputs.scales, sizes, regions)
+        scales = _read_floats(inputs.scales, len(sizes))
+        if min(scales) <= 0:
+            raise RuleError(inputs.scales, f"has {min(scales):g}, but every scale must be above 0")
+        named = list(map(_by_scale, sizes, scales, regions))
     else:
         assert inputs.sizes is not None
         named = _by_sizes(inputs.sizes, sizes, keywords["keep_aspect_ratio_policy"])
 
-    scalings = [Scaling(size, size, Fraction(1)) for size in shape]
+    scalings = [Scaling(size, size, _ONE) for size in shape]
     for axis, scaling, (start, end) in zip(axes, named, regions, strict=True):
-        scalings[axis] = scaling._replace(start=start, end=end)
+        scalings[axis] = scaling._replace(start=_exact(start), end=_exact(end))
     return scalings
 
 
-def _by_scales(tensor: Tensor, sizes: Sequence[int], regions: Sequence[tuple[Fraction, Fraction]]) -> list[Scaling]:
-    scales = _read_fractions(tensor, len(sizes))
-    if min(scales) <= 0:
-        raise RuleError(tensor, f"has {float(min(scales)):g}, but every scale must be above 0")
-    scalings = []
-    for size, scale, (start, end) in zip(sizes, scales, regions, strict=True):
-        # The specification multiplies the size by the region's extent too. ONNX's own shape inference does not.
-        others = _rounded_down(size * scale) | _rounded_down(size * scale * max(end - start, Fraction(0)))
-        scalings.append(_scaling(size, math.floor(size * scale), scale, others))
-    return scalings
+@_remembered
+def _by_scale(size: int, scale: float, region: tuple[float, float]) -> Scaling:
+    length, extent = size * _exact(scale), _exact(region[1]) - _exact(region[0])
+    # The specification multiplies the size by the region's extent too. ONNX's own shape inference does not.
+    others = _rounded_down(length) | _rounded_down(length * max(extent, _ZERO))
+    return _scaling(size, math.floor(length), _exact(scale), others)
 
 
 def _by_sizes(tensor: Tensor, sizes: Sequence[int], policy: str) -> list[Scaling]:
@@ -168,6 +175,7 @@ def _whole_parts_around(length: Fraction) -> set[int]:
     return {math.floor(length - error), math.floor(length), math.floor(length + error)}
 
 
+@_remembered
 def _ratio(output_size: int, size: int) -> Fraction:
     return Fraction(output_size, size) if size else Fraction(1)
 
@@ -177,15 +185,15 @@ def is_power_of_two(number: Fraction) -> bool:
     return abs(number.numerator).bit_count() == 1 and number.denominator.bit_count() == 1
 
 
-def _read_fractions(tensor: Tensor, count: int) -> list[Fraction]:
+def _read_floats(tensor: Tensor, count: int) -> list[float]:
     if tensor.rank != 1 or tensor.dtype not in FLOATS or tensor.build is None:
         raise RuleError(tensor, f"must be a short list of floats, not {tensor.dtype} {list(tensor.shape)}")
     if tensor.size != count:
         raise RuleError(tensor, f"has {plural(tensor.size, 'value')}, but needs {count}")
-    values = tensor.array().astype(np.float64)
-    if not np.isfinite(values).all():
+    values: list[float] = tensor.array().astype(np.float64).tolist()
+    if not all(map(math.isfinite, values)):
         raise RuleError(tensor, "has a value that is NaN or infinite")
-    return [Fraction(value) for value in values.tolist()]
+    return values
 
 
 class Line(NamedTuple):
@@ -200,6 +208,8 @@ class Line(NamedTuple):
 
     def positions(self, count: int) -> Array:
         """The first positions in float64. Each is rounded only once, so one that is on a pixel or a tie stays there."""
+        if self is IDENTITY:
+            return np.arange(count, dtype=np.float64)
         first = self.exact(0)
         denominator = math.lcm(first.denominator, self.step.denominator)
         first_numerator, step_numerator = int(first * denominator), int(self.step * denominator)
