@@ -18,6 +18,13 @@ class OutputSample:
     reference: Array
     tolerated: Array  # The error that the tolerance allows, without the rounding bound.
 
+    def thinned(self, count: int) -> "OutputSample":
+        """At most so many of its elements, half of them wrong ones."""
+        if len(self.elements) <= count:
+            return self
+        kept = np.concatenate([spaced_indices(mask, count // 2) for mask in (self.wrong, ~self.wrong)])
+        return OutputSample(*(array[kept] for array in vars(self).values()))
+
 
 @dataclass(frozen=True, eq=False)
 class Plane:

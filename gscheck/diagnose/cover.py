@@ -14,7 +14,7 @@ from gscheck.diagnose.cases import passes_beside, path_of
 from gscheck.diagnose.replay import CLEARLY, MOST
 from gscheck.judge.outputs import UNKNOWN_CAUSE
 
-#: One failure that a fault clearly reproduces is evidence enough. Otherwise it takes this many.
+#: One failure is enough if a fault clearly reproduces it, and no pass on its path refutes that. Otherwise so many are.
 _ENOUGH_UNCLEAR = 4
 #: No simulation follows a real kernel into every corner. A fault may be refuted once for so many of its failures.
 _RARELY = 50
@@ -45,18 +45,18 @@ def groups_of(results: Sequence[Result], places: Sequence[int]) -> Iterator[Grou
     untouched = [results[place] for place in left if not any(_is_touched_by(each, results[place]) for each in named)]
     unknown = Counter(path_of(result) for result in untouched if result.cause == UNKNOWN_CAUSE)
     explained = [Counter(path_of(results[place]) for place in group.places) for group in named]
+    inexact = [sum(_is_touched_by(group, results[place]) for place in left) for group in named]
     by_cause = defaultdict(list)
     for place in left:
         result, path = results[place], path_of(results[place])
-        # The likeliest cause is a fault that spoils the very same elements, or else one that explains far more failures
-        # than remain, on this path or in all.
+        # The likeliest cause is a fault that spoils the very same elements. Next comes one that explains more failures
+        # on this path than remain, or whose simulation has been inexact on more than remain in all.
         likely = [group for group in named if _is_touched_by(group, result)]
         if result.cause == UNKNOWN_CAUSE:
-            pairs = zip(named, explained, strict=True)
             likely += [
                 group
-                for group, counts in pairs
-                if counts[path] > unknown[path] or counts.total() >= CLEARLY * unknown.total()
+                for group, counts, inexact_count in zip(named, explained, inexact, strict=True)
+                if counts[path] > unknown[path] or inexact_count >= unknown.total()
             ]
         # That is only a guess, so a new bug must not hide in this way among failures that the baseline covers.
         if joined := next((group for group in likely if results[group.places[0]].known == result.known), None):
@@ -77,17 +77,18 @@ def _cover(results: Sequence[Result], places: Sequence[int]) -> list[Group]:
             hits[suspect.name][place] = suspect
             positions[suspect.name] += position
     refuting = {name: _refuting(name, results, places, its_hits) for name, its_hits in hits.items()}
+    supports = {name: _support(results, hits[name], refuting[name]) for name in hits}
     wrong_count = sum(bool(results[place].evidence.suspects) or results[place].cause == UNKNOWN_CAUSE for place in left)
 
     def merit(name: str) -> tuple[int, ...]:
-        """Between two that are refuted about as often, the catalogue's order decides."""
+        """Between two that reproduce as much and are borne out as far, the catalogue's order decides."""
         weight = sum(1 if suspect.partial else 2 for place, suspect in hits[name].items() if place in left)
-        return weight, -len(refuting[name]).bit_length(), -positions[name]
+        return weight, -supports[name].value, -positions[name]
 
     named: list[Group] = []
     while hits:
         name = max(hits, key=merit)
-        support = _support(results, hits[name], refuting[name])
+        support = supports[name]
         own = {place: suspect for place, suspect in hits.pop(name).items() if place in left}
         # A failure that an earlier name accounts for is no evidence for one more.
         fresh = {
@@ -96,9 +97,7 @@ def _cover(results: Sequence[Result], places: Sequence[int]) -> list[Group]:
         evidence = [own[place] for place in own if place in fresh]
         if _is_borne_out(name, support, evidence, [fresh[place] for place in fresh.keys() - own], wrong_count):
             alone = {place for place, suspect in own.items() if not suspect.together}
-            rivals = [
-                other for other in hits if len(refuting[other]) <= len(refuting[name]) and hits[other].keys() >= alone
-            ]
+            rivals = [other for other in hits if supports[other] is support and hits[other].keys() >= alone]
             named.append(Group(list(own), evidence[0], support, tuple(rivals) if alone else ()))
             left -= own.keys()
     return named
@@ -131,7 +130,8 @@ def _is_borne_out(
     that have no name yet. One that fits only in part fits much by chance, and needs most of the run's wrong values.
     """
     is_clear = any(not suspect.weak and not suspect.vague for suspect in hits)
-    if not is_clear and (len(hits) < _ENOUGH_UNCLEAR or support is Support.IN_SOME_CASES):
+    doubts = [not is_clear, support is Support.IN_SOME_CASES]
+    if all(doubts) or (any(doubts) and len(hits) < _ENOUGH_UNCLEAR):
         return False
     if _are_partial(hits):
         return len(hits) >= MOST * wrong_count

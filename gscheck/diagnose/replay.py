@@ -30,6 +30,7 @@ MOST = 3 / 4
 _NOISE_ROUNDINGS = 32
 #: On a case that passed, a fault is simulated on this many elements.
 _ELEMENTS_OF_A_PASS = 192
+_MAX_TERMS = 20_000
 
 
 class Likeness(Enum):
@@ -99,9 +100,10 @@ class Replay:
     def _some_elements(self) -> tuple[Array, Array, Simulate]:
         """The first and the last element are among them, since that is where guards and tails go wrong."""
         size = self.node.outputs[0].size
-        elements = np.arange(min(size, _ELEMENTS_OF_A_PASS))
-        if size > _ELEMENTS_OF_A_PASS:
-            elements = np.array([0, size - 1, *np.random.default_rng(0).integers(size, size=_ELEMENTS_OF_A_PASS)])
+        count = min(_ELEMENTS_OF_A_PASS, _affordable(self))
+        elements = np.arange(min(size, count))
+        if size > count:
+            elements = np.concatenate([[0, size - 1], np.random.default_rng(0).integers(size, size=count)])
         simulate = self.simulator.at(elements)
         return elements, simulate([]).values, simulate
 
@@ -127,8 +129,10 @@ class Failure:
 
     def __init__(self, replay: Replay, sample: OutputSample) -> None:
         self.replay = replay
-        self._sample = sample
-        self._errors = distance(sample.actual, sample.reference)
+        self._sample = sample.thinned(_affordable(replay))
+        self._errors = distance(self._sample.actual, self._sample.reference)
+        #: What a simulation's time depends on. Some of it is spent on whole axes, however few the elements.
+        self.terms = replay.simulator.terms * (len(self._sample.elements) + CLEARLY)
 
     @cached_property
     def _simulate(self) -> Simulate:
@@ -206,6 +210,11 @@ class Failure:
             return False
         bound = self.replay.criterion.rounding_bound(self._sample.elements[wrong])
         return bool((self._errors[wrong] <= CLEARLY * bound).all())
+
+
+def _affordable(replay: Replay) -> int:
+    """How many elements to simulate at most. With hundreds of taps each, a few say as much as many."""
+    return max(_MAX_TERMS // replay.simulator.terms, 2 * CLEARLY)
 
 
 def _finite_sizes(values: Array) -> Array:

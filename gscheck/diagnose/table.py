@@ -30,7 +30,7 @@ _MAX_SIMULATED = 400
 _BUDGET = 200_000_000
 # What a simulation costs however small it is, and for each term of each value.
 _OVERHEAD = 15_000
-_PER_TERM = 3
+_PER_TERM = 4
 
 _TOO_COSTLY = "no fault was tried, because simulating this case would take too long"
 
@@ -181,6 +181,12 @@ class Table:
             elif self._budget > 0 or not row.cells:
                 row.cells[place] = self._cell(forms, place)
                 earlier.append(row.cells[place])
+        if len(row.hits) > len(row.cells) / 2:  # It then most likely spoils those too that there was no time for.
+            row.cells |= {
+                place: Cell(Likeness.OVERLAPS)
+                for place in failures
+                if place not in row.cells and all(self._applies(form, place) for form in forms)
+            }
         return row
 
     def _cell(self, forms: Sequence[FaultForm], place: int) -> Cell:
@@ -217,9 +223,7 @@ class Table:
         return form.fault.applies(self._traits[path])
 
     def _cost(self, place: int) -> int:
-        sample = self._results[place].errors.sample
-        assert sample is not None
-        return _OVERHEAD + _PER_TERM * self._cases.replay(place).simulator.terms * (len(sample.elements) + CLEARLY)
+        return _OVERHEAD + _PER_TERM * self._cases.failure(place).terms
 
 
 def forms_of(faults: Iterable[Fault], path: Traits) -> list[FaultForm]:

@@ -33,7 +33,7 @@ def main() -> None:
     pairs = parser.parse_args().pairs
 
     failing, passing = run_on("never_aligned", exit_code=1), run_on("correct", exit_code=0)
-    compare("the default run, with half its cases failing", failing, passing, pairs=pairs, limit=1.5)
+    compare("the default run, with half its cases failing", failing, passing, pairs=pairs, limit=1.2)
 
     with tempfile.TemporaryDirectory() as scratch:
         fixture = Path(scratch) / "rank_10.json"

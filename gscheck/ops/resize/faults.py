@@ -99,15 +99,18 @@ def axis_copied() -> Change:
 
 
 @fault(
-    "Where an axis doubles in size, each pixel is simply repeated.",
-    "That holds only for a scale of exactly 2, and only for some transformations and nearest modes.",
+    "Where an axis doubles in size, or grows by another whole factor, each pixel is simply repeated.",
+    "That holds only for a scale that is exactly whole, and only for some transformations and nearest modes.",
+    ["a factor of 2", "any whole scale"],
     applies=on(mode=["nearest"]),
     per_path=False,
 )
-def pixels_doubled() -> Change:
+def pixels_doubled(when: str) -> Change:
     def position(axis: AxisMap, site: Site) -> Array:
-        doubles = site.sampler.scaling(axis).output_size == 2 * axis.size
-        return np.where(doubles, site.sampler.output_index(site.points, axis) // 2, axis.position)
+        scaling = site.sampler.scaling(axis)
+        factor = max(scaling.output_size // axis.size, 1)
+        repeats = scaling.output_size == 2 * axis.size if when == "a factor of 2" else scaling.scale == factor
+        return np.where(repeats, site.sampler.output_index(site.points, axis) // factor, axis.position)
 
     return moving(position)
 

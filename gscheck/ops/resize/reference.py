@@ -55,6 +55,7 @@ class Resizer(Sampler):
         axes[0] = axes[0]._replace(holds_channels=outer_count == 1 and scalings[-1].is_identity)
         axes = [self.scaled(axis, self.scaling(axis)) for axis in axes]
         super().__init__(_as_images(x, scalings), output_shape(scalings[outer_count:]), axes, precision)
+        self.declared_shape = output_shape(scalings)
 
     def with_attributes(self, changes: Attrs) -> "Resizer":
         x, scalings, keywords = self._arguments

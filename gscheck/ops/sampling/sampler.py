@@ -78,6 +78,8 @@ class Sampler(ABC):
         self.plane: int = math.prod(sizes)
         self.points_per_item = math.prod(output_sizes)
         self.output_shape = (self.batch, self.channels, *output_sizes)
+        #: The output's shape in the call, where that has other axes than a batch, channels and spatial ones.
+        self.declared_shape: Sequence[int] = self.output_shape
         # If most pixels are read several times, it pays to convert them once.
         self.table = PixelTable(x, as_float64=self.mode != "nearest" and self.points_per_item >= self.plane)
 

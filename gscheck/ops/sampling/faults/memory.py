@@ -118,7 +118,11 @@ def _in_tail(index: Array, count: int, tile: int) -> Array:
     _TILES,
 )
 def channel_tail_unwritten(tile: int) -> Change:
-    return Change(unwritten=lambda site: _in_tail(site.images, site.sampler.channels, tile))
+    def unwritten(site: Site) -> Array | bool:
+        shape = site.sampler.declared_shape
+        return len(shape) > 2 and _in_tail(site.elements // math.prod(shape[2:]), shape[1], tile)
+
+    return Change(unwritten=unwritten)
 
 
 @fault(

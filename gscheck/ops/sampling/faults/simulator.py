@@ -66,7 +66,7 @@ class SamplingSimulator:
     def __init__(self, sampler: Sampler, stated_attributes: Attrs) -> None:
         self._sampler = sampler
         self._stated = stated_attributes
-        self.terms = math.prod(axis.filter.tap_count for axis in sampler.axes)
+        self.terms = math.prod(axis.filter.tap_count for axis in sampler.axes if not axis.is_copied)
 
     def at(self, elements: Array) -> Simulate:
         if self._sampler.x.size == 0 or elements.size == 0:
@@ -92,6 +92,7 @@ class SamplingSimulator:
             _through(changes, "taps", site.taps[number] if axis is site.axes[number] else axis.taps(), axis)
             for number, axis in enumerate(axes)
         ]
+        taps = [_with_weight(each) if axis.is_copied else each for axis, each in zip(axes, taps, strict=True)]
         blocks = slices(len(site.elements), BLOCK_ELEMENTS // math.prod(len(each.offsets) for each in taps))
         totals, strays = zip(*(_read_and_sum(site, taps, block, changes) for block in blocks), strict=True)
         total, stray = _through(changes, "result", np.concatenate(totals), site), np.concatenate(strays)
@@ -101,6 +102,12 @@ class SamplingSimulator:
         values[stray] = 1
         values[unwritten] = 0
         return SimulatedOutput(values, unwritten, stray)
+
+
+def _with_weight(taps: Taps) -> Taps:
+    """Leaving out the taps that never have any weight saves most of the work along an axis that is only copied."""
+    has_weight = taps.weights.any(axis=1)
+    return Taps(*(each[has_weight] for each in taps)) if has_weight.any() else taps
 
 
 def _through(changes: Sequence[Change], stage: str, value: Any, *context: object) -> Any:
