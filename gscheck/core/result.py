@@ -313,6 +313,11 @@ class Result:
         return self.status in (Status.FAIL, Status.ERROR)
 
     @property
+    def is_unsteady(self) -> bool:
+        """Whether the failure depends on more than its own case."""
+        return self.evidence.repeatability not in (None, Repeatability.REPEATABLE)
+
+    @property
     def judged(self) -> bool:
         return self.status in (Status.PASS, Status.FAIL)
 

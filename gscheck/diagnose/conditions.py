@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.core.case import Case
-from gscheck.core.result import FailureKind, Repeatability, Result, Status
+from gscheck.core.result import FailureKind, Result, Status
 from gscheck.diagnose.cases import MAX_PASSES, SMALL_SIZE, Cases
 from gscheck.diagnose.replay import Failure, Likeness, Replay
 from gscheck.ops.fault import FaultForm
@@ -40,8 +40,6 @@ _MAX_ALTERNATIVES = 3
 _MAX_EXACT_SIZE = 4
 _VECTOR_WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256)
 
-#: Such a failure depends on more than its own case.
-_UNSTEADY = (Repeatability.DEPENDS_ON_EARLIER_CALL, Repeatability.NOT_REPEATABLE)
 #: A new case that ends so would cost a whole time limit, or says nothing about the kernel.
 _NOT_PROBED = (FailureKind.TIMEOUT, FailureKind.OUT_OF_MEMORY, FailureKind.GIVEN_UP, FailureKind.INVALID_INPUT_ACCEPTED)
 
@@ -89,8 +87,6 @@ class ConditionSearch:
         self._calls_left = len(cases.places)
 
     def confirmed_terms(self) -> tuple[str, ...]:
-        if any(self._cases.results[place].evidence.repeatability in _UNSTEADY for place in self._places):
-            return ()
         if self._first.failure in _NOT_PROBED or self._calls_left < 2 * _PROBES:
             return ()
         like = self._cases.passes_like(self._places, on_their_paths=True)[:MAX_PASSES]

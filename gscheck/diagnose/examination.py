@@ -1,11 +1,12 @@
 """What is done with the failures of a run once all its cases have been judged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from gscheck.core.case import Case
-from gscheck.core.policy import Policy
+from gscheck.core.policy import KernelPrecision, Policy
 from gscheck.core.result import Result
 from gscheck.core.run import RunLog
 from gscheck.diagnose.cases import Cases, by_backend_and_operator
@@ -15,6 +16,25 @@ from gscheck.diagnose.precision import with_narrower_fit
 from gscheck.diagnose.table import Table
 from gscheck.judge.picture import with_pictures
 from gscheck.ops import find_operator
+from gscheck.ops.fault import Fault
+
+
+class Retests(NamedTuple):
+    """What the backends can still be asked."""
+
+    #: Judges a new case on the backend that has a label, or gives None if it cannot.
+    check: Callable[[str, Case], Result | None]
+    #: Runs some failures again in a new worker, and marks those that pass there. It is told which need no such test.
+    repeat: Callable[[Sequence[Result], Collection[int]], list[Result]]
+
+
+class _Subject(NamedTuple):
+    """One operator on one backend, on which it has failures."""
+
+    cases: Cases
+    precision: KernelPrecision
+    faults: Sequence[Fault]
+    table: Table
 
 
 def examine(
@@ -22,12 +42,12 @@ def examine(
     case_of: Callable[[Result], Case | None],
     policy: Policy,
     is_known: Callable[[Result], bool],
-    check: Callable[[str, Case], Result | None],
+    retests: Retests,
 ) -> RunLog:
     """Write into the results all that takes the cases to find out. `findings` needs no case afterwards.
 
-    `case_of` gives None for a result that is no case, such as a model's output. `check` judges a new case on the
-    backend that has a label, or gives None if it cannot. Failures that are known get less attention.
+    `case_of` gives None for a result that is no case, such as a model's output. Failures that are known get less
+    attention.
     """
 
     def answered_case_of(result: Result) -> Case:
@@ -36,40 +56,54 @@ def examine(
         return result.as_answered(case)
 
     results = list(log.results)
-    for places in by_backend_and_operator(log.results):
-        places = [
-            place for place in places if (case := case_of(results[place])) and case.node and not case.expect_error
-        ]
-        if not places:
-            continue
-        backend = log.backend(results[places[0]].backend)
-        operator = find_operator(answered_case_of(results[places[0]]).op)
-        cases = Cases(log.results, places, answered_case_of, partial(policy.for_backend, backend.info))
-        precision = policy.precision_for(backend.info)
-        faults = (
-            [each for each in operator.catalogue.faults if not each.is_allowed_at(precision)]
-            if operator.catalogue
-            else []
-        )
-
-        table = Table(cases, faults)
-        if faults:
-            table.fill(is_known)
-        for place, result in table.with_evidence():
+    subjects = list(_subjects(log, case_of, answered_case_of, policy))
+    explained: set[int] = set()
+    for subject in subjects:
+        subject.table.fill(is_known)
+        for place, result in subject.table.with_evidence():
             results[place] = result
-        new = [place for place in places if results[place].broken and not is_known(results[place])]
-        for place, result in list(with_narrower_fit(cases, results, new, faults, precision)):
-            results[place] = result
+        for group in groups_of(results, subject.cases.places):
+            explained.update(group.places if group.support is Support.OUTRIGHT else ())
 
-        for group in groups_of(results, places) if operator.space else ():
-            is_settled = (
-                group.support in (Support.OUTRIGHT, Support.ON_SOME_PATHS) or results[group.places[0]].evidence.narrower
-            )
-            if not is_settled and not set(group.places).isdisjoint(new):
-                form = table.best_rows()[group.suspect.name].forms[0] if group.suspect else None
-                terms = ConditionSearch(cases, group.places, form, partial(check, backend.label)).confirmed_terms()
-                for place in group.places:
-                    results[place] = results[place].changed(confirmed=terms)
+    results = retests.repeat(results, explained)
+
+    for subject in subjects:
+        new = [place for place in subject.cases.places if results[place].broken and not is_known(results[place])]
+        for place, result in list(with_narrower_fit(subject.cases, results, new, subject.faults, subject.precision)):
+            results[place] = result
+        for place, terms in list(_conditions(subject, results, new, retests)):
+            results[place] = results[place].changed(confirmed=terms)
 
     results = [result.changed(sample=None) if result.errors.sample else result for result in results]
     return replace(log, results=tuple(with_pictures(results, answered_case_of, is_known)))
+
+
+def _subjects(
+    log: RunLog, case_of: Callable[[Result], Case | None], answered_case_of: Callable[[Result], Case], policy: Policy
+) -> Iterator[_Subject]:
+    for places in by_backend_and_operator(log.results):
+        valid = [
+            place for place in places if (case := case_of(log.results[place])) and case.node and not case.expect_error
+        ]
+        if valid:
+            first = log.results[valid[0]]
+            info = log.backend(first.backend).info
+            cases = Cases(log.results, valid, answered_case_of, partial(policy.for_backend, info))
+            catalogue, precision = find_operator(answered_case_of(first).op).catalogue, policy.precision_for(info)
+            faults = [each for each in catalogue.faults if not each.is_allowed_at(precision)] if catalogue else []
+            yield _Subject(cases, precision, faults, Table(cases, faults))
+
+
+def _conditions(
+    subject: _Subject, results: Sequence[Result], new: Sequence[int], retests: Retests
+) -> Iterator[tuple[int, tuple[str, ...]]]:
+    """The confirmed terms for each failure whose cause is not settled, by a fault or by a narrow precision."""
+    for group in groups_of(results, subject.cases.places):
+        failures = [results[place] for place in group.places]
+        is_settled = group.support in (Support.OUTRIGHT, Support.ON_SOME_PATHS) or failures[0].evidence.narrower
+        if is_settled or set(group.places).isdisjoint(new) or any(failure.is_unsteady for failure in failures):
+            continue
+        if subject.cases.replay(group.places[0]).operator.space:
+            form = subject.table.best_rows()[group.suspect.name].forms[0] if group.suspect else None
+            search = ConditionSearch(subject.cases, group.places, form, partial(retests.check, failures[0].backend))
+            yield from dict.fromkeys(group.places, search.confirmed_terms()).items()

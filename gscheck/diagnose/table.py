@@ -72,7 +72,7 @@ class Table:
         new = {place for place in self._failures if not is_known(self._results[place])}
         searched: list[int] = []
         fruitless = 0
-        while fruitless < _PATIENCE and self._budget > 0:
+        while self._faults and fruitless < _PATIENCE and self._budget > 0:
             left = [place for place in self._unexplained() if place not in searched]
             place = next(varied(self._results, [each for each in left if each in new] or left, searched), None)
             if place is None:

@@ -1,7 +1,11 @@
 """How large the errors of a failed output are, which way they point, and where they lie."""
 
+import math
+import operator
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import starmap
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +25,7 @@ _MAX_SHARE = 0.99
 _TAIL_PENALTY = 1.1
 #: A sample has up to this many wrong elements, and as many right ones.
 SAMPLE_SIZE = 48
+_FEW = 8
 
 
 class ErrorSize(NamedTuple):
@@ -43,15 +48,16 @@ def error_size(actual: Array, criterion: Criterion, comparison: Comparison) -> E
         got, expected = values[block][wrong], criterion.expected[block][wrong]
         errors = distance(got, expected)
         finite = np.isfinite(errors)
-        sizes = abs(criterion.expected[block].astype(np.float64))
         return ErrorSize(
             deviation=float(errors.max(initial=0, where=finite)),
-            nonfinite=int(np.count_nonzero(~finite)),
-            scale=float(sizes.max(initial=0, where=np.isfinite(sizes))),
-            bias=_bias(got.astype(np.float64), expected.astype(np.float64)),
+            nonfinite=finite.size - int(np.count_nonzero(finite)),
+            scale=_largest_finite(criterion.expected[block].astype(np.float64)),
+            bias=_bias(got, expected),
         )
 
     blocks = map_blocks(size_in, slices(values.size))
+    if len(blocks) == 1:
+        return blocks[0]
     return ErrorSize(
         deviation=max(block.deviation for block in blocks),
         nonfinite=sum(block.nonfinite for block in blocks),
@@ -60,16 +66,29 @@ def error_size(actual: Array, criterion: Criterion, comparison: Comparison) -> E
     )
 
 
+def _largest_finite(values: Array) -> float:
+    largest = float(max(values.max(), -values.min()))
+    return largest if math.isfinite(largest) else float(abs(values).max(initial=0, where=np.isfinite(values)))
+
+
+_HAS_BIAS: dict[Bias, Callable[[Any, Any], Any]] = {
+    Bias.ZERO: lambda got, expected: got == 0,
+    Bias.NOT_FINITE: lambda got, expected: (got != got) | (abs(got) == math.inf),
+    Bias.TOWARDS_ZERO: lambda got, expected: abs(got) < abs(expected),
+    Bias.AWAY_FROM_ZERO: lambda got, expected: abs(got) > abs(expected),
+    Bias.LOW: operator.lt,
+    Bias.HIGH: operator.gt,
+}
+
+
 def _bias(got: Array, expected: Array) -> tuple[Bias, ...]:
-    masks = {
-        Bias.ZERO: got == 0,
-        Bias.NOT_FINITE: ~np.isfinite(got),
-        Bias.TOWARDS_ZERO: abs(got) < abs(expected),
-        Bias.AWAY_FROM_ZERO: abs(got) > abs(expected),
-        Bias.LOW: got < expected,
-        Bias.HIGH: got > expected,
-    }
-    return tuple(bias for bias, mask in masks.items() if mask.all())
+    """A few elements rule out most biases, and far sooner than all of them would."""
+    few = list(zip(*(values[:_FEW].astype(np.float64).tolist() for values in (got, expected)), strict=True))
+    return tuple(
+        bias
+        for bias, holds in _HAS_BIAS.items()
+        if all(starmap(holds, few)) and holds(got.astype(np.float64), expected.astype(np.float64)).all()
+    )
 
 
 @dataclass(frozen=True)

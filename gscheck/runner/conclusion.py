@@ -1,7 +1,7 @@
 """The last step, which every source of results goes through: diagnose, apply the baseline, and sum up."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
@@ -21,6 +21,13 @@ from gscheck.runner.memory import check_alone
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.workers.executor import Executor
 
+#: Runs some of the failures again in a new worker. The second argument has the places of those that need no such test.
+RepeatAfresh = Callable[[Sequence[Result], Collection[int]], list[Result]]
+
+
+def _without_repeats(results: Sequence[Result], explained: Collection[int]) -> list[Result]:
+    return list(results)
+
 
 @dataclass(frozen=True)
 class Observed:
@@ -32,6 +39,7 @@ class Observed:
     options: RunOptions = DEFAULT_OPTIONS
     #: The backends, if they are still running. Otherwise diagnosis starts one again if it has new cases for it.
     executors: Sequence[Executor] = ()
+    repeat: RepeatAfresh | None = None
 
     def with_notices(self, *notices: str) -> "Observed":
         return replace(self, log=replace(self.log, notices=(*self.log.notices, *filter(None, notices))))
@@ -59,7 +67,7 @@ def conclude(observed: Observed, baseline: Baseline | None = None, *, strict: bo
 
 def _examined(observed: Observed, case_of: Callable[[Result], Case | None], baseline: Baseline | None) -> RunLog:
     """Ctrl-C leaves the failures without a diagnosis."""
-    from gscheck.diagnose.examination import examine
+    from gscheck.diagnose.examination import Retests, examine
 
     log, options = observed.log, replace(observed.options, repeat=1)
     began = time.perf_counter()
@@ -82,7 +90,8 @@ def _examined(observed: Observed, case_of: Callable[[Result], Case | None], base
 
     try:
         with lanes:
-            log = examine(log, case_of, options.policy, covered_by(baseline or bundled_baseline(), log), check)
+            is_known = covered_by(baseline or bundled_baseline(), log)
+            log = examine(log, case_of, options.policy, is_known, Retests(check, observed.repeat or _without_repeats))
     except KeyboardInterrupt:
         log = replace(log, interrupted=True)
     return replace(log, seconds=log.seconds + time.perf_counter() - began)

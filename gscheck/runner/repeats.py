@@ -6,7 +6,7 @@ user must be told so, and be given a command that does show the failure.
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from gscheck.core.backend import BackendSpec
@@ -14,6 +14,7 @@ from gscheck.core.result import FailureKind, Repeatability, Result
 from gscheck.core.run import RunLog
 from gscheck.diagnose.cases import SMALL_SIZE, by_backend_and_operator, varied
 from gscheck.errors import BackendUnavailableError
+from gscheck.runner.conclusion import RepeatAfresh
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
@@ -112,8 +113,8 @@ class Tracer:
 
 def repeat_failures(
     log: RunLog, jobs: Sequence[Job], lanes: Sequence[Lane], options: RunOptions, is_known: Callable[[Result], bool]
-) -> RunLog:
-    """Repeat some failures of each backend in the same worker, close the lanes, and repeat them in a new one."""
+) -> RepeatAfresh:
+    """Repeat some failures of each backend in the same worker, and close the lanes. Returns the second step."""
     all_repeats = [_Repeats(record.spec, log.on(record.label), jobs, is_known) for record in log.backends]
     for lane in lanes:
         if not lane.is_closed:
@@ -121,11 +122,18 @@ def repeat_failures(
                 repeats.in_same_worker(lane)
             lane.close()  # Some devices take only one client.
 
-    changed: dict[tuple[str, int], Result] = {}
-    for repeats in all_repeats:
-        with contextlib.suppress(BackendUnavailableError):  # If it does not start again, nothing more can be said.
-            changed |= {(result.backend, result.facts.order): result for result in repeats.conclusions(lanes, options)}
-    return replace(log, results=tuple(changed.get((each.backend, each.facts.order), each) for each in log.results))
+    def in_fresh_workers(results: Sequence[Result], explained: Collection[int]) -> list[Result]:
+        changed: dict[tuple[str, int], Result] = {}
+        for record, repeats in zip(log.backends, all_repeats, strict=True):
+            own = [result for result in results if result.backend == record.label]
+            settled = {results[place].facts.order for place in explained if results[place].backend == record.label}
+            with contextlib.suppress(BackendUnavailableError):  # If it does not start again, nothing more can be said.
+                changed |= {
+                    (each.backend, each.facts.order): each for each in repeats.conclusions(own, settled, lanes, options)
+                }
+        return [changed.get((each.backend, each.facts.order), each) for each in results]
+
+    return in_fresh_workers
 
 
 class _Repeats:
@@ -135,7 +143,6 @@ class _Repeats:
         self, spec: BackendSpec, results: Sequence[Result], jobs: Sequence[Job], is_known: Callable[[Result], bool]
     ) -> None:
         self._spec = spec
-        self._results = results
         self._jobs = jobs
         self._chosen = _failures_to_repeat(results, is_known)
         self._passed_in_same_worker: set[int] = set()
@@ -148,19 +155,25 @@ class _Repeats:
             ):
                 self._passed_in_same_worker.add(failure.facts.order)
 
-    def conclusions(self, lanes: Sequence[Lane], options: RunOptions) -> Iterator[Result]:
-        """Repeat the failures in a fresh worker too, and yield the results of which the repeats say something."""
+    def conclusions(
+        self, results: Sequence[Result], settled: Collection[int], lanes: Sequence[Lane], options: RunOptions
+    ) -> Iterator[Result]:
+        """Repeat the failures in a fresh worker too, and yield the results of which the repeats say something.
+
+        That worker is spared if they are all `settled`: a fault gives their values, and no pass refutes it.
+        """
         if not self._chosen:
             return
-        ran = {result.facts.order for result in self._results if result.judged or result.broken}
+        ran = {result.facts.order for result in results if result.judged or result.broken}
         histories = [[self._jobs[order] for order in lane.history if order in ran] for lane in lanes]
         tracer = Tracer(self._spec, options, histories)
-        in_fresh_worker = tracer.in_fresh_worker([self._jobs[failure.facts.order] for failure in self._chosen])
+        in_doubt = [self._jobs[failure.facts.order] for failure in self._chosen if failure.facts.order not in settled]
+        in_fresh_worker = tracer.in_fresh_worker(in_doubt) if in_doubt else []
         passed = self._passed_in_same_worker | {result.facts.order for result in in_fresh_worker if not result.broken}
         steady = {failure.facts.order for failure in self._chosen} - passed
         recipe = self._find_recipe(passed, tracer) if passed else None
 
-        for result in self._results:
+        for result in results:
             if result.facts.order in steady:
                 yield result.changed(repeatability=Repeatability.REPEATABLE)
             elif recipe and result.broken and not result.evidence.repeatability:
@@ -196,6 +209,6 @@ def _failures_to_repeat(results: Sequence[Result], is_known: Callable[[Result], 
 
 
 def _marked(failure: Result, repeatability: Repeatability) -> Result:
-    """Values that differ from one call to the next cannot be matched with a fault, so the sample is dropped."""
+    """Values that differ from one call to the next cannot be matched with a fault, so any match is by chance."""
     details = (*failure.details, f"{repeatability}: {_EXPLANATIONS[repeatability]}")
-    return failure.changed(repeatability=repeatability, details=details, sample=None)
+    return failure.changed(repeatability=repeatability, details=details, sample=None, suspects=(), overlaps=())

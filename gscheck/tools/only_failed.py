@@ -7,15 +7,12 @@ from pathlib import Path
 
 from gscheck.core.backend import BackendSpec
 from gscheck.core.case import fixture_of
-from gscheck.core.result import Repeatability
 from gscheck.core.run import RunLog
 from gscheck.errors import ExitCode, GscheckError
 from gscheck.files import is_stream
 from gscheck.fixture.loading import fixtures_named_by
 from gscheck.report.json_reader import read_report
 from gscheck.text import all_of, plural
-
-_UNSTEADY = (Repeatability.DEPENDS_ON_EARLIER_CALL, Repeatability.NOT_REPEATABLE)
 
 
 class EarlierFailures:
@@ -96,7 +93,7 @@ class EarlierFailures:
             )
         if log.backends and (others := self._backends_other_than([record.label for record in log.backends])):
             notices.append(f"{self.path} has failures on {all_of(others)}, which this run does not test")
-        if dynamic_axes or any(result.evidence.repeatability in _UNSTEADY for result in self._failures):
+        if dynamic_axes or any(result.is_unsteady for result in self._failures):
             notices.append("a failure that depends on earlier calls or on chance may pass here without being fixed")
         return replace(log, scope=replace(log.scope, pending=pending), notices=(*log.notices, *notices))
 

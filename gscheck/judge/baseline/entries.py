@@ -1,7 +1,9 @@
 """What a baseline holds."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 from gscheck.backends.registry import identifying_options
@@ -91,10 +93,17 @@ class Baseline:
             return None
         candidates = [
             CaseEntry(key.status, entry.reason)
-            for key, entry in self.classes.items()
+            for key, entry in self._classes_by_fixture.get((result.fixture, backend_name), ())
             if key.includes(result, backend_name) and result.case not in entry.exceptions
         ]
         return max(candidates, key=lambda candidate: candidate.status is result.status, default=None)
+
+    @cached_property
+    def _classes_by_fixture(self) -> Mapping[tuple[str, str], Sequence[tuple[ClassKey, ClassEntry]]]:
+        classes = defaultdict(list)
+        for key, entry in self.classes.items():
+            classes[key.fixture, key.backend].append((key, entry))
+        return classes
 
     def predates(self, result: Result, backend_name: str) -> bool:
         """Whether the case joined its bundled suite after this backend was recorded."""

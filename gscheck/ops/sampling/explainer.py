@@ -114,7 +114,7 @@ def listed(values: Iterable[float]) -> str:
 def _positions(sampler: Sampler, points: Array) -> Array:
     """As (points, axes)."""
     with np.errstate(all="ignore"):
-        return np.stack([sampler.exact_position(points, axis) for axis in sampler.axes], axis=-1)
+        return np.array([sampler.exact_position(points, axis) for axis in sampler.axes]).T
 
 
 def _place(sampler: Sampler, position: list[float]) -> str:
@@ -140,13 +140,15 @@ def _position_regions(sampler: Sampler, wrong: Array) -> Iterator[Region]:
     # An odd step does not keep to the same columns of a grid whose width is a power of two.
     step = max(len(point_is_wrong) // _SAMPLED_POINTS, 1) | 1
     sampled = np.arange(0, len(point_is_wrong), step)
+    if len(wrong_points) == len(point_is_wrong):
+        return  # Only a region that is the whole output could hold them.
     if step > 1:
         screened = wrong_points[:: max(len(wrong_points) // _SCREENED_POINTS, 1)]
         if not any(mask.all() for mask in _region_masks(sampler, _positions(sampler, screened)).values()):
             return
-    masks = _region_masks(sampler, _positions(sampler, np.concatenate([sampled, wrong_points])))
-    for description, mask in masks.items():
-        of_sampled, of_wrong = mask[: len(sampled)], mask[len(sampled) :]
+    points = sampled if step == 1 else np.concatenate([sampled, wrong_points])
+    for description, mask in _region_masks(sampler, _positions(sampler, points)).items():
+        of_sampled, of_wrong = mask[: len(sampled)], mask[wrong_points] if step == 1 else mask[len(sampled) :]
         if of_wrong.all():
             yield Region(description, float(of_sampled.mean()), len(wrong_points))
 

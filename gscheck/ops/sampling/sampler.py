@@ -123,8 +123,11 @@ class Sampler(ABC):
         return round_to(np.array([self.fill_value]), self.x.dtype)
 
     def is_extrapolated(self, points: Array) -> Array:
-        axes = [axis.at(self.position(points, axis)) for axis in self.axes if axis.padding == EXTRAPOLATION]
-        return np.asarray(np.any([np.zeros(points.shape, bool), *(axis.is_outside() for axis in axes)], axis=0))
+        is_outside = np.zeros(points.shape, bool)
+        for axis in self.axes:
+            if axis.padding == EXTRAPOLATION:
+                is_outside |= axis.at(self.position(points, axis)).is_outside()
+        return is_outside
 
     def image_start(self, points: Array) -> Array:
         """The offset at which each point's batch item begins in the pixel table."""

@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -96,15 +96,24 @@ def run_jobs(
     """
     began = time.perf_counter()
     lanes = [first_lane]
+    repeat = None
     try:
         log = _check_in_lanes(all_jobs, lanes, options, progress, failure_limit)
-        if any(result.broken for result in log.results):
-            log = _with_repeats(log, all_jobs, lanes, options, covered_by(baseline or bundled_baseline(), log))
+        # With dynamic axes every case depends on those before it by design, and `follow_up` has looked into that.
+        if any(result.broken for result in log.results) and not (log.interrupted or options.dynamic_axes):
+            from gscheck.runner.repeats import repeat_failures  # A run that passes is spared this import.
+
+            try:
+                repeat = repeat_failures(log, all_jobs, lanes, options, covered_by(baseline or bundled_baseline(), log))
+            except KeyboardInterrupt:
+                log = replace(log, interrupted=True)
+                for lane in lanes:
+                    lane.close(grace=0)
     finally:
         for lane in lanes:
             lane.close()
     log = replace(log, seconds=time.perf_counter() - began)
-    return Observed(log, lambda result: all_jobs[result.facts.order].case_at_opset, options)
+    return Observed(log, lambda result: all_jobs[result.facts.order].case_at_opset, options, repeat=repeat)
 
 
 def _check_in_lanes(
@@ -142,22 +151,6 @@ def _check_in_lanes(
         failures, left = plural(failure_limit.failures, "failure"), plural(scheduler.jobs_left, "case")
         notices.append(f"stopped after {failures}, with {left} not run")
     return RunLog(backends, tuple(results), interrupted, scope=scope_of(all_jobs, options), notices=tuple(notices))
-
-
-def _with_repeats(
-    log: RunLog, jobs: Sequence[Job], lanes: Sequence[Lane], options: RunOptions, is_known: Callable[[Result], bool]
-) -> RunLog:
-    from gscheck.runner.repeats import repeat_failures  # A run that passes is spared this import.
-
-    # With dynamic axes every case depends on those before it by design, and `follow_up` has looked into that.
-    if log.interrupted or options.dynamic_axes:
-        return log
-    try:
-        return repeat_failures(log, jobs, lanes, options, is_known)
-    except KeyboardInterrupt:
-        for lane in lanes:
-            lane.close(grace=0)
-        return replace(log, interrupted=True)
 
 
 def _given_up_notices(results: Sequence[Result]) -> list[str]:
