@@ -1,7 +1,10 @@
 """pytest's own ways to select tests, on bundled suites and on files."""
 
+import re
+
 import pytest
 
+from tests.support import needs
 from tests.support.cases import row_case
 
 pytest_plugins = ["pytester"]
@@ -88,3 +91,15 @@ def test_deselect_and_keywords_select_from_a_suite_and_are_counted(run, capsys):
     assert ids_run(run("--deselect", first)) == others
     assert f"collected {len(others) + 1} items / 1 deselected / {len(others)} selected" in capsys.readouterr().out
     assert ids_run(run("-k", "int64")) == [each for each in [first, *others] if "int64" in each] != []
+
+
+def test_a_bug_gets_the_name_that_run_gives_it(pytester, cli):
+    backend, cases = "py:tests.support.black_box:one_past_the_end", "rank4_f32_linear_zeros_unaligned"
+    (finding,) = cli.report("--suite", "core", "-k", cases, "-b", backend, code=1)["findings"]
+    pytester.syspathinsert(needs.ROOT)
+    recorder = pytester.inline_run("--gscheck-suite=core", f"--gscheck-backend={backend}", "-k", cases)
+    assert finding["fault"] == "one_past_the_end"
+    assert len(ids_failed(recorder)) == finding["count"]
+    assert {re.search(r"looks like: (\w+)", str(each.longrepr))[1] for each in recorder.getfailures()} == {
+        finding["fault"]
+    }

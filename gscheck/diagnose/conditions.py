@@ -30,6 +30,8 @@ _PROBES = 24
 _MAX_PROPOSALS = 12
 #: At most this many variations are built for each one that is needed, since most break the wrong terms.
 _TRIES_PER_PROBE = 12
+#: A new case has at most so many taps for each element. With more, its rounding bound takes long.
+_MAX_TERMS = 128
 #: A term must rule out this share of the passes that the terms before it leave.
 _MIN_SHARE = 0.1
 #: There are many statements about a size, and a limit or a list is fitted to the failures. Either makes a term look
@@ -162,9 +164,7 @@ class ConditionSearch:
             return None
         case = seed.operator.in_place_of(seed.case, seed.operator.space.build(seed.path, point, self._rng))
         replay = Replay(case, None, seed.policy) if case else None
-        if replay and replay.simulator.terms * replay.node.outputs[0].size > 4 * max(SMALL_SIZE, size):
-            return None
-        return replay
+        return replay if replay and replay.simulator.terms <= _MAX_TERMS else None
 
     def _probe(self, replay: Replay | None) -> None:
         """Run a case, and keep the outcome unless it is no evidence, as a failure from another bug is not."""

@@ -30,7 +30,8 @@ MOST = 3 / 4
 _NOISE_ROUNDINGS = 32
 #: On a case that passed, a fault is simulated on this many elements.
 _ELEMENTS_OF_A_PASS = 192
-_MAX_TERMS = 20_000
+#: A simulation takes fewer elements where they would have more terms than this between them.
+_TERMS_OF_A_SAMPLE = 20_000
 
 
 class Likeness(Enum):
@@ -214,7 +215,7 @@ class Failure:
 
 def _affordable(replay: Replay) -> int:
     """How many elements to simulate at most. With hundreds of taps each, a few say as much as many."""
-    return max(_MAX_TERMS // replay.simulator.terms, 2 * CLEARLY)
+    return max(_TERMS_OF_A_SAMPLE // replay.simulator.terms, 2 * CLEARLY)
 
 
 def _finite_sizes(values: Array) -> Array:

@@ -23,7 +23,7 @@ from gscheck.ops.fault import Fault, FaultForm
 _PATIENCE = 6
 #: Of the forms that fit equally well, this many get a row.
 _MAX_RIVALS = 6
-#: With more failures than this, a cell is presumed wherever two failures with the same symptoms have agreed.
+#: With more failures than this, a cell is presumed from those of failures that have the same symptoms.
 _MAX_SIMULATED = 400
 #: The cap on cost, in units of about 10 ns, which is what it takes to build one element. Work is counted and never
 #: timed, so that the same failures get the same diagnosis on every machine. A larger run adds twice its own size.
@@ -176,7 +176,9 @@ class Table:
         seen: dict[tuple[object, ...], list[Cell]] = defaultdict(list)
         for place in dict.fromkeys(failures):
             earlier = seen[symptoms(self._results[place])]
-            if len(failures) > _MAX_SIMULATED and len(earlier) >= 2 and len({cell.likeness for cell in earlier}) == 1:
+            likenesses = {cell.likeness for cell in earlier}
+            is_plain = likenesses == {Likeness.REPRODUCES} or (len(likenesses) == 1 and len(earlier) > 1)
+            if len(failures) > _MAX_SIMULATED and is_plain:
                 row.cells[place] = earlier[0]._replace(presumed=True)
             elif self._budget > 0 or not row.cells:
                 row.cells[place] = self._cell(forms, place)

@@ -15,8 +15,9 @@ from gscheck.tools.audit.scoring import audit_cases
 from tests.support import needs
 from tests.support.cases import row_case as gridsample_case
 from tests.support.cases import tensor
+from tests.support.faulty_resize import replacing
 from tests.support.in_process import run_here
-from tests.support.resize_kernels import KERNELS, axis_by_axis
+from tests.support.resize_kernels import KERNELS
 
 COPYING_KERNEL = """
 from tests.support.resize_kernels import axis_by_axis
@@ -58,48 +59,10 @@ def test_a_correct_kernel_passes_the_whole_suite(kernel):
 def test_the_suite_covers_every_path_and_goal_and_catches_every_fault():
     (audit,) = audit_cases(suite())
     assert set(audit.paths) <= audit.covered
-    assert [progress.missing for progress in audit.classes.progress()] == [[], []]
+    assert [progress.missing for progress in audit.classes.progress()] == [[], [], []]
     assert [fault.name for fault in audit.surviving_faults() if not fault.needs_large] == []
+    assert audit.confined_score().percent >= 98
     assert not audit.weak_cases
-
-
-def replacing(**changes):
-    return lambda x, *lists, **attrs: axis_by_axis(x, *lists, **attrs | changes)
-
-
-def by_sizes_always(x, roi=None, scales=None, sizes=None, **attrs):
-    shape = axis_by_axis(x, roi, scales, sizes, **attrs).shape
-    if scales is None or not scales.size:
-        return axis_by_axis(x, roi, scales, sizes, **attrs)
-    sizes = np.int64([shape[axis] for axis in attrs.get("axes", range(x.ndim))])
-    return axis_by_axis(x, roi, None, sizes, **attrs | {"keep_aspect_ratio_policy": "stretch"})
-
-
-def without_roi(x, roi=None, *lists, **attrs):
-    whole = None if roi is None else np.repeat(np.float32([0, 1]), len(roi) // 2)
-    return axis_by_axis(x, whole, *lists, **attrs)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("kernel", "selection", "fault"),
-    [
-        (replacing(nearest_mode="floor"), "nearest", "nearest_floors"),
-        (replacing(antialias=0), "linear", "antialias_ignored"),
-        (replacing(cubic_coeff_a=-0.5), "cubic", "cubic_coefficient_fixed"),
-        (replacing(exclude_outside=0), "cubic", "exclude_outside_ignored"),
-        (replacing(**{TRANSFORMATION: "asymmetric"}), "linear_half", "runs_asymmetric"),
-        (by_sizes_always, "linear", "scale_recomputed"),
-        (without_roi, "linear_crop", "roi_ignored"),
-        (functools.partial(axis_by_axis, positions=np.float16), "linear_half", "float16_positions"),
-    ],
-)
-def test_a_fault_is_named(kernel, selection, fault):
-    endings = ("_scales", "_sizes", "_ties")
-    cases = [case for case in suite() if f"f32_{selection}" in case.name and case.name.endswith(endings)]
-    first, *others = run_here(kernel, cases).findings
-    assert first.title == fault
-    assert not any(finding.fault for finding in others)
 
 
 def test_the_suite_finds_a_copy_of_the_input(cli, copying):

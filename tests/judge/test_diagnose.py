@@ -1,16 +1,13 @@
 import functools
 import itertools
-import re
 
 import numpy as np
 import pytest
-from gscheck.ops.sampling.faults.base import Faulty
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gscheck
 from gscheck.core import dtypes
-from gscheck.ops.fault import FaultForm
 from gscheck.ops.gridsample.faults import FAULTS as CATALOGUE
 from gscheck.ops.gridsample.recipes import node_of
 from tests.support import black_box, correct_kernels, needs
@@ -59,34 +56,48 @@ def test_every_fault_runs_on_any_case(seed, dtype):
     node = node_of(dtypes.round_to(x.astype(np.float64), dtypes.numpy_dtype(dtype)), grid, node.attrs)
     call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)
     elements = np.arange(node.outputs[0].size)[-5:]
-    simulate = GRID_SAMPLE.catalogue.simulator(call).at(elements, GRID_SAMPLE.reference(call)[0].flat[elements])
+    simulate = GRID_SAMPLE.catalogue.simulator(call).at(elements)
     for fault in CATALOGUE:
         if not fault.applies(traits):
             continue
-        for variant in range(fault.variant_count):
-            values = simulate([FaultForm(fault, variant)]).values
-            assert values.shape == elements.shape, fault.name
-            assert (values.dtype.name != dtype) == fault.changes_type, fault.name
+        for form in fault.forms:
+            values = simulate([form]).values
+            assert (values.shape, values.dtype.name) == (elements.shape, dtype), fault.name
 
 
-def test_no_two_faults_have_helpers_of_one_name():
-    """Such helpers would take each other's place when the faults are combined."""
-    classes = {base for fault in CATALOGUE for base in fault.sampler.__mro__ if issubclass(base, Faulty)}
-    helpers = [
-        name for each in classes for name in vars(each) if re.fullmatch("_[a-z].*", name) and name != "_abc_impl"
-    ]
-    assert len(set(helpers)) == len(helpers) > 0
+PATHS = [("linear", "zeros", 1), ("nearest", "border", 0), ("cubic", "reflection", 1)]
 
 
-@pytest.mark.slow
-def test_any_two_faults_run_together():
-    x, grid = np.arange(24, dtype=np.float32).reshape(1, 2, 3, 4), np.float32([[[[-1.2, 0.3], [0.6, 1.1]]]])
-    for mode, padding_mode in [("linear", "zeros"), ("nearest", "border"), ("cubic", "reflection")]:
-        node = node_of(x, grid, {"mode": mode, "padding_mode": padding_mode})
-        call, traits = GRID_SAMPLE.call(node), GRID_SAMPLE.traits(node)
-        simulate = GRID_SAMPLE.catalogue.simulator(call).at(np.arange(4), GRID_SAMPLE.reference(call)[0].ravel())
-        variants = [FaultForm(fault, 0) for fault in CATALOGUE if fault.applies(traits) and not fault.changes_type]
-        assert {simulate(pair).values.shape for pair in itertools.permutations(variants, 2)} == {(4,)}
+def simulator_on(mode, padding_mode, align_corners):
+    rng = np.random.default_rng(0)
+    x, grid = rng.normal(size=(2, 5, 3, 4)).astype(np.float32), rng.uniform(-1.6, 1.6, (2, 3, 3, 2)).astype(np.float32)
+    attrs = {"mode": mode, "padding_mode": padding_mode, "align_corners": align_corners}
+    node = node_of(x, grid, attrs)
+    simulate = GRID_SAMPLE.catalogue.simulator(GRID_SAMPLE.call(node)).at(np.arange(node.outputs[0].size))
+    faults = [fault for fault in CATALOGUE if fault.applies(GRID_SAMPLE.traits(node))]
+    return faults, lambda *faults: simulate([fault.forms[0] for fault in faults]).values
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_any_fault_and_a_wrong_attribute_give_the_values_of_that_fault_under_the_other_attribute(path):
+    faults, simulate = simulator_on(*path)
+    other_faults, with_other_alignment = simulator_on(*path[:2], 1 - path[2])
+    wrong_alignment = next(each for each in faults if each.name == ("never_aligned" if path[2] else "always_aligned"))
+    both = [fault for fault in faults if fault in other_faults and not fault.forms[0].change.attributes]
+    assert len(both) > 20
+    for fault in both:
+        for pair in itertools.permutations([fault, wrong_alignment]):
+            np.testing.assert_array_equal(simulate(*pair), with_other_alignment(fault), fault.name)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_any_fault_and_an_unwritten_tail_give_the_values_of_that_fault_without_the_tail(path):
+    faults, simulate = simulator_on(*path)
+    tail = next(fault for fault in faults if fault.name == "channel_tail_unwritten")
+    for fault in faults:
+        expected = simulate(fault).reshape(2, 5, 9)
+        expected[:, 4] = 0
+        np.testing.assert_array_equal(simulate(tail, fault), expected.ravel(), fault.name)
 
 
 def test_noise_gets_no_name():
@@ -112,7 +123,7 @@ def test_one_bug_is_one_finding_with_what_its_cases_share():
     float32_cases = [case for case in core("landmarks", "_f32_") if "grid" not in case.name]
     (finding,) = run_here(kernel, float32_cases).findings
     assert (finding.title, finding.fault.name) == ("acts like other_mirror", "other_mirror")
-    assert finding.shared == "only when the input is 5-D, the padding is reflection and the corners are aligned"
+    assert finding.shared == "where the input is 5-D, the padding is reflection and the corners are aligned"
     assert finding.results[0].size == min(result.size for result in finding.results)
 
 
@@ -159,11 +170,6 @@ def test_where_no_fault_fits_it_says_where_the_errors_lie(where, words):
 )  # fmt: skip
 @pytest.mark.slow
 def test_real_bugs_are_named(backend, named):
-    """A runtime may fix a bug at any time. This checks only that those which it still has get the right name."""
+    """The versions in constraints.txt have these bugs. If an upgrade mends one, take it off this list."""
     run = gscheck.run([case for case in gscheck.load(suite="edge") if case.name in named], needs.backend(backend))
-    assert len(run.results) == len(named)
-    if not run.failing:
-        pytest.skip(f"{backend} has fixed these bugs")
-    for result in run.failing:
-        faults = named[result.case]
-        assert set(result.diagnosis[: len(faults)]) == faults, result.case
+    assert {result.case: set(result.diagnosis[: len(named[result.case])]) for result in run.results} == named

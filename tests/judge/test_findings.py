@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gscheck.core.case import Case
-from gscheck.diagnose.cases import tables_with_failures
-from gscheck.diagnose.conditions import separating_condition
+from gscheck.diagnose.conditions import propose
 from gscheck.ops.gridsample.recipes import node_of
 from gscheck.report import formatting
 from gscheck.report.html.page import render
 from tests.support import black_box
 from tests.support import optimised_kernels as kernels
+from tests.support.cases import GRID_SAMPLE
 from tests.support.in_process import run_here
 
 
@@ -57,7 +57,7 @@ def findings_of(kernel):
 def test_a_fault_in_a_fast_path_is_not_named_outright():
     (finding,) = findings_of(kernels.vector_path_clamps)
     assert (finding.title, finding.fault) == ("acts like zeros_as_border", None)
-    assert finding.shared == "only when C is a multiple of 8 and the padding is zeros"
+    assert finding.shared == "where the padding is zeros, and only when C is a multiple of 8"
     assert {result.diagnosis for result in finding.results} == {()}
     assert f"acts like: zeros_as_border, {finding.shared}." in " ".join(formatting.explanation(finding.results[0]))
 
@@ -73,7 +73,7 @@ def test_nan_at_far_coordinates_is_not_called_an_unwritten_tail():
     assert any(suspect.name == "point_tail_unwritten" for result in run.failing for suspect in result.suspects)
     (finding,) = run.findings
     assert finding.title == "wrong values, cause unknown"
-    assert finding.shared == "only when the grid is far outside the image (100 to 1e10)"
+    assert all("far outside the image" in term for term in finding.results[0].confirmed)
 
 
 @pytest.mark.parametrize(
@@ -118,15 +118,42 @@ def test_the_html_report_opens_the_failure_with_the_clearest_picture():
 
 
 @functools.cache
-def table():
-    (only,) = tables_with_failures(run_here(kernels.vector_path_clamps, cases()).results)
-    return only
+def points():
+    return [GRID_SAMPLE.space.measure(GRID_SAMPLE.traits(case.node), GRID_SAMPLE.call(case.node)) for case in cases()]
 
 
 @settings(max_examples=50)
-@given(rows=st.lists(st.integers(0, 199), min_size=1, max_size=12, unique=True))
-def test_a_condition_holds_for_every_one_of_its_failures(rows):
-    assert separating_condition(table(), rows).holds[rows].all()
+@given(rows=st.lists(st.integers(0, 199), min_size=1, max_size=4, unique=True))
+def test_a_proposed_condition_holds_for_every_failure_and_rules_out_half_of_the_passes(rows):
+    failures, passes = [points()[row] for row in rows], [each for row, each in enumerate(points()) if row not in rows]
+    terms = propose(failures, passes, without=set())
+    assert terms
+    assert all(term.holds(point) for term in terms for point in failures)
+    assert sum(all(term.holds(point) for term in terms) for point in passes) <= len(passes) / 2
+
+
+def test_what_the_failures_share_only_by_chance_is_not_stated():
+    """The kernel is wrong wherever C is over 4. In this run, all those cases happen to have a tall input too."""
+
+    def kernel(x, grid, **attrs):
+        return black_box.correct(x, grid, **attrs) * np.float32(0.75 if x.shape[1] > 4 else 1)
+
+    rng = np.random.default_rng(0)
+    path = {"mode": "linear", "padding_mode": "border", "align_corners": 0, "magnitude": 1}
+    wide = [random_case(1, rng, **path, image=(4, 7), channels=rng.integers(1, 5)) for _ in range(380)]
+    tall = [random_case(1, rng, **path, image=(7, 4), channels=rng.integers(5, 12)) for _ in range(20)]
+    (finding,) = run_here(kernel, wide + tall).findings
+    assert finding.results[0].confirmed == ("C is over 4",)
+
+
+def test_a_few_failures_of_a_second_bug_do_not_hide_among_many_of_the_first():
+    def kernel(x, grid, **attrs):
+        y = black_box.never_aligned(x, grid, **attrs)
+        return y + np.float32(1) if x.shape[1:3] == (3, 4) and not attrs["align_corners"] else y
+
+    first, second = findings_of(kernel)
+    assert (first.title, second.fault) == ("never_aligned", None)
+    assert len(first.results) > 16 * len(second.results)
 
 
 def test_in_a_long_run_a_fault_is_presumed_only_for_like_errors_on_a_path_where_it_is_proven():

@@ -42,6 +42,7 @@ def _all_except(excluded: str) -> list[str]:
 
 
 _CROPPING = _under([CROP])
+_SCALED = _under(_BY_SCALE)
 
 
 def _along(line: Line, axis: AxisMap, site: Site) -> Array:
@@ -118,7 +119,7 @@ def pixels_doubled(when: str) -> Change:
 @fault(
     "The scale is worked out again from the rounded output size.",
     f"Use the value in scales for the positions, and round only the size. {_OTHER_READING}",
-    applies=_under(_BY_SCALE),
+    applies=lambda path: _SCALED(path) or bool(path.attributes().get("antialias")),  # The scale sets a filter's width.
 )
 def scale_recomputed() -> Change:
     return _with_scaling(lambda right, *_: right.with_own_ratio())
