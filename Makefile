@@ -50,7 +50,7 @@ bench: $(VENV)/.all $(VENV)/polygraphy/.done
 	$(BIN)/python -m tests.benchmarks.half_precision
 	$(BIN)/python -m tests.benchmarks.strength
 	$(BIN)/python -m tests.benchmarks.first_drafts
-	$(BIN)/python -m tests.benchmarks.diagnosis
+	$(BIN)/python -m tests.benchmarks.record $(VENV)/record-$(shell git rev-parse --short HEAD)
 	$(BIN)/python -m tests.benchmarks.fuzzing
 
 $(BIN)/python:

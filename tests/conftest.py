@@ -11,6 +11,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gscheck.cli.main import run_command_line
+from gscheck.core.result import Status
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -77,6 +78,11 @@ class Cli:
         """The JSON report of a run."""
         self("run", *arguments, "--json", "report.json", code=code, env=env)
         return json.loads((self.folder / "report.json").read_text())
+
+    def summary(self, *arguments, code=0):
+        """The counts of a run that are not 0, such as {"pass": 2, "fail": 1, "known": 1}."""
+        summary = self.report(*arguments, code=code)["summary"]
+        return {key: summary[key] for key in (*Status, "known") if summary[key]}
 
     def results(self, *arguments, code=0, env=None):
         """The results of a run on one backend, by case name."""

@@ -93,13 +93,11 @@ def test_deselect_and_keywords_select_from_a_suite_and_are_counted(run, capsys):
     assert ids_run(run("-k", "int64")) == [each for each in [first, *others] if "int64" in each] != []
 
 
-def test_a_bug_gets_the_name_that_run_gives_it(pytester, cli):
-    backend, cases = "py:tests.support.black_box:one_past_the_end", "rank4_f32_linear_zeros_unaligned"
-    (finding,) = cli.report("--suite", "core", "-k", cases, "-b", backend, code=1)["findings"]
+def test_each_failure_gets_the_name_that_run_gives_it(pytester, cli):
+    backend, cases = "k=py:tests.support.black_box:one_past_the_end", "rank4_f32_linear_zeros_unaligned"
+    results = cli.results("--suite", "core", "-k", cases, "-b", backend, code=1).values()
+    by_run = {f"{each['id']}[k]": each["diagnosis"][:1] for each in results if each["status"] == "fail"}
     pytester.syspathinsert(needs.ROOT)
-    recorder = pytester.inline_run("--gscheck-suite=core", f"--gscheck-backend={backend}", "-k", cases)
-    assert finding["fault"] == "one_past_the_end"
-    assert len(ids_failed(recorder)) == finding["count"]
-    assert {re.search(r"looks like: (\w+)", str(each.longrepr))[1] for each in recorder.getfailures()} == {
-        finding["fault"]
-    }
+    failures = pytester.inline_run("--gscheck-suite=core", f"--gscheck-backend={backend}", "-k", cases).getfailures()
+    assert {each.nodeid: re.findall(r"looks like: (\w+)", str(each.longrepr)) for each in failures} == by_run
+    assert ["one_past_the_end"] in by_run.values()

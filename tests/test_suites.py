@@ -17,6 +17,7 @@ from gscheck.ops.space import Checklist, describe_row
 from gscheck.oracle.expected import expect
 from gscheck.runner.jobs import group_jobs, make_jobs
 from gscheck.runner.options import RunOptions
+from gscheck.tools.audit.mutants import Weakness
 from gscheck.tools.audit.scoring import audit_cases
 from tests.support import confined_kernels, correct_kernels, fast_path_kernels, needs
 from tests.support.cases import GRID_SAMPLE, classes_of, default_cases
@@ -115,9 +116,7 @@ def test_a_faulty_fast_path_fails(name):
 def test_they_catch_every_fault_on_every_path():
     (found,) = audit_cases(default_cases())
     assert [mutant for mutant in found.alive if not mutant.fault.needs_large] == []
-    assert list(found.weak_cases) == [
-        "a constant input, which hides a wrong index"
-    ]  # A reported bug needs such a case.
+    assert list(found.weak_cases) == [Weakness.CONSTANT_INPUT]  # A reported bug needs such a case.
     for case in gscheck.load(suite="large")[:1] + gscheck.load(suite="large")[4:5]:
         found.add(case)
     assert not found.alive

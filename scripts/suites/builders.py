@@ -34,13 +34,7 @@ class Suite:
         self.revision = 1
         #: The names of the cases that are to state no tolerance.
         self.without_tolerance: set[str] = set()
-        self._noted: set[tuple[str, str]] = set()
-
-    def once(self, purpose: str, note: str) -> str:
-        """A purpose recurs on many paths. To keep the file small, only its first case gets the note."""
-        is_repeat = (purpose, note) in self._noted
-        self._noted.add((purpose, note))
-        return "" if is_repeat else note
+        self._noted: set[str] = {""}
 
     def shared(self, name: str, values: list) -> dict:
         """Store values once in the file's `fixtureArrays`, and return tensor data that cycles through them."""
@@ -53,7 +47,9 @@ class Suite:
         return {"$ref": f"#/fixtureArrays/{name}"}
 
     def add(self, name: str, note: str, *, attrs: dict, inputs: dict, output: dict, **case_keys: Any) -> None:
-        provenance: dict = {"notes": note} if note else {}
+        """A purpose recurs on many paths. To keep the file small, only its first case gets the note."""
+        provenance: dict = {} if note in self._noted else {"notes": note}
+        self._noted.add(note)
         if self.revision > 1:
             provenance["revision"] = self.revision
         case = {"name": name, "provenance": provenance, "attrs": attrs, "inputs": inputs, "outputs": {"y": output}}

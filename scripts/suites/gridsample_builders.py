@@ -97,7 +97,6 @@ def add_case(
         "grid": tensor(path.grid_type or path.dtype, shapes.grid, grid),
     }
     name = f"{path.name}_{purpose}"
-    note = suite.once(purpose, note)
     suite.add(name, note, attrs=attrs, inputs=inputs, output=tensor(path.dtype, shapes.y), **case_keys)
     if not states_tolerance:
         suite.without_tolerance.add(name)

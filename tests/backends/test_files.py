@@ -135,7 +135,7 @@ def test_cases_that_share_a_name_keep_their_folders(cli, write):
     assert statuses("-k", "second", "-j", "2") == right
     assert statuses("--shard", "1/2") | statuses("--shard", "2/2") == right
     again = cli.results(*fixtures, "-b", "files:back", code=1)["a_b"]["again"]
-    assert "2 of 2 elements differ" in cli(*shlex.split(again)[1:], code=1).stdout
+    assert cli.results(*shlex.split(again)[2:], code=1)["a_b"]["wrong"] == 2
 
     # Without the first fixture, the names would lead to the folders of other cases.
     write(RIGHT.tobytes(), "back/A_b/output_0.bin")
@@ -149,7 +149,7 @@ def test_bundled_cases_that_share_a_name_keep_their_folders(cli):
     suites = ["--suite", "concat", "--suite", "slice"]
     cli("export", *suites, "-k", "type_int8", "-o", "out")
     subprocess.run([sys.executable, needs.EXAMPLES / "device.py", "out", "back"], cwd=cli.folder, check=True)
-    assert "OK: 1 pass" in cli("run", *suites, "--case", "slice::type_int8", "-b", "files:back").stdout
+    assert cli.summary(*suites, "--case", "slice::type_int8", "-b", "files:back") == {"pass": 1}
 
 
 @pytest.mark.slow

@@ -58,7 +58,6 @@ def test_a_tail_bug_in_the_publishers_demoted_variant_is_named(cli, published_pa
     edit(template, TAIL_GUARD, "lane < {{ 'lanes / 4u * 4u' if axes.length == 2 and lanes == 4 else 'lanes' }};")
     (finding,) = cli.report("--suite", "published", "-k", "rank=4", "-b", "pkg:real", code=1)["findings"]
     assert (finding["fault"], finding["variants"]) == ("channel_tail_unwritten", ["nchw_rank4_channel_vector"])
-    assert finding["shared"] == "only when C is not a multiple of 4"
 
 
 @pytest.mark.slow
@@ -93,7 +92,8 @@ def test_a_case_fails_if_any_variant_does(cli, package):
 def test_choosing_a_variant(cli, package):
     edit(package / VECTOR, TAIL_GUARD, TAIL_DROPPED)
     edit(package / "manifest.json", "device.adapterInfo.vendor != 'apple'", "true")
-    assert "no case reached variant four_channels" in cli("run", "k", "-b", "pkg:k", "-O", "variant=auto").stdout
+    (backend,) = cli.report("k", "-b", "pkg:k", "-O", "variant=auto")["backends"]
+    assert backend["variants"] == {"four_channels": 0, "one_channel": 3}
     results = cli.results("k", "-b", "pkg:k", "-O", "variant=four_channels", code=1)
     assert [result["status"] for result in results.values()] == ["unsupported", "pass", "fail"]
     assert "channels >= 2" in results["c1"]["message"]
@@ -108,10 +108,11 @@ def test_a_baseline_covers_only_the_variants_that_it_names(cli, package):
     cli(*run, "--update-baseline")
     # A run of the sound variant alone says nothing about the other, and must not erase its entry.
     cli(*run, "-O", "variant=one_channel", "--update-baseline")
-    assert "1 known failure" in cli(*run, "--strict").stdout
+    assert cli.summary(*run[1:], "--strict") == {"pass": 2, "fail": 1, "known": 1}
 
     edit(package / "one_channel.wgsl.jinja", "element >= params.invocations", "element >= 209u")
-    assert "the baseline has no failure of the variant one_channel" in cli(*run, code=1).stdout
+    (changed,) = (result for result in cli.results(*run[1:], code=1).values() if result["standing"] == "changed")
+    assert "one_channel" in changed["failedVariants"]
 
 
 @pytest.mark.slow

@@ -111,7 +111,8 @@ def test_a_known_overrun_does_not_hide_wrong_values(cli, write):
     write(overrunning, "k.wgsl")
     cli(*run_with_baseline, "--update-baseline")
     write(overrunning.replace("t.y * bottom", "1.0"), "k.wgsl")
-    assert "regression: 2 wrong elements" in cli(*run_with_baseline, code=1).stdout
+    (result,) = cli.results(*run_with_baseline[1:], code=1).values()
+    assert (result["standing"], result["wrong"]) == ("changed", 2)
 
 
 @pytest.mark.slow

@@ -1,6 +1,14 @@
 import pytest
 
+import gscheck
+from gscheck.tools.audit.mutants import Weakness
+from gscheck.tools.audit.scoring import audit_cases
 from tests.support.cases import row_case, tensor
+
+
+def audit_of(path):
+    (audit,) = audit_cases(gscheck.load(path))
+    return audit
 
 
 def test_weak_cases_are_pointed_out(cli, write):
@@ -15,13 +23,14 @@ def test_weak_cases_are_pointed_out(cli, write):
             row_case("fine"),
         ]
     )
-    weak = [block.splitlines() for block in cli("audit", "cases.json").stdout.split("\n\n") if block.startswith("Weak")]
-    assert [(heading.split(": ")[1][:20], case.split("::")[1]) for heading, case in weak] == [
-        ("a constant input, wh", "constant"),
-        ("a tolerance tighter ", "tight"),
-        ("a tolerance far loos", "loose"),
-        ("a pin that the refer", "stale"),
-    ]
+    label = gscheck.load(cli.folder / "cases.json")[0].fixture
+    assert audit_of(cli.folder / "cases.json").weak_cases == {
+        Weakness.CONSTANT_INPUT: [f"{label}::constant"],
+        Weakness.TIGHT_TOLERANCE: [f"{label}::tight"],
+        Weakness.LOOSE_TOLERANCE: [f"{label}::loose"],
+        Weakness.STALE_PIN: [f"{label}::stale"],
+    }
+    assert cli("audit", "cases.json").stdout.count("Weak, 1 case") == 4
 
 
 def test_it_counts_the_combinations_that_the_cases_cover(cli, write):
@@ -38,14 +47,14 @@ def test_it_counts_the_combinations_that_the_cases_cover(cli, write):
     assert "    channels: 1; 2; 4; " in said
 
 
-def test_a_usual_tolerance_is_loose_on_a_faint_image(cli, write):
+def test_a_usual_tolerance_is_loose_on_a_faint_image(write):
     case = row_case(tolerance=1e-5)
     case["inputs"]["x"]["data"]["values"] = [1e-4, 2e-4, 4e-4, 8e-4]
-    assert "a tolerance far looser" in cli("audit", write([case])).stdout
+    assert list(audit_of(write([case])).weak_cases) == [Weakness.LOOSE_TOLERANCE]
 
 
-def test_a_stale_pin_catches_nothing(cli, write):
-    assert "Faults: 1 of" in cli("audit", write([row_case(pin=[0, 0])])).stdout  # the wrong type alone
+def test_a_stale_pin_catches_nothing(write):
+    assert audit_of(write([row_case(pin=[0, 0])])).score().caught == 1  # That one is the wrong type.
 
 
 @pytest.mark.slow
@@ -54,7 +63,7 @@ def test_the_written_cases_catch_the_survivors(cli, write):
     said = cli("audit", "cases.json", "--min-score", 100, "-o", "more.json", code=1).stdout
     assert "Coverage: 1 of 162 paths" in said
     assert "survives: cubic_coefficient" in said
-    assert "Score: 100% of the catalogue" in cli("audit", "cases.json", "more.json", "--min-score", 100).stdout
+    cli("audit", "cases.json", "more.json", "--min-score", 100)
     assert 0 < len(cli.results("more.json", "-b", "numpy")) < 30
     cli("audit", "cases.json", "more.json", "--min-score", 100, "--confined", code=1)
     assert "would overwrite cases.json" in cli("audit", "cases.json", "-o", "cases.json", code=2).stderr

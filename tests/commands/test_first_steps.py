@@ -48,8 +48,10 @@ def test_a_failure_that_is_now_declined_stays_on_the_list(cli, write, script):
     write([row_case("a"), row_case("b")])
     cli("run", "cases.json", *script("y += 1"), "--json", "last.json", code=1)
     loop = ["run", "--only-failed", "last.json", "--json", "last.json"]
-    assert "keeps 2 cases" in cli(*loop, *script("raise NotImplementedError"), code=5).text
-    assert "2 fail" in cli(*loop, *script("y += 1"), code=1).stdout
+    cli(*loop, *script("raise NotImplementedError"), code=5)
+    assert json.loads((cli.folder / "last.json").read_text())["scope"]["pending"] == ["cases.json::a", "cases.json::b"]
+    cli(*loop, *script("y += 1"), code=1)
+    assert json.loads((cli.folder / "last.json").read_text())["summary"]["fail"] == 2
     cli(*loop, *script())
     assert json.loads((cli.folder / "last.json").read_text())["scope"]["pending"] == []
 

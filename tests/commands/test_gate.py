@@ -106,8 +106,9 @@ def test_one_entry_covers_a_class_of_declines_and_hides_no_pass(cli, write, scri
 
     write(cases_in("cubic", 21) + cases_in("linear", 20))
     cli("run", "cases.json", *no_cubic, *GATE)
-    assert "20 unsupported" in cli("run", "cases.json", *script(DECLINE), *GATE, code=1).stdout.splitlines()[-1]
-    assert "21 passing but in the baseline" in cli("run", "cases.json", *script(), *GATE, code=1).stdout
+    assert cli.summary("cases.json", *script(DECLINE), *GATE, code=1) == {"unsupported": 41, "known": 21}
+    results = cli.results("cases.json", *script(), *GATE, code=1).values()
+    assert sum(result["standing"] == "fixed" for result in results) == 21
     assert record(cli, "cases.json", *script()) == []
 
 

@@ -36,7 +36,9 @@ def save(tmp_path):
     ],
 )
 def test_a_right_output_passes(cli, arguments):
-    assert "OK: 1 pass" in cli("judge", *arguments).stdout
+    cli("judge", *arguments, "--json", "report.json")
+    (result,) = json.loads((cli.folder / "report.json").read_text())["results"]
+    assert (result["status"], result["wrong"], result["unchecked"]) == ("pass", 0, 0)
 
 
 def test_files_as_people_save_them(cli, save, write):

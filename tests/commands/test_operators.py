@@ -126,7 +126,7 @@ def test_the_published_excerpts_of_other_operators(cli, shared):
         "error": 1,
         "unverified": 1,
     }
-    assert "the pin is suspect" in next(r for r in results if r["status"] == "fail")["details"][0]
+    assert next(each["cause"] for each in results if each["status"] == "fail") == "a suspect pin"
 
 
 def unary(name, values, shape, dtype="float32", pin=None, **more):

@@ -38,7 +38,7 @@ def test_the_reported_cases_on_onnx_runtime(cli):
         "rank3": "unsupported",
     }
     assert not any("suspect" in detail for result in results.values() for detail in result["details"])
-    assert "settles an open question" in results["max_of_constant_8_pinned"]["details"][0]
+    assert results["max_of_constant_8_pinned"]["cause"] == "another answer than the pin's"
 
 
 @pytest.mark.slow

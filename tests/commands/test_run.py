@@ -25,7 +25,7 @@ def test_the_published_cases_side_by_side(cli):
     assert re.search(r"^ort +83 +1 +0 +5 +0 +3$", done.stdout, re.MULTILINE)
     (failure,) = (result for result in report["results"] if result["status"] == "fail")
     assert (failure["id"], failure["known"]) == (f"published::{ORT_BUG}", False)
-    assert "got 0.25, expected 0" in failure["message"]
+    assert failure["deviation"] == 0.25
     assert "a known bug of ONNX Runtime" in done.stdout
 
     suites = list(junitparser.JUnitXml.fromfile(str(cli.folder / "r.xml")))
@@ -47,7 +47,7 @@ def test_the_again_line_reproduces_a_failure(cli, write):
     again = re.search(r"again: gscheck run (.*)", cli("run", "my cases.json", "-b", "mine=ort", code=1).stdout)[1]
     (result,) = cli.report(*shlex.split(again), code=1)["results"]
     assert (result["id"], result["backend"]) == ("my cases.json::it's $HOME; `x`", "mine")
-    assert "the pin is suspect" in " ".join(result["details"])
+    assert result["cause"] == "a suspect pin"
 
 
 def test_a_baseline_is_the_gate_under_strict(cli, write):
@@ -62,7 +62,7 @@ def test_a_baseline_is_the_gate_under_strict(cli, write):
     gate = ["run", "cases.json", "--strict", "--baseline", "known.json"]
     assert "--update-baseline creates it" in cli(*gate, code=2).stderr
     cli(*gate, "--update-baseline")
-    assert "1 known failure" in cli(*gate).stdout
+    assert cli.summary(*gate[1:])["known"] == 2
     path = cli.folder / "known.json"
     baseline = json.loads(path.read_text())
     for status in ("fail", "unsupported", "unverified"):

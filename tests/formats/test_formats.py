@@ -34,7 +34,8 @@ def with_keys_of(old, new):
 def test_the_files_of_version_1_open_whole(cli):
     shutil.copytree(HERE / "v1", cli.folder, dirs_exist_ok=True)
     assert "2 pins confirmed" in cli("gen", "fixture.json", "--check").stdout
-    assert "1 known failure" in cli("run", "fixture.json", "--strict", "--baseline", "baseline.json").stdout
+    cli("run", "fixture.json", "--strict", "--baseline", "baseline.json", "--json", "now.json")
+    assert json.loads((cli.folder / "now.json").read_text())["summary"]["known"] == 1
     cli("merge", "report.json", "--json", "again.json")
     old, new = (json.loads((cli.folder / name).read_text()) for name in ("report.json", "again.json"))
     for key in ("results", "backends", "scope", "summary", "findings", "pictures"):

@@ -56,8 +56,8 @@ def findings_of(kernel):
 
 def test_a_fault_in_a_fast_path_is_not_named_outright():
     (finding,) = findings_of(kernels.vector_path_clamps)
-    assert (finding.title, finding.fault) == ("acts like zeros_as_border", None)
-    assert finding.shared == "where the padding is zeros, and only when C is a multiple of 8"
+    assert (finding.resembles.name, finding.fault) == ("zeros_as_border", None)
+    assert {result.confirmed for result in finding.results} == {("C is a multiple of 8",)}
     assert {result.diagnosis for result in finding.results} == {()}
     assert f"acts like: zeros_as_border, {finding.shared}." in " ".join(formatting.explanation(finding.results[0]))
 

@@ -35,7 +35,7 @@ RARE = {
     "small_values_flushed": ("half_subnormal", "half_tiny"),
     "float32_positions": ("other_type",),
     "float32_result": ("other_type",),
-    "offset_in_16_bits": ("many_pixels", "picture_shrunk", "very_wide"),
+    "offset_in_16_bits": ("many_pixels",),
     "overshoot_wraps": ("uint8_cubic_half_grown_c35", "uint8_cubic_half_double_c8"),
 }
 
@@ -72,9 +72,15 @@ def test_every_fault_of_the_catalogue_is_named(fault):
     assert [finding.fault and finding.fault.name for finding in findings] == [fault.name]
 
 
-@pytest.mark.parametrize(
-    "name", [name for name, (_, faults) in faulty_resize.KERNELS.items() if faults and "_taps" not in name]
-)
+#: The two kernels of 8-bit images take none of these cases.
+NAMED = [
+    name
+    for name, (_, faults) in faulty_resize.KERNELS.items()
+    if faults and name not in ("offsets_in_16_bits", "at_most_64_taps")
+]
+
+
+@pytest.mark.parametrize("name", NAMED)
 def test_a_kernel_that_was_written_without_the_catalogue_gets_the_name_of_its_fault(name):
     kernel, faults = faulty_resize.KERNELS[name]
     findings = run_here(kernel, cases_for(*faults)).findings

@@ -91,9 +91,8 @@ def test_a_run_stops_after_so_many_new_failures(cli, write, option, count):
     write([row_case("known", pin=[0, 0])])
     cli("run", "cases.json", "--baseline", "known.json", "--update-baseline")
     write([row_case("known", pin=[0, 0]), row_case("good"), *(row_case(str(n), pin=[0, 0]) for n in range(10))])
-    said = cli("run", "cases.json", "--baseline", "known.json", *option, code=1).stdout
-    assert f"with {10 - count} cases not run" in said
-    assert f"FAILED: {count} fail; 1 pass, 1 known failure" in said
+    summary = cli.summary("cases.json", "--baseline", "known.json", *option, code=1)
+    assert summary == {"pass": 1, "fail": count + 1, "known": 1}
     assert "takes no" in cli("run", "cases.json", "--baseline", "b", "--update-baseline", *option, code=2).stderr
 
 

@@ -55,9 +55,9 @@ def test_repeat_finds_what_one_run_misses(cli, write):
     write([row_case()])
     racy = kernel("loses_a_write_now_and_then")
     cli("run", "cases.json", *racy, "--repeat", 22)
-    said = cli("run", "cases.json", *racy, "--repeat", 50, code=1).stdout
-    assert "not repeatable: it failed in 2 of 50 runs" in said
-    assert "--repeat 50" in said
+    (result,) = cli.results("cases.json", *racy, "--repeat", 50, code=1).values()
+    assert result["repeatability"] == "not repeatable"
+    assert "--repeat 50" in result["again"]
 
 
 @pytest.mark.parametrize("options", [[], ["-x"], ["--repeat", "3"]])
