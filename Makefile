@@ -17,7 +17,7 @@ test: $(VENV)/.test
 	$(COMPILE)
 	$(PYTEST) -m "not slow"
 
-# The slow tests and every optional backend too. None may be missing. docs/development.md lists the system packages.
+# The slow tests and every optional backend too. None may be missing. .ci/run lists the system packages.
 test-all: $(VENV)/.all $(VENV)/old-ort/.done docs/examples/ort-web/node_modules
 	$(COMPILE)
 	GSCHECK_REQUIRE=all GSCHECK_OLD_ORT_PYTHON=$(abspath $(VENV))/old-ort/bin/python $(PYTEST)

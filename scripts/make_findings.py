@@ -28,7 +28,7 @@ What real runtimes support and get wrong in GridSample, [Resize](#resize) and [w
 {versions}
 
 `ort:webgpu` ran on SwiftShader, and `webgpu` on lavapipe. The runtimes from `opencv` on ran through the
-[example adapters](backends.md#example-adapters).
+[example adapters](runtimes.md#any-onnx-runtime).
 
 ## Support
 
@@ -79,7 +79,7 @@ right value is whole-number arithmetic. The processor has AVX2 and no VNNI.
   Quantise the weights to 7 bits (`reduce_range` in ONNX Runtime's quantiser), or to uint8.
 - **`quantising_pair_dropped`:** OpenVINO fuses the Add into the Conv, and leaves out the rounding between them.
 - **`pool_counts_overhang`:** the text is unclear, and "right" is what PyTorch trains with. The onnx package and one of
-  its tests divide by the whole window too, so gscheck says that [the witnesses split](models.md#second-opinions).
+  its tests divide by the whole window too, so gscheck says that [the witnesses split](models.md#every-node).
 """
 
 

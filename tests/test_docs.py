@@ -14,7 +14,11 @@ import pytest
 from gscheck import bundled
 from tests.support import needs
 
-PAGES = [needs.ROOT / "README.md", *sorted((needs.ROOT / "docs").glob("*.md"))]
+PAGES = [
+    *sorted(needs.ROOT.glob("*.md")),
+    *sorted((needs.ROOT / "docs").glob("*.md")),
+    *(needs.ROOT / "gscheck").rglob("*.md"),
+]
 
 
 def runtimes_in(block):

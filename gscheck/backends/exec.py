@@ -1,4 +1,4 @@
-"""`exec:COMMAND`: a long-lived program in any language. docs/exec.md and schemas/exec.schema.json give the protocol."""
+"""`exec:COMMAND`: a long-lived program in any language. docs/kernels.md gives the protocol."""
 
 import contextlib
 import json

@@ -44,7 +44,7 @@ class FilesBackend:
         self._root = root
 
     @staticmethod
-    def prepare(call: Call, case: Case, names: "ExportNames") -> dict[str, Call]:
+    def calls_for(call: Call, case: Case, names: "ExportNames") -> dict[str, Call]:
         """The device has run already, on the case as `export` wrote it, so nothing else can be asked of it."""
         if case.expect_error:
             raise NotImplementedError("files cannot show that a device refused invalid inputs")
@@ -53,7 +53,7 @@ class FilesBackend:
         return {"": ExportedCall(**vars(call), folder=names.of(case), next_namesake=names.of_next_namesake(case))}
 
     def run(self, call: Call) -> Sequence[Array]:
-        assert isinstance(call, ExportedCall), "`prepare` gives no other kind of call"
+        assert isinstance(call, ExportedCall), "`calls_for` gives no other kind of call"
         folder = self._root / call.folder
         if not folder.is_dir():
             raise GscheckError(f"there is no folder for the case\n{folder} is missing; {_SAME_CASES}")

@@ -4,8 +4,8 @@ A backend's module has a function `start(argument, options) -> Backend`, which r
 If the backend has a method `close()`, that is called before the worker ends.
 A built-in backend may have `setup`, which goes into its `BackendRecord` for the script of a reproducer.
 
-It may also have `prepare(call, case, export_names)`, a function that can be pickled and needs no device. That gives the
-calls to make in place of this one, by the name of a variant or else under "". Like `run`, it may decline the case.
+It may also have `calls_for(call, case, export_names)`, a function that can be pickled and needs no device. That gives
+the calls to make in place of this one, by the name of a variant or else under "". Like `run`, it may decline the case.
 """
 
 import importlib

@@ -69,7 +69,7 @@ class BackendRecord:
     missing_kernels: frozenset[MissingKernel] = frozenset()  # Those that it knows of without trying.
     variants: tuple[str, ...] = ()  # Only a kernel package has them.
     #: A built-in backend's hook, which runs in gscheck's own process before each call. See backends/protocol.py.
-    prepare: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
+    calls_for: Callable[..., Any] | None = field(default=None, compare=False, repr=False)
     # A reproducer needs these two, and only the backend's own process knows them.
     interpreter: str = field(default="", compare=False)  # Such as "Python 3.12.1, NumPy 2.1.0".
     #: What a built-in backend found out as it started, such as how a function is called. Its template reads the keys.

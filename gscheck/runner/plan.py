@@ -21,10 +21,10 @@ from gscheck.runner.variants import RequestsByVariant
 def requests_for(job: Job, backend: BackendRecord, options: RunOptions) -> RequestsByVariant:
     """The plan, after the backend's own hook has had its say."""
     request = plan(job, backend, options)
-    if backend.prepare is None or isinstance(request, NotRun):
+    if backend.calls_for is None or isinstance(request, NotRun):
         return {"": request}
     try:
-        calls = backend.prepare(request.call, job.case, job.export_names or ExportNames([job.case]))
+        calls = backend.calls_for(request.call, job.case, job.export_names or ExportNames([job.case]))
     except NotImplementedError as error:
         return {"": NotRun(Status.UNSUPPORTED, str(error), request.call.opset)}
     if not isinstance(request, NodeRequest):

@@ -68,7 +68,7 @@ def record_of(spec: BackendSpec, backend: Backend) -> BackendRecord:
     # A plugin may use any name for an attribute of its own, so only a built-in backend is asked for the others.
     if spec.id.kind not in BUILT_IN_KINDS:
         return record
-    extras = {name: getattr(backend, name) for name in ("setup", "variants", "prepare") if hasattr(backend, name)}
+    extras = {name: getattr(backend, name) for name in ("setup", "variants", "calls_for") if hasattr(backend, name)}
     return replace(record, **extras)
 
 

@@ -1,4 +1,4 @@
-// A shader's text under the contract in docs/wgsl.md: the cases that it supports, and the code to compile for each.
+// A shader's text under the contract in docs/kernels.md: the cases that it supports, and the code to compile for each.
 //
 // A "variant" has one value for each key of CONTRACT. The shader is compiled once for each variant.
 import { readFileSync } from "node:fs";

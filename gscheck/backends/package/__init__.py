@@ -1,4 +1,4 @@
-"""`pkg:FOLDER`: a WebGPU kernel package, which is a manifest and its shader templates. docs/manifest.md has the format.
+"""`pkg:FOLDER`: a WebGPU kernel package, which is a manifest and its shader templates. docs/packages.md has the format.
 
 A call goes through the modules in this order. Only the last one needs a device.
 

@@ -39,7 +39,7 @@ class PackageBackend:
         limits = gpu.limits | {"maxComputeWorkgroupsPerDimension": gpu.max_workgroups}
         device = DeviceDescription(gpu.features, limits, browser_info(gpu.adapter))
         self.planner = Planner(package.manifest, device, asked_variant, asked_tunables)
-        self.variants, self.prepare = self.planner.variant_ids, self.planner.prepare
+        self.variants, self.calls_for = self.planner.variant_ids, self.planner.calls_for
 
     def run(self, call: Call) -> Sequence[Array]:
         return self._compile(call).run()

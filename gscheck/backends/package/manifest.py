@@ -1,4 +1,4 @@
-"""What a package's manifest holds. docs/manifest.md explains each key."""
+"""What a package's manifest holds. docs/packages.md explains each key."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass

@@ -46,7 +46,7 @@ class Planner:
         """Those that this run may reach."""
         return tuple(variant.id for variant in self._candidates())
 
-    def prepare(self, call: Call, case: Case, export_names: object) -> dict[str, Call]:
+    def calls_for(self, call: Call, case: Case, export_names: object) -> dict[str, Call]:
         """One call for each variant that is to run."""
         if case.expect_error:
             return {"": call}

@@ -1,5 +1,5 @@
 // GridSample with 1 to 4 spatial axes, one invocation for each output element.
-// It follows the binding contract in docs/wgsl.md, which also supplies the GS_ constants and the Gs types.
+// It follows the binding contract in docs/kernels.md, which also supplies the GS_ constants and the Gs types.
 
 struct Params {
     count: u32,

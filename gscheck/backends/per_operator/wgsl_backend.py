@@ -1,4 +1,4 @@
-"""`webgpu` and `wgsl:FILE`: run a GridSample shader under the contract in docs/wgsl.md, in pieces if it is large."""
+"""`webgpu` and `wgsl:FILE`: run a GridSample shader under the contract in docs/kernels.md, in pieces if it is large."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -33,7 +33,7 @@ _MAX_SPATIAL_AXES = 4  # `Params` holds the spatial sizes in a vec4.
 _SLOTS = (Slot("x", Access.READ), Slot("grid", Access.READ), Slot("y", Access.WRITE), Slot("params", Access.UNIFORM))
 #: A case is split until at least this much of a binding is left for the guard.
 _MIN_GUARD_BYTES = 4100
-_OWN_BINDINGS_HINT = "docs/wgsl.md has the contract, and -b pkg:FOLDER runs a shader that has bindings of its own"
+_OWN_BINDINGS_HINT = "docs/kernels.md has the contract, and -b pkg:FOLDER runs a shader that has bindings of its own"
 
 
 class Piece(NamedTuple):

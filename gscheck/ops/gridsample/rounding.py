@@ -1,6 +1,6 @@
 """How far rounding can move the positions of a correct GridSample kernel.
 
-docs/rounding.md derives the formulas. The letters here are the same: g is a grid coordinate, S an axis's size and
+sampling/rounding.md derives the formulas. The letters here are the same: g is a grid coordinate, S an axis's size and
 p a position in pixels.
 """
 

@@ -1,7 +1,7 @@
 """How far rounding can move the positions and the weights of a correct Resize kernel.
 
 Every point in a row or a column has the same window along that axis, so each axis's windows are worked out once.
-docs/rounding.md derives the formulas.
+sampling/rounding.md derives the formulas.
 """
 
 from collections.abc import Iterator, Sequence

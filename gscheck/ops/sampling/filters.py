@@ -1,6 +1,6 @@
 """Interpolation filters: the pixels and weights around a position, and how far rounding can change those weights.
 
-docs/rounding.md derives the constants. u is the unit roundoff of the type that a kernel works in.
+sampling/rounding.md derives the constants. u is the unit roundoff of the type that a kernel works in.
 """
 
 import math

@@ -1,6 +1,6 @@
 """How far a correct kernel can be from the reference, whatever its order of operations.
 
-docs/rounding.md derives the formulas and defines the terms. The *drift* of a position is how far rounding can move
+sampling/rounding.md derives the formulas and defines the terms. The *drift* of a position is how far rounding can move
 it, and u is the unit roundoff of the type that the kernel works in.
 """
 

@@ -90,7 +90,7 @@ def test_helpers(source, value):
 
 
 def test_the_manual_has_every_helper_and_its_examples_print_as_shown():
-    page = (needs.ROOT / "docs/manifest.md").read_text()
+    page = (needs.ROOT / "docs/packages.md").read_text()
     assert [name for name in HELPERS if not re.search(rf"`{name}[`(]", page)] == []
     examples = re.findall(r"^\| `(.+)` \| `(.+)` \|$", page.partition("| Prints |")[2], re.MULTILINE)
     assert examples
