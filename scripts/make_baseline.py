@@ -44,7 +44,11 @@ CAUSES = [
     ("torch", r"resize::antialias_to_one", "With an output of one column, every row gets the first row's value."),
     ("torch", r"resize::.*(keeps_the_size|same_size|nearly_)", "A short cut for some sizes ignores the scale."),
     ("torch", r"f16|bfloat16", "The kernel works in the inputs' own 16-bit type."),
-    ("torch", r"_far$", "For a coordinate near the type's limit, the position overflows and the result is NaN."),
+    (
+        "torch",
+        r"_(far|absurd)$",
+        "For a coordinate near the type's limit, the position overflows and the result is NaN.",
+    ),
     ("openvino", r"empty_image|caseB_empty", "An empty image is read all the same."),
     ("openvino", r"over_2p24", "Pixels past 2^24 are misaddressed."),
     ("openvino", r"affinegrid::wide_f32", "Along a wide axis the coordinates drift beyond rounding."),

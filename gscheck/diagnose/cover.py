@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from gscheck.core.result import Result, Suspect
+from gscheck.core.traits import Traits
 from gscheck.diagnose.cases import passes_beside, path_of
 from gscheck.diagnose.replay import CLEARLY, MOST
 from gscheck.judge.outputs import UNKNOWN_CAUSE
@@ -78,7 +79,9 @@ def _cover(results: Sequence[Result], places: Sequence[int]) -> list[Group]:
             positions[suspect.name] += position
     refuting = {name: _refuting(name, results, places, its_hits) for name, its_hits in hits.items()}
     supports = {name: _support(results, hits[name], refuting[name]) for name in hits}
-    wrong_count = sum(bool(results[place].evidence.suspects) or results[place].cause == UNKNOWN_CAUSE for place in left)
+    wrong = [
+        results[place] for place in left if results[place].evidence.suspects or results[place].cause == UNKNOWN_CAUSE
+    ]
 
     def merit(name: str) -> tuple[int, ...]:
         """Between two that reproduce as much and are borne out as far, the catalogue's order decides."""
@@ -95,7 +98,10 @@ def _cover(results: Sequence[Result], places: Sequence[int]) -> list[Group]:
             place: results[place] for place in left if not any(_is_touched_by(each, results[place]) for each in named)
         }
         evidence = [own[place] for place in own if place in fresh]
-        if _is_borne_out(name, support, evidence, [fresh[place] for place in fresh.keys() - own], wrong_count):
+        # Each type has code of its own, so several failures in one are not outweighed by many in another.
+        types = set(map(_type_of, [results[place] for place in own] if len(own) >= _ENOUGH_UNCLEAR else wrong))
+        others = [fresh[place] for place in fresh.keys() - own if _type_of(fresh[place]) in types]
+        if _is_borne_out(name, support, evidence, others, sum(_type_of(result) in types for result in wrong)):
             alone = {place for place, suspect in own.items() if not suspect.together}
             rivals = [other for other in hits if supports[other] is support and hits[other].keys() >= alone]
             named.append(Group(list(own), evidence[0], support, tuple(rivals) if alone else ()))
@@ -141,6 +147,10 @@ def _is_borne_out(
     return 2 * len(hits) > sum(
         name in each.evidence.overlaps or (is_refuted and each.cause == UNKNOWN_CAUSE) for each in others
     )
+
+
+def _type_of(result: Result) -> str:
+    return result.facts.traits.get(Traits.TYPE_LABEL, "")
 
 
 def _are_partial(hits: Collection[Suspect]) -> bool:

@@ -91,7 +91,7 @@ def roi_ignored_at_scale_1() -> Change:
 
 
 @fault(
-    "An axis that keeps its size is copied, although its scale or its roi moves the positions.",
+    "An axis that keeps its size is copied, although its positions move.",
     f"{_WHEN_TO_COPY} {_OTHER_READING}",
     applies=_under(_all_except("align_corners")),
 )
