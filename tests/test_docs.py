@@ -13,6 +13,7 @@ import pytest
 
 from gscheck import bundled
 from tests.support import needs
+from tests.support.cases import GRID_SAMPLE, RESIZE
 
 PAGES = [
     *sorted(needs.ROOT.glob("*.md")),
@@ -97,3 +98,10 @@ def test_the_paths_on_the_architecture_page_exist():
     assert len(paths) > 30
     bases = [needs.ROOT / "gscheck", needs.ROOT / "gscheck" / "ops", needs.ROOT]
     assert [path for path in paths if not any((base / path).exists() for base in bases)] == []
+
+
+def test_the_readme_counts_the_faults():
+    counts = re.search(
+        r"name (\d+) faults of GridSample kernels and (\d+) of Resize", (needs.ROOT / "README.md").read_text()
+    )
+    assert list(map(int, counts.groups())) == [len(each.catalogue.faults) for each in (GRID_SAMPLE, RESIZE)]

@@ -2,7 +2,7 @@
 
 A backend's module has a function `start(argument, options) -> Backend`, which runs in a worker process.
 If the backend has a method `close()`, that is called before the worker ends.
-A built-in backend may have `setup`, which goes into its `BackendRecord` for the script of a reproducer.
+A built-in backend may have `setup`, `variants` and `missing_kernels`, which go into its `BackendRecord`.
 
 It may also have `calls_for(call, case, export_names)`, a function that can be pickled and needs no device. That gives
 the calls to make in place of this one, by the name of a variant or else under "". Like `run`, it may decline the case.

@@ -52,7 +52,7 @@ class Finding:
 
 @dataclass(frozen=True)
 class RunLog:
-    """The results as they were judged, one at a time. `summarise` makes a `Run` of them."""
+    """The results as they were judged, one at a time. `conclude` makes a `Run` of them."""
 
     backends: tuple[BackendRecord, ...]
     results: tuple[Result, ...]

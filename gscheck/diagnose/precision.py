@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.core.dtypes import Array, is_float
+from gscheck.core.dtypes import PRECISION, Array, is_float
 from gscheck.core.node import Call
 from gscheck.core.policy import KernelPrecision, NarrowerFit, Policy, Thoroughness
 from gscheck.core.result import FailureKind, Result
 from gscheck.core.tensor import Output
 from gscheck.diagnose.cases import MAX_PASSES, SMALL_SIZE, Cases
 from gscheck.diagnose.cover import groups_of
-from gscheck.diagnose.replay import MOST, Replay
+from gscheck.diagnose.replay import MOST, NOISE_ROUNDINGS, Replay
 from gscheck.judge.compare import Criterion, distance
 from gscheck.judge.outputs import TIGHT_TOLERANCE
 from gscheck.ops import built_in_reference
@@ -144,6 +144,7 @@ class Rejudged:
         self._node, self._operator, self._policy = replay.node, replay.operator, replay.policy
         self._elements, self._values = _wrong_values(result)
         self.checked = Thoroughness.WHOLE if len(self._elements) == result.counts.wrong else Thoroughness.SAMPLE
+        self._relative_error = result.errors.relative
         self._outcomes: dict[KernelPrecision, Rejudgement] = {}
 
     def at(self, precision: KernelPrecision) -> Rejudgement:
@@ -168,6 +169,13 @@ class Rejudged:
         errors = distance(self._values, criterion.expected[elements])
         if not is_float(self._values.dtype) and errors.max() <= 1:
             return False  # Another cast gives such errors at any precision.
+        values, positions = criterion.precision.values, criterion.precision.position_type
+        if (
+            values in ("float16", "bfloat16")
+            and positions == "float32"
+            and self._relative_error > NOISE_ROUNDINGS * PRECISION[values].unit
+        ):
+            return False
         bound = criterion.rounding_bound(elements)
         is_near_the_bound = (errors > _TYPICAL_SHARE_OF_BOUND * bound) & (bound > 0)
         return bool(is_near_the_bound.mean() < 0.5)

@@ -27,7 +27,7 @@ CLEARLY = 16
 #: "Most" means this share.
 MOST = 3 / 4
 #: A kernel that computes in a narrow type seldom errs by more than this many roundings of its largest value.
-_NOISE_ROUNDINGS = 32
+NOISE_ROUNDINGS = 32
 #: On a case that passed, a fault is simulated on this many elements.
 _ELEMENTS_OF_A_PASS = 192
 #: A simulation takes fewer elements where they would have more terms than this between them.
@@ -95,7 +95,7 @@ class Replay:
         elif not precision.has_narrow_values:
             return 0.0
         largest = max(float(_finite_sizes(values).max(initial=0)) for values in outputs)
-        return _NOISE_ROUNDINGS * (PRECISION[precision.kernel].unit * largest + underflow_limit(precision))
+        return NOISE_ROUNDINGS * (PRECISION[precision.kernel].unit * largest + underflow_limit(precision))
 
     @cached_property
     def _some_elements(self) -> tuple[Array, Array, Simulate]:

@@ -69,19 +69,19 @@ class Table:
 
     def fill(self, is_known: Callable[[Result], bool]) -> None:
         """There is time for only so much, so the failures that are not known are searched first."""
-        new = {place for place in self._failures if not is_known(self._results[place])}
-        searched: list[int] = []
-        fruitless = 0
-        while self._faults and fruitless < _PATIENCE and self._budget > 0:
-            left = [place for place in self._unexplained() if place not in searched]
-            place = next(varied(self._results, [each for each in left if each in new] or left, searched), None)
-            if place is None:
-                return
-            searched.append(place)
-            count = len(self._unexplained())
-            self._search(place)
-            self._combine()
-            fruitless = 0 if len(self._unexplained()) < count - 1 else fruitless + 1
+        known = {place for place in self._failures if is_known(self._results[place])}
+        for failures in (set(self._failures) - known, known):
+            searched: list[int] = []
+            fruitless = 0
+            while self._faults and fruitless < _PATIENCE and self._budget > 0:
+                unexplained = self._unexplained()
+                left = [place for place in unexplained if place in failures and place not in searched]
+                if not left:
+                    break
+                searched.append(next(varied(self._results, left, searched)))
+                self._search(searched[-1])
+                self._combine()
+                fruitless = 0 if len(self._unexplained()) < len(unexplained) - 1 else fruitless + 1
 
     def best_rows(self) -> dict[str, Row]:
         """For each fault that reproduces a failure, its best form's row. They are in the catalogue's order."""

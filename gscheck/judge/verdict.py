@@ -35,7 +35,7 @@ _FAILURE_KINDS = {
 
 
 def judge(case: Case, observation: Observation, expected: Expected | NothingExpected | None) -> Result:
-    """`expected` comes from `expect(case)`. It may be None if the observation has no outputs."""
+    """`expected` is what the oracle says of the case. It may be None if the observation has no outputs."""
     result = _unjudged_result(case, observation)
     outcome, node = observation.outcome, case.node
     if isinstance(outcome, Declined | Raised) and case.expect_error:

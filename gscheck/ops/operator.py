@@ -146,7 +146,7 @@ def require_valid(operator: Operator, call: Call) -> None:
 def output_violations(output: Tensor, like: Tensor, shape: Sequence[int]) -> Iterator[Violation]:
     """Check that an output has the type of `like` and the shape that the inputs imply."""
     if output.dtype != like.dtype:
-        cause = f"is {output.dtype}, but the output has the type of {like.name}"
+        cause = f"is {output.dtype}, but the output has the type of {like.name}, {like.dtype}"
         yield Violation(("outputs", output.name, "dtype"), cause, f'use "{like.dtype}"')
     if output.shape != tuple(shape):
         cause = f"is {list(output.shape)}, but the inputs give {list(shape)}"

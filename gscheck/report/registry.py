@@ -1,4 +1,4 @@
-"""The table of report files. `run` and `merge` get one option for each entry."""
+"""The table of report files. Each command that writes reports gets one option for each entry."""
 
 import json
 import pkgutil
@@ -21,7 +21,7 @@ class ReportFormat:
     #: The function that turns a `Run` into the file's content, as MODULE:FUNCTION. It is imported only if it is used.
     renderer: str
     help: str
-    #: Every report of this format, from any release, begins like this. Only such a file is replaced by a new report.
+    #: Every report of this format, from any release, begins with this pattern. Only such a file is replaced.
     beginning: str
 
     def is_format_of(self, path: Path) -> bool:

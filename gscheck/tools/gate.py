@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING
 from gscheck.backends.registry import replays
 from gscheck.core.backend import BackendSpec
 from gscheck.core.case import fixture_of
+from gscheck.core.result import Status
+from gscheck.core.run import RunLog
 from gscheck.errors import GscheckError
 from gscheck.files import require_writable_folder
 from gscheck.fixture.loading import CaseFilter, load_or_default
@@ -135,6 +137,8 @@ def run_gate(
             baseline = change_baseline(
                 gate.baseline_file, partial(updated, log=log, whole_fixtures=source.is_whole(log))
             )
+        if not (selection.paths or selection.suites or selection.ids or options.op):
+            notices += _default_suite_notices(log)
         if baseline:
             notices.append(orphan_notice(baseline, [] if model else source.cases))
 
@@ -145,6 +149,14 @@ def run_gate(
 
             write_reproducers(reproducer, run.findings, source.failing_call, specs, options.timeout)
         return exit_code
+
+
+def _default_suite_notices(log: RunLog) -> list[str]:
+    """A kernel for another operator raises on every case, which looks like a bug of its own."""
+    erring = [
+        each for each in log.backends if log.counts(each.label)[Status.ERROR] and not log.has_evidence_on(each.label)
+    ]
+    return [f"the default suites test {log.results[0].op_name}; --op or --suite selects others"] if erring else []
 
 
 def _earlier_failures(

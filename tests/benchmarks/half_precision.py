@@ -14,8 +14,9 @@ from tests.support.cases import default_cases
 
 FUZZED_COUNT = 2000
 #: The faults of the kernel's logic. The others are of its precision, its indexing or far coordinates.
-KINDS = ("attributes", "position", "nearest", "cubic", "zeros", "edges", "reflection")
-FAULTS = [fault.name for fault in CATALOGUE if fault.kind in KINDS]
+NAMES = [fault.name for fault in CATALOGUE]
+FAULTS = NAMES[NAMES.index("ties_differ_by_rank") : NAMES.index("float32_positions")]
+FAULTS += ["new_spelling_unknown", "mode_ignored", "padding_ignored"]
 #: The types of the values and of the positions, and whether subnormals are flushed.
 OTHER_SETTINGS = [
     ("float16", "float32", True),

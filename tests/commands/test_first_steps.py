@@ -119,3 +119,9 @@ def test_a_gate_says_what_it_could_not_use(cli, write, script):
     assert "known.json  is a baseline, not a report" in cli("merge", "report.json", "known.json", code=2).stderr
     cli(*gate, *script("raise NotImplementedError('no linear')"), "--markdown", "summary.md", code=1)
     assert "1 unsupported on k: no linear (such as cases.json::row)" in (cli.folder / "summary.md").read_text()
+
+
+def test_a_kernel_for_another_operator_is_told_what_the_default_suites_test(cli, write):
+    write("def resize(x, *lists, **attrs): return attrs['antialias']", "kernel.py")
+    (notice,) = cli.report("-k", "linear_border_sentinel", "-b", "py:kernel.py:resize", code=1)["notices"]
+    assert "GridSample" in notice

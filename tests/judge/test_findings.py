@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from gscheck.core.case import Case
 from gscheck.diagnose.conditions import propose
+from gscheck.judge.baseline.entries import Baseline
+from gscheck.judge.baseline.updating import updated
 from gscheck.ops.gridsample.recipes import node_of
 from gscheck.report import formatting
 from gscheck.report.html.page import render
@@ -154,6 +156,16 @@ def test_a_few_failures_of_a_second_bug_do_not_hide_among_many_of_the_first():
     first, second = findings_of(kernel)
     assert (first.title, second.fault) == ("never_aligned", None)
     assert len(first.results) > 16 * len(second.results)
+
+
+def test_a_known_bug_keeps_its_name_beside_many_new_failures_that_have_none():
+    def kernel(x, grid, **attrs):
+        y = black_box.never_aligned(x, grid, **attrs)
+        return y if attrs["align_corners"] else y * np.float32(0.75)
+
+    baseline = updated(Baseline(), run_here(black_box.never_aligned, cases()), whole_fixtures=True)
+    new, known = run_here(kernel, cases(), baseline=baseline).findings
+    assert [(new.known, new.fault), (known.known, known.fault.name)] == [(False, None), (True, "never_aligned")]
 
 
 def test_in_a_long_run_a_fault_is_presumed_only_for_like_errors_on_a_path_where_it_is_proven():

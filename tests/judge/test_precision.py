@@ -120,3 +120,13 @@ def test_no_setting_is_advised_that_would_fail_or_hide_a_real_fault(backend):
     run = run_at(backend, small_cases(28))
     assert run.failing
     assert precision_notes(run, "kernel") == []
+
+
+def test_errors_of_a_fifth_are_not_put_down_to_bfloat16_although_its_bound_for_cubic_holds_them():
+    def kernel(x, grid, **attrs):
+        return black_box.correct(x, grid, **attrs) * np.float32(0.8)
+
+    cases = [case for case in small_cases(1, "cubic") if "rank4_f32" in case.name and "scattered" in case.name]
+    run = run_at(kernel, cases)
+    assert run_at(kernel, cases, "bfloat16").exit_code == 0
+    assert [result.narrower for result in run.failing] == [None] * len(cases)

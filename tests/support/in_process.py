@@ -19,10 +19,10 @@ def executor_for(backend, *, gpu=False):
     return InProcessExecutor(parse_backend("kernel=py:kernel:kernel"), backend)
 
 
-def run_here(backend, cases, *, auto=False, gpu=False, policy=None):
+def run_here(backend, cases, *, auto=False, gpu=False, policy=None, baseline=None):
     executor = executor_for(backend, gpu=gpu)
     options = RunOptions(policy=policy or Policy(ToleranceMode.AUTO if auto else ToleranceMode.FIXTURE))
     jobs = [Job(case, order) for order, case in enumerate(cases)]
     results = tuple(checked.result for (checked,) in check_jobs(jobs, [executor], options))
     log = RunLog((executor.backend,), results)
-    return conclude(Observed(log, lambda result: jobs[result.order].case, options, [executor]))
+    return conclude(Observed(log, lambda result: jobs[result.order].case, options, [executor]), baseline)

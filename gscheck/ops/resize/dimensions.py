@@ -61,7 +61,7 @@ PATHS = {str(path): path for rank, dtype in RANKS_AND_TYPES for path in attribut
 
 PATH = Dimension("path", list(PATHS))
 MANY_PIXELS = Dimension("over 65,536 pixels", (False, True))
-KERNEL = Dimension("kernel", ("nearest", "linear", "cubic", "antialiased linear", "antialiased cubic"))
+FILTER = Dimension("filter", ("nearest", "linear", "cubic", "antialiased linear", "antialiased cubic"))
 TRANSFORMATION = Dimension("transformation", attributes.TRANSFORMATIONS)
 WIDTH_RATIO = Dimension("the width is", list(Ratio), "the width")
 HEIGHT_RATIO = Dimension("the height is", list(Ratio), "the height")
@@ -86,7 +86,7 @@ def measure(path: Traits, call: Call) -> Point:
     values: dict[Dimension, Class] = {
         PATH: str(path),
         MANY_PIXELS: PAST_ALL_LIMITS.holds(int(sizes[PIXELS])),
-        KERNEL: f"antialiased {path.mode}" if path.attributes().get("antialias") else str(path.mode),
+        FILTER: f"antialiased {path.mode}" if path.attributes().get("antialias") else str(path.mode),
         TRANSFORMATION: transformation,
         OTHER_COEFFICIENT: call.keywords["cubic_coeff_a"] != attributes.DEFAULTS["cubic_coeff_a"],
         EXACT_STEP: any(_has_exact_step(scaling, transformation) for scaling in resampled),

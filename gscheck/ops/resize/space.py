@@ -10,10 +10,10 @@ from gscheck.core.traits import Traits
 from gscheck.ops.resize import dimensions
 from gscheck.ops.resize.attributes import CROP, DEFAULTS, SHIFTED, TRANSFORMATION, paths_of
 from gscheck.ops.resize.dimensions import (
+    FILTER,
     FRACTIONAL,
     HEIGHT_RATIO,
     KEEPS_A_SIZE,
-    KERNEL,
     LAYOUT,
     MANY_PIXELS,
     NAMES_AXES,
@@ -88,7 +88,7 @@ class ResizeSpace(CaseSpace):
         geometry = (WIDTH_RATIO, HEIGHT_RATIO, SIZE_SOURCE, LAYOUT)
         others = (BATCH, CHANNELS, INPUT_SIZES[0], OUTPUT_SIZES[0], MAGNITUDE, PIXEL_KIND, dimensions.TRANSFORMATION)
         return {
-            "each class with each kernel": [row for each in (*geometry, *others) for row in combinations(KERNEL, each)],
+            "each class with each filter": [row for each in (*geometry, *others) for row in combinations(FILTER, each)],
             "each extreme on each path": [row for path in self.paths() for row in _extremes_on(path)],
             "each kind of resizing with each transformation": [
                 row for each in geometry for row in combinations(dimensions.TRANSFORMATION, each)

@@ -61,10 +61,8 @@ def _coverage(audit: Audit, verbose: bool) -> Iterator[str]:
         phrases = sorted(seen[name])
         if name == Traits.TYPE_LABEL and mixed:
             phrases.append(plural(len({(traits.dtype, traits.other_dtypes) for traits in mixed}), "mixture"))
-        text = ", ".join(phrases)
-        if missing := wanted[name] - seen[name]:
-            text += f"; never {', '.join(sorted(missing))}"
-        rows.append(["", name, text])
+        missing = ", ".join(sorted(wanted[name] - seen[name]))
+        rows.append(["", name, "; ".join(filter(None, [", ".join(phrases), missing and f"never {missing}"]))])
     yield from format_columns(rows)
 
     if uncovered:

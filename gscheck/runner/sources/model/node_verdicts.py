@@ -67,7 +67,11 @@ class NodeVerdicts:
         if not names:
             # The nodes that read its outputs are judged on its inputs, so a bug in it still shows.
             refusal = getattr(self._trial.refusal, "message", "")
-            reason = f"the backend does not return its output: {refusal}" if refusal else _NOT_NUMBERS
+            reason = (
+                f"the backend does not return this tensor when gscheck makes it an output: {refusal}"
+                if refusal
+                else _NOT_NUMBERS
+            )
             return self._unverified(node, reason)
 
         result = self._as_case(node) if built_in_nodes.is_built_in(node) else None

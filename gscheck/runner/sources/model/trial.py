@@ -204,6 +204,6 @@ def _with_every_output(observation: Observation) -> Observation:
     if isinstance(outcome, Misbehaved) and not outcome.outputs:
         return replace(observation, outcome=Raised(outcome.message))
     if isinstance(outcome, Returned | Misbehaved) and call and len(outcome.outputs) != len(call.outputs):
-        message = f"returned {plural(len(outcome.outputs), 'output')}, and the graph has {len(call.outputs)}"
+        message = f"returned {plural(len(outcome.outputs), 'output')}, where its graph has {len(call.outputs)}"
         return replace(observation, outcome=Raised(message))
     return observation
