@@ -74,10 +74,11 @@ def with_narrower_fit(
         if total <= 2 * MAX_PASSES * SMALL_SIZE
     ] or chosen[:1]
     needed = _MIN_SHARE_EXPLAINED * len(chosen)
+    too_loose: list[KernelPrecision] = []
     for precision in _candidates(present):
         # A failure that a real fault reproduces does not speak for a precision, even if it lies inside the bound.
         witnesses = [place for place in chosen if not has_real_fault(place, precision)]
-        if len(witnesses) < needed:
+        if len(witnesses) < needed or any(map(precision.allows, too_loose)):
             continue
         rejected = next((place for place in chosen if rejudged(place).at(precision) is Rejudgement.REJECTED), None)
         if rejected is not None:
@@ -91,6 +92,8 @@ def with_narrower_fit(
                 )
                 yield place, result.changed(cause=cause, suspects=(), overlaps=()) if cause else result
             return
+        else:
+            too_loose.append(precision)  # It accepts errors that are no rounding, and a looser one would hide more.
 
 
 def _candidates(present: KernelPrecision) -> Iterator[KernelPrecision]:

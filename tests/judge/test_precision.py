@@ -122,11 +122,12 @@ def test_no_setting_is_advised_that_would_fail_or_hide_a_real_fault(backend):
     assert precision_notes(run, "kernel") == []
 
 
-def test_errors_of_a_fifth_are_not_put_down_to_bfloat16_although_its_bound_for_cubic_holds_them():
+def test_large_errors_are_not_put_down_to_bfloat16_although_its_bound_for_cubic_holds_them():
     def kernel(x, grid, **attrs):
-        return black_box.correct(x, grid, **attrs) * np.float32(0.8)
+        cubic, linear = (black_box.correct(x, grid, **attrs | {"mode": mode}) for mode in ("cubic", "linear"))
+        return cubic + np.float32(0.6) * (linear - cubic)
 
-    cases = [case for case in small_cases(1, "cubic") if "rank4_f32" in case.name and "scattered" in case.name]
+    cases = [case for case in small_cases(1, "cubic") if "rank4_f32" in case.name and "landmarks" in case.name][:8]
     run = run_at(kernel, cases)
     assert run_at(kernel, cases, "bfloat16").exit_code == 0
     assert [result.narrower for result in run.failing] == [None] * len(cases)
