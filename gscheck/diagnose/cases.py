@@ -100,9 +100,9 @@ class Cases:
 
     def _open(self, place: int) -> tuple[Replay, Failure | None]:
         result = self.results[place]
-        case = self._case_of(result)
+        case, sample = self._case_of(result), result.errors.sample
         replay = Replay.of(result, case, self.policy_for(case))
-        return replay, Failure(replay, result.errors.sample) if result.errors.sample else None
+        return replay, Failure(replay, sample) if sample and replay.operator.catalogue else None
 
     def _opened(self, place: int) -> tuple[Replay, Failure | None]:
         return (self._open_small if self.results[place].facts.size <= SMALL_SIZE else self._open_large)(place)

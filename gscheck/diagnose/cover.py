@@ -93,9 +93,11 @@ def _cover(results: Sequence[Result], places: Sequence[int]) -> list[Group]:
         name = max(hits, key=merit)
         support = supports[name]
         own = {place: suspect for place, suspect in hits.pop(name).items() if place in left}
-        # A failure that an earlier name accounts for is no evidence for one more.
+        # A failure that an earlier name would spoil is no evidence for one more, unless it is a model's node.
         fresh = {
-            place: results[place] for place in left if not any(_is_touched_by(each, results[place]) for each in named)
+            place: results[place]
+            for place in left
+            if results[place].in_model.node or not any(_is_touched_by(each, results[place]) for each in named)
         }
         evidence = [own[place] for place in own if place in fresh]
         # Each type has code of its own, so several failures in one are not outweighed by many in another.

@@ -162,6 +162,11 @@ class Failure:
         spoils = simulated.garbage | (is_alike & (errors > sample.tolerated))
         return Cell(Likeness.OVERLAPS if spoils[sample.wrong].mean() >= 1 / 2 else Likeness.NONE)
 
+    def is_given_exactly_by(self, form: FaultForm) -> bool:
+        """To reproduce a failure, it is enough to come far nearer to the wrong values than the right ones are."""
+        sample = self._sample
+        return bool((distance(sample.actual, self._simulate([form]).values) <= sample.tolerated)[sample.wrong].all())
+
     def _misses(self, simulated: SimulatedOutput, noise: float) -> Array:
         """A mask of the elements where the simulation is not within rounding of what the backend gave.
 

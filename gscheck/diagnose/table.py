@@ -149,6 +149,7 @@ class Table:
             for other in {*alike[: CLEARLY // 2], *self._failures[: CLEARLY // 2]} - {place}:
                 scores.update({form: _weight(self._cell((form,), other)) for form in fits})
         best = [form for form in fits if scores[form] == max(scores.values())]
+        best = list(filter(self._cases.failure(place).is_given_exactly_by, best)) or best
         if len(best) > _MAX_RIVALS:
             best.sort(key=lambda form: len(self._refuting(form, [place], CLEARLY)))
         for form in best[:_MAX_RIVALS]:

@@ -48,7 +48,7 @@ def f(x, grid, **attrs):
 # This runs gscheck's shader on a real device, and destroys that device when it is given a grid of one point.
 LOSES_ITS_DEVICE = """
 from wgpu.backends.wgpu_native._api import lib
-from gscheck.backends.webgpu.builtin_shader import start
+from gscheck.backends.per_operator.wgsl_backend import start_built_in as start
 from gscheck.core.node import Call, Opset
 backend = start("", {})
 def f(x, grid, **attrs):

@@ -61,7 +61,9 @@ def test_what_cannot_be_imported_is_named(cli, write):
     write([row_case("good"), row_case("broken")])
     cli("export", "cases.json", "-o", "out")
     write(b"\xff\xff", "out/broken/test_data_set_0/input_0.pb")
-    assert "broken: left out: a tensor cannot be read" in cli("import", "out", "-o", "back.json", code=1).stdout
+    left_out = cli("import", "out", "-o", "back.json", code=1).stdout.splitlines()[0]
+    assert left_out.startswith("broken: left out: ")
+    assert "is not a usable .pb file" in left_out
     assert [case.name for case in gscheck.load(cli.folder / "back.json")] == ["good"]
     assert "no model.onnx" in cli("import", "absent", "-o", "back.json", code=2).stderr
 

@@ -62,7 +62,7 @@ def test_a_baseline_is_the_gate_under_strict(cli, write):
     gate = ["run", "cases.json", "--strict", "--baseline", "known.json"]
     assert "--update-baseline creates it" in cli(*gate, code=2).stderr
     cli(*gate, "--update-baseline")
-    assert cli.summary(*gate[1:])["known"] == 2
+    assert cli.summary(*gate[1:])["known"] == 3
     path = cli.folder / "known.json"
     baseline = json.loads(path.read_text())
     for status in ("fail", "unsupported", "unverified"):

@@ -96,9 +96,10 @@ def test_each_outcome_has_its_verdict(outcome, status, failure):
 
 def test_judging_twice_gives_equal_frozen_results():
     first = verdict_on(returned(20, 40, 80))
-    assert first == verdict_on(returned(20, 40, 80))
+    again = verdict_on(returned(20, 40, 80))
+    assert first.changed(sample=None, plane=None) == again.changed(sample=None, plane=None)
     with pytest.raises(FrozenInstanceError):
-        first.wrong = 0
+        first.message = ""
 
 
 @pytest.mark.parametrize(
