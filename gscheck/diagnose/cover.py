@@ -88,6 +88,10 @@ def _cover(results: Sequence[Result], places: Sequence[int]) -> list[Group]:
         weight = sum(1 if suspect.partial else 2 for place, suspect in hits[name].items() if place in left)
         return weight, -supports[name].value, -positions[name]
 
+    # What a kernel keeps from an earlier call can look like many a fault, in the cases where it shows.
+    if any(results[place].is_unsteady for place in left):
+        hits = {name: its_hits for name, its_hits in hits.items() if supports[name] is Support.OUTRIGHT}
+
     named: list[Group] = []
     while hits:
         name = max(hits, key=merit)

@@ -8,7 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gscheck.core.case import Case
+from gscheck.core.result import Repeatability
 from gscheck.diagnose.conditions import propose
+from gscheck.diagnose.findings import with_findings
 from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.baseline.updating import updated
 from gscheck.ops.gridsample.recipes import node_of
@@ -166,6 +168,12 @@ def test_a_known_bug_keeps_its_name_beside_many_new_failures_that_have_none():
     baseline = updated(Baseline(), run_here(black_box.never_aligned, cases()), whole_fixtures=True)
     new, known = run_here(kernel, cases(), baseline=baseline).findings
     assert [(new.known, new.fault), (known.known, known.fault.name)] == [(False, None), (True, "never_aligned")]
+
+
+def test_a_kernel_that_keeps_state_is_not_said_to_act_like_a_fault():
+    first, *others = sorted(run_here(kernels.vector_path_clamps, cases()).results, key=lambda each: not each.broken)
+    _, findings = with_findings([first.changed(repeatability=Repeatability.DEPENDS_ON_EARLIER_CALL), *others])
+    assert [(finding.title, finding.resembles) for finding in findings] == [("depends on the call before", None)]
 
 
 def test_in_a_long_run_a_fault_is_presumed_only_for_like_errors_on_a_path_where_it_is_proven():
