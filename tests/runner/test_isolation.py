@@ -19,6 +19,7 @@ def cued(*cues):
     return [row_case(cue, xs=[misbehaving.CUES.index(cue) / 16]) for cue in cues]
 
 
+@pytest.mark.slow
 def test_each_misbehaviour_costs_one_case(cli, write):
     write(cued(*misbehaving.CUES))
     report = cli.report("cases.json", "-b", f"bad={KERNEL}", "-b", "ort", "--timeout", 3, code=1)

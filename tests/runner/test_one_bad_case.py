@@ -52,6 +52,7 @@ def test_a_case_that_the_system_would_kill_gscheck_for_is_not_even_built(cli, wr
 @pytest.mark.parametrize(
     ("action", "failure"), [("os.abort()", "crash"), pytest.param("time.sleep(600)", "timeout", marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_a_backend_that_only_dies_is_given_up(cli, write, script, action, failure):
     write([row_case(str(number)) for number in range(100)])
     report = cli.report(

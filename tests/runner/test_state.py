@@ -35,6 +35,7 @@ PAIR = [row_case("first", xs=[-0.5, 0]), row_case("second", xs=[0.25, 0.5])]
         pytest.param("keeps_every_grid", [PAIR[0], OTHER_SHAPE, PAIR[1]], marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_that_needs_an_earlier_call_says_so_and_can_be_run_again(cli, write, name, cases):
     write(cases)
     finding, failure = first_finding(cli.report("cases.json", *kernel(name), code=1))
