@@ -142,7 +142,7 @@ class ConditionSearch:
         sizes = _free_sizes(seed)
         dimension = term.dimension if term.dimension in space.free_dimensions else pick(rng, sizes)
         if not isinstance(dimension, SizeDimension):
-            return {**point, dimension: pick(rng, dimension.usual_values)}
+            return {**point, dimension: pick(rng, dimension.classes)}
 
         size = int(point[dimension])
         value = pick(

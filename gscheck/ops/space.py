@@ -34,10 +34,6 @@ class Dimension:
     def class_of(self, value: Class) -> Class | None:
         return value if self.classes else None
 
-    @property
-    def usual_values(self) -> Sequence[Class]:
-        return self.classes
-
     def statement(self, value: Class) -> str:
         if self.negation:
             return self.subject if value else self.negation

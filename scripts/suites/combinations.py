@@ -8,7 +8,6 @@ import random
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gscheck.core.node import Node
 from gscheck.ops import find_operator
 from gscheck.ops.gridsample import dimensions
 from gscheck.ops.gridsample.dimensions import SHORT_AXES, is_feasible
@@ -19,7 +18,7 @@ from gscheck.ops.sampling.dimensions import BATCH, INPUT_SIZES, MAGNITUDE, OUTPU
 from gscheck.ops.sampling.images import Magnitude, PixelKind
 from gscheck.ops.space import Checklist, Row, pick_early
 from scripts.suites.builders import Suite
-from scripts.suites.covering import Design, covering_array
+from scripts.suites.covering import Design, classes_of, covering_array
 from scripts.suites.gridsample_builders import OP, KernelPath, add_case, size_name
 from scripts.suites.recipe_data import grid_data, pixel_data
 
@@ -92,12 +91,8 @@ class GridSampleDesign(Design[Combination]):
         traits = dimensions.traits_of(row)
         shapes = shapes_of(row, choose=functools.partial(pick_early, chance))
         recipe = recipe_for(row, traits, shapes, chance)
-        measured = classes_of(recipe.build())
+        measured = classes_of(GRID_SAMPLE, recipe.build())
         return Combination(recipe, measured), measured, cost(shapes, row) + lack_of_points(shapes, row)
-
-
-def classes_of(node: Node) -> Row:
-    return GRID_SAMPLE.space.classes_at(GRID_SAMPLE.space.measure(GRID_SAMPLE.traits(node), GRID_SAMPLE.call(node)))
 
 
 def cost(shapes: Shapes, row: Row) -> float:

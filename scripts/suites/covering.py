@@ -10,6 +10,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from typing import Generic, TypeVar
 
+from gscheck.core.node import Node
+from gscheck.ops.operator import Operator
 from gscheck.ops.space import Checklist, Dimension, Row, describe_row
 
 Case = TypeVar("Case")
@@ -44,6 +46,10 @@ class Design(ABC, Generic[Case]):
     @abstractmethod
     def build(self, row: Row, chance: random.Random) -> tuple[Case, Row, float]:
         """A case for a complete row, the classes that are measured on it, and its penalty."""
+
+
+def classes_of(operator: Operator, node: Node) -> Row:
+    return operator.space.classes_at(operator.space.measure(operator.traits(node), operator.call(node)))
 
 
 def covering_array(design: Design[Case], targets: Iterable[Row]) -> list[Case]:

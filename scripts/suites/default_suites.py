@@ -4,8 +4,9 @@ import functools
 
 from scripts.suites import core, edge
 from scripts.suites.builders import Suite, read_cases
-from scripts.suites.combinations import Combination, add_combination, classes_of, combinations_beside
+from scripts.suites.combinations import GRID_SAMPLE, Combination, add_combination, combinations_beside
 from scripts.suites.constant_grids import add_constant_grids
+from scripts.suites.covering import classes_of
 from scripts.suites.guards import add_guards
 from scripts.suites.realistic import add_realistic
 from scripts.suites.round_shapes import round_shapes
@@ -35,6 +36,8 @@ def with_combinations(suite: Suite, *, extreme: bool) -> Suite:
 @functools.cache
 def combinations() -> list[Combination]:
     suites = [core.build(), edge.build()]
-    covered = [classes_of(case.node) for suite in suites for case in read_cases(suite.document(suite.cases))]
+    covered = [
+        classes_of(GRID_SAMPLE, case.node) for suite in suites for case in read_cases(suite.document(suite.cases))
+    ]
     rounds = round_shapes()
     return rounds + combinations_beside(covered + [combination.classes for combination in rounds])

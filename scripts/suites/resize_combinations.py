@@ -4,7 +4,6 @@ import random
 from collections.abc import Iterable
 
 from gscheck.core.case import Case
-from gscheck.core.node import Node
 from gscheck.ops import find_operator
 from gscheck.ops.resize.attributes import CROP, TRANSFORMATION
 from gscheck.ops.resize.dimensions import KEEPS_A_SIZE, MANY_PIXELS, ONE_PIXEL, PATH, PATHS, SizeSource
@@ -12,7 +11,7 @@ from gscheck.ops.resize.recipes import Sketch, Span, exactly, recipe_for
 from gscheck.ops.sampling.dimensions import MAGNITUDE
 from gscheck.ops.sampling.images import Magnitude
 from gscheck.ops.space import Checklist, Row
-from scripts.suites.covering import Design, covering_array
+from scripts.suites.covering import Design, classes_of, covering_array
 
 RESIZE = find_operator("ai.onnx.Resize")
 #: By the rank, the sizes of the spatial axes before and after. The outermost is the one that may keep its size.
@@ -57,17 +56,13 @@ class ResizeDesign(Design[tuple[str, Sketch]]):
         ending = "to_" + "x".join(str(length) for _, length in sizes)
         if magnitude is not Magnitude.UNIT:
             ending += f"_{magnitude.name.lower()}"
-        return (ending, sketch), classes_of(recipe_for(sketch, chance).node()), 0
-
-
-def classes_of(node: Node) -> Row:
-    return RESIZE.space.classes_at(RESIZE.space.measure(RESIZE.traits(node), RESIZE.call(node)))
+        return (ending, sketch), classes_of(RESIZE, recipe_for(sketch, chance).node()), 0
 
 
 def sketches_beside(cases: Iterable[Case]) -> list[tuple[str, Sketch]]:
     """Each comes with the end of its case's name."""
     checklist = Checklist(target for rows in RESIZE.space.goals().values() for target in rows)
     for case in cases:
-        checklist.tick(classes_of(case.node))
+        checklist.tick(classes_of(RESIZE, case.node))
     found = covering_array(ResizeDesign(), checklist.missing())
     return sorted(found, key=lambda each: (PATH.classes.index(str(each[1].path)), each[0]))

@@ -12,7 +12,8 @@ from gscheck.ops.gridsample.recipes import recipe_for
 from gscheck.ops.sampling.dimensions import MAGNITUDE, PIXEL_KIND
 from gscheck.ops.sampling.images import Magnitude, PixelKind
 from scripts.suites.builders import seed_of
-from scripts.suites.combinations import Combination, classes_of
+from scripts.suites.combinations import GRID_SAMPLE, Combination
+from scripts.suites.covering import classes_of
 from scripts.suites.gridsample_builders import KernelPath, Shapes, paths
 
 FEATURES = Shapes((16, 16), (16, 16), batch=2, channels=16)
@@ -49,4 +50,4 @@ def scattered(
         PIXEL_KIND: pixels,
     }
     recipe = recipe_for(row, path.traits, shapes, random.Random(seed_of(f"{path.name} {shapes.x}")))
-    return Combination(recipe, classes_of(recipe.build()))
+    return Combination(recipe, classes_of(GRID_SAMPLE, recipe.build()))
