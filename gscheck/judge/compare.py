@@ -344,9 +344,11 @@ class Criterion:
 
     def _is_gross(self, value: Array, element: Array) -> bool:
         """Whether one value is so far from both the oracle's value and the pin that no bound need be computed."""
-        if self.expectation.open_mask().flat[element].any():
+        if self.expectation.questions and self.expectation.open_mask().flat[element].any():
             return False
-        gap = min(distance(value, self.expected[element]), distance(value, self.expectation.values.flat[element]))
+        gap = distance(value, self.expected[element])
+        if self.pinned:
+            gap = min(gap, distance(value, self.expectation.values.flat[element]))
         return bool(gap > self.expectation.widest_error() + self._flushed_below)
 
     def rounding_explains(self, actual: Array, comparison: Comparison) -> bool:

@@ -71,7 +71,7 @@ def describe_difference(
 def _describe_allowed(criterion: Criterion, element: int) -> str:
     if np.isnan(criterion.expected[element]) and not criterion.output.allow_nan:
         return "allowNaN is false"
-    if criterion.open_mask().flat[element]:
+    if criterion.has_open_elements and criterion.open_mask().flat[element]:
         answers = describe_right_answers(criterion, element)
         return "must be exact" if answers == show(criterion.expected[element]) else f"allowed {answers}"
     limit = criterion.allowed_error(element)

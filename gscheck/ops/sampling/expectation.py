@@ -136,8 +136,7 @@ class SamplerExpectation(Expectation):
             return np.inf
         if self.sampler.x.size == 0 or not self.sampler.table.finite:
             return np.inf
-        with np.errstate(all="ignore"):
-            largest = max(float(abs(end).max()) for end in self.rounding.value_ranges)
+        largest = float(largest_finite_sizes(self.sampler.x.reshape(1, -1))[0]) * self.rounding.computed_gain
         output = PRECISION[name_of(self.values.dtype)]
         if not largest <= output.largest:
             return np.inf  # The final cast may overflow.
