@@ -187,6 +187,8 @@ class Evidence(NamedTuple):
     refutes: tuple[str, ...] = ()  # For a pass, the faults that would have failed it.
     confirmed: tuple[str, ...] = ()  # The terms of its finding's condition. New cases have confirmed each.
     narrower: NarrowerFit | None = None  # Only if one precision accepts all the new wrong values of the backend.
+    #: On one failure of a finding: each trait and new value with which some of its failures failed too.
+    elsewhere: tuple[tuple[str, str], ...] = ()
 
 
 class Blame(NamedTuple):

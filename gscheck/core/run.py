@@ -1,7 +1,7 @@
 """A whole run. Reports read a `Run` and nothing else."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -14,6 +14,10 @@ from gscheck.errors import ExitCode
 class Progress(Protocol):
     def __call__(self, results: Sequence[Result], done: int, total: int, stage: str = "running") -> None:
         """This is called after each step with its results, the number of steps done, and the number in all."""
+
+
+#: Runs some failures again in a new worker, and marks those that pass there. It is told which need no such test.
+RepeatAfresh = Callable[[Sequence[Result], Collection[int]], list[Result]]
 
 
 @dataclass(frozen=True)

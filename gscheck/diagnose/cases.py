@@ -18,8 +18,12 @@ _SLIGHT_ERROR = 1e-2
 SMALL_SIZE = 50_000
 #: A fault or a condition is tested against at most this many of the passes.
 MAX_PASSES = 256
+#: A list of more values than this says little about a bug.
+MAX_ALTERNATIVES = 3
 
 Path = tuple[str, ...]
+#: Judges a new case on the backend. It gives None if the backend takes no new cases.
+Check = Callable[[Case], Result | None]
 
 
 def by_backend_and_operator(results: Sequence[Result]) -> Iterator[list[int]]:

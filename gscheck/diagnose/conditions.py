@@ -12,16 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gscheck.core.case import Case
 from gscheck.core.result import FailureKind, Result, Status
-from gscheck.diagnose.cases import MAX_PASSES, SMALL_SIZE, Cases
+from gscheck.diagnose.cases import MAX_ALTERNATIVES, MAX_PASSES, SMALL_SIZE, Cases, Check
 from gscheck.diagnose.replay import Failure, Likeness, Replay
 from gscheck.ops.fault import FaultForm
 from gscheck.ops.space import Class, Dimension, Point, SizeDimension, pick
 from gscheck.text import either
-
-#: Judges a new case on the backend. It gives None if the backend takes no new cases.
-Check = Callable[[Case], Result | None]
 
 #: So many new cases must pass that break a term. Of as many that meet all terms, a quarter must fail. If the term made
 #: no difference, that would happen about once in a thousand times.
@@ -37,13 +33,12 @@ _MIN_SHARE = 0.1
 #: There are many statements about a size, and a limit or a list is fitted to the failures. Either makes a term look
 #: better than it is, so each scales its merit by this.
 _DISCOUNT = 0.85
-_MAX_ALTERNATIVES = 3
 #: A kernel may have code for just one size up to this. Failures at one larger size more likely lie there by chance.
 _MAX_EXACT_SIZE = 4
 _VECTOR_WIDTHS = (2, 4, 8, 16, 32, 64, 128, 256)
 
 #: A new case that ends so would cost a whole time limit, or says nothing about the kernel.
-_NOT_PROBED = (FailureKind.TIMEOUT, FailureKind.OUT_OF_MEMORY, FailureKind.GIVEN_UP, FailureKind.INVALID_INPUT_ACCEPTED)
+NOT_PROBED = (FailureKind.TIMEOUT, FailureKind.OUT_OF_MEMORY, FailureKind.GIVEN_UP, FailureKind.INVALID_INPUT_ACCEPTED)
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,7 @@ class ConditionSearch:
         self._calls_left = len(cases.places)
 
     def confirmed_terms(self) -> tuple[str, ...]:
-        if self._first.failure in _NOT_PROBED or self._calls_left < 2 * _PROBES:
+        if self._calls_left < 2 * _PROBES:
             return ()
         like = self._cases.passes_like(self._places, on_their_paths=True)[:MAX_PASSES]
         passes = [replay.point for replay in map(self._cases.replay, like) if self._is_evidence(replay)]
@@ -172,7 +167,7 @@ class ConditionSearch:
             return
         result = self._check(replay.case)
         self._calls_left -= 1
-        if result is None or result.failure in _NOT_PROBED:
+        if result is None or result.failure in NOT_PROBED:
             self._calls_left = 0
         elif result.status is Status.PASS:
             if result.counts.elements > result.counts.unchecked and (
@@ -224,7 +219,7 @@ def _terms(dimension: Dimension, values: Sequence[Class]) -> Iterator[Term]:
             yield Term(dimension.statement(values[0]), dimension, values.__contains__)
     elif isinstance(dimension, SizeDimension):
         yield from _terms_of_sizes(dimension, list(map(int, values)))
-    elif len(values) <= _MAX_ALTERNATIVES:
+    elif len(values) <= MAX_ALTERNATIVES:
         yield Term(f"{dimension.subject} is {either(values)}", dimension, values.__contains__, len(values) > 1)
 
 

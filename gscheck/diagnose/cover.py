@@ -88,6 +88,10 @@ def _cover(results: Sequence[Result], places: Sequence[int]) -> list[Group]:
         weight = sum(1 if suspect.partial else 2 for place, suspect in hits[name].items() if place in left)
         return weight, -supports[name].value, -positions[name]
 
+    def fits_as_well(other: str, name: str, places: Collection[int]) -> bool:
+        is_as_sound = supports[other] is supports[name] and len(refuting[other]) <= len(refuting[name])
+        return bool(places) and is_as_sound and all(place in hits[other] for place in places)
+
     # What a kernel keeps from an earlier call can look like many a fault, in the cases where it shows.
     if any(results[place].is_unsteady for place in left):
         hits = {name: its_hits for name, its_hits in hits.items() if supports[name] is Support.OUTRIGHT}
@@ -95,24 +99,27 @@ def _cover(results: Sequence[Result], places: Sequence[int]) -> list[Group]:
     named: list[Group] = []
     while hits:
         name = max(hits, key=merit)
-        support = supports[name]
         own = {place: suspect for place, suspect in hits.pop(name).items() if place in left}
-        # A failure that an earlier name would spoil is no evidence for one more, unless it is a model's node.
-        fresh = {
-            place: results[place]
-            for place in left
-            if results[place].in_model.node or not any(_is_touched_by(each, results[place]) for each in named)
-        }
+        fresh = {place: results[place] for place in left if _is_fresh(results[place], named)}
         evidence = [own[place] for place in own if place in fresh]
-        # Each type has code of its own, so several failures in one are not outweighed by many in another.
-        types = set(map(_type_of, [results[place] for place in own] if len(own) >= _ENOUGH_UNCLEAR else wrong))
+        types = _types_to_weigh([results[place] for place in own if not own[place].partial], wrong)
         others = [fresh[place] for place in fresh.keys() - own if _type_of(fresh[place]) in types]
-        if _is_borne_out(name, support, evidence, others, sum(_type_of(result) in types for result in wrong)):
-            alone = {place for place, suspect in own.items() if not suspect.together}
-            rivals = [other for other in hits if supports[other] is support and hits[other].keys() >= alone]
-            named.append(Group(list(own), evidence[0], support, tuple(rivals) if alone else ()))
+        if _is_borne_out(name, supports[name], evidence, others, sum(_type_of(each) in types for each in wrong)):
+            alone = [place for place, suspect in own.items() if not suspect.together]
+            rivals = tuple(other for other in hits if fits_as_well(other, name, alone))
+            named.append(Group(list(own), evidence[0], supports[name], rivals))
             left -= own.keys()
     return named
+
+
+def _is_fresh(failure: Result, named: Sequence[Group]) -> bool:
+    """A failure that an earlier name would spoil is no evidence for one more. Each node of a model stands alone."""
+    return bool(failure.in_model.node) or not any(_is_touched_by(group, failure) for group in named)
+
+
+def _types_to_weigh(reproduced: Sequence[Result], wrong: Sequence[Result]) -> set[str]:
+    """Each type has code of its own, so several failures in one are not outweighed by many in another."""
+    return set(map(_type_of, reproduced if len(reproduced) >= _ENOUGH_UNCLEAR else wrong))
 
 
 def tolerated_refutations(hit_count: int) -> int:

@@ -1,6 +1,6 @@
 """What is done with the failures of a run once all its cases have been judged."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -8,10 +8,11 @@ from typing import NamedTuple
 from gscheck.core.case import Case
 from gscheck.core.policy import KernelPrecision, Policy
 from gscheck.core.result import Result
-from gscheck.core.run import RunLog
+from gscheck.core.run import RepeatAfresh, RunLog
 from gscheck.diagnose.cases import Cases, by_backend_and_operator
-from gscheck.diagnose.conditions import ConditionSearch
+from gscheck.diagnose.conditions import NOT_PROBED, ConditionSearch
 from gscheck.diagnose.cover import Support, groups_of
+from gscheck.diagnose.paths import also_failing
 from gscheck.diagnose.precision import with_narrower_fit
 from gscheck.diagnose.table import Table
 from gscheck.judge.picture import with_pictures
@@ -24,8 +25,7 @@ class Retests(NamedTuple):
 
     #: Judges a new case on the backend that has a label, or gives None if it cannot.
     check: Callable[[str, Case], Result | None]
-    #: Runs some failures again in a new worker, and marks those that pass there. It is told which need no such test.
-    repeat: Callable[[Sequence[Result], Collection[int]], list[Result]]
+    repeat: RepeatAfresh
 
 
 class _Subject(NamedTuple):
@@ -71,8 +71,8 @@ def examine(
         new = [place for place in subject.cases.places if results[place].broken and not is_known(results[place])]
         for place, result in list(with_narrower_fit(subject.cases, results, new, subject.faults, subject.precision)):
             results[place] = result
-        for place, terms in list(_conditions(subject, results, new, retests)):
-            results[place] = results[place].changed(confirmed=terms)
+        for place, result in list(_with_new_cases(subject, results, new, retests)):
+            results[place] = result
 
     results = [result.changed(sample=None) if result.errors.sample else result for result in results]
     return replace(log, results=tuple(with_pictures(results, answered_case_of, is_known)))
@@ -94,16 +94,23 @@ def _subjects(
             yield _Subject(cases, precision, faults, Table(cases, faults))
 
 
-def _conditions(
+def _with_new_cases(
     subject: _Subject, results: Sequence[Result], new: Sequence[int], retests: Retests
-) -> Iterator[tuple[int, tuple[str, ...]]]:
-    """The confirmed terms for each failure whose cause is not settled, by a fault or by a narrow precision."""
+) -> Iterator[tuple[int, Result]]:
+    """Find out when each bug shows, unless its cause is settled, by a fault or by a narrow precision."""
     for group in groups_of(results, subject.cases.places):
         failures = [results[place] for place in group.places]
-        is_settled = group.support in (Support.OUTRIGHT, Support.ON_SOME_PATHS) or failures[0].evidence.narrower
+        is_settled = group.support is Support.OUTRIGHT or failures[0].evidence.narrower
         if is_settled or set(group.places).isdisjoint(new) or any(failure.is_unsteady for failure in failures):
             continue
-        if subject.cases.replay(group.places[0]).operator.space:
+        if failures[0].failure in NOT_PROBED:
+            continue
+        check = partial(retests.check, failures[0].backend)
+        elsewhere = tuple(also_failing(subject.cases, group.places, check))
+        terms: tuple[str, ...] = ()
+        if group.support is not Support.ON_SOME_PATHS and subject.cases.replay(group.places[0]).operator.space:
             form = subject.table.best_rows()[group.suspect.name].forms[0] if group.suspect else None
-            search = ConditionSearch(subject.cases, group.places, form, partial(retests.check, failures[0].backend))
-            yield from dict.fromkeys(group.places, search.confirmed_terms()).items()
+            terms = ConditionSearch(subject.cases, group.places, form, check).confirmed_terms()
+        first, *others = group.places
+        yield first, results[first].changed(confirmed=terms, elsewhere=elsewhere)
+        yield from ((place, results[place].changed(confirmed=terms)) for place in others)

@@ -9,9 +9,9 @@ from gscheck.core.case import case_id
 from gscheck.core.result import Bias, Repeatability, Result
 from gscheck.core.run import Finding
 from gscheck.core.traits import Traits
-from gscheck.diagnose.cases import by_backend_and_operator, passes_beside
+from gscheck.diagnose.cases import by_backend_and_operator
 from gscheck.diagnose.cover import Group, Support, groups_of
-from gscheck.diagnose.replay import MOST
+from gscheck.diagnose.paths import shared_traits
 from gscheck.judge.outputs import UNKNOWN_CAUSE
 from gscheck.text import all_of, either, two_digits
 
@@ -75,14 +75,8 @@ def _place_in_model(result: Result) -> int:
 def _describe_cases(results: Sequence[Result], places: Sequence[int], group: Group) -> str:
     """The path that the failures share and many passes do not, and then the terms that new cases have confirmed."""
     failures = [results[place] for place in group.places]
-    judged = [*failures, *(results[place] for place in passes_beside(results, places, group.places))]
-    statements = []
-    for name in failures[0].facts.traits:
-        values = {failure.facts.traits.get(name, "") for failure in failures}
-        having = [result for result in judged if result.facts.traits.get(name) in values]
-        if "" not in values and len(failures) > len(values) and len(having) <= MOST * len(judged):
-            statements.append(Traits.statement(name, either(sorted(values))))
-            judged = having
+    traits = shared_traits(results, places, group.places)
+    statements = [Traits.statement(name, either(sorted(values))) for name, values in traits.items()]
     # The shards of a merged run may each have confirmed other terms.
     terms = [
         term

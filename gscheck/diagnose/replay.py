@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gscheck.core.case import Case
-from gscheck.core.dtypes import PRECISION, Array
+from gscheck.core.dtypes import PRECISION, Array, is_float
 from gscheck.core.failure_data import OutputSample
 from gscheck.core.node import Opset
 from gscheck.core.policy import Policy
@@ -117,6 +117,8 @@ class Replay:
         # A real kernel rounds otherwise than the simulation, so a part of each error must be enough to fail it.
         errors = distance(values, right) * (1 - MOST)
         changed = (errors > self.noise([form], values, right)) & ~stray
+        if form.fault.narrows_to and not is_float(values.dtype):
+            changed &= distance(values, right) > 1  # The slightest change of rounding can tip an integer.
         if not changed.any():  # This spares the reference for most cases.
             return False
         changed &= errors > allowance(right, self.criterion.tolerance)

@@ -9,7 +9,7 @@ from functools import cache
 from gscheck.backends.registry import replays
 from gscheck.core.case import Case
 from gscheck.core.result import Result
-from gscheck.core.run import Finding, Run, RunLog
+from gscheck.core.run import Finding, RepeatAfresh, Run, RunLog
 from gscheck.errors import BackendUnavailableError
 from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.baseline.file import bundled_baseline
@@ -20,9 +20,6 @@ from gscheck.runner.lane import Lane
 from gscheck.runner.memory import check_alone
 from gscheck.runner.options import DEFAULT_OPTIONS, RunOptions
 from gscheck.workers.executor import Executor
-
-#: Runs some of the failures again in a new worker. The second argument has the places of those that need no such test.
-RepeatAfresh = Callable[[Sequence[Result], Collection[int]], list[Result]]
 
 
 def _without_repeats(results: Sequence[Result], explained: Collection[int]) -> list[Result]:

@@ -11,10 +11,9 @@ from dataclasses import dataclass, replace
 
 from gscheck.core.backend import BackendSpec
 from gscheck.core.result import FailureKind, Repeatability, Result
-from gscheck.core.run import RunLog
+from gscheck.core.run import RepeatAfresh, RunLog
 from gscheck.diagnose.cases import SMALL_SIZE, by_backend_and_operator, varied
 from gscheck.errors import BackendUnavailableError
-from gscheck.runner.conclusion import RepeatAfresh
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions

@@ -150,6 +150,25 @@ def test_what_the_failures_share_only_by_chance_is_not_stated():
     assert finding.results[0].confirmed == ("C is over 4",)
 
 
+def test_a_path_that_the_failures_share_only_by_chance_is_not_stated():
+    """The kernel is wrong under border wherever C is 7. In this run, all those cases are linear and unaligned too."""
+
+    def kernel(x, grid, **attrs):
+        is_wrong = x.shape[1] == 7 and attrs["padding_mode"] == "border"
+        return black_box.correct(x, grid, **attrs) * np.float32(0.75 if is_wrong else 1)
+
+    rng = np.random.default_rng(0)
+    others = [random_case(number, rng, channels=2) for number in range(40)]
+    path = {"mode": "linear", "padding_mode": "border", "align_corners": 0}
+    run = run_here(kernel, others + [random_case(1, rng, **path, channels=7) for _ in range(3)])
+    assert [finding.shared for finding in run.findings] == ["where the padding is border"]
+    assert {pair for result in run.failing for pair in result.elsewhere} == {
+        ("mode", "cubic"),
+        ("mode", "nearest"),
+        ("alignment", "aligned"),
+    }
+
+
 def test_a_few_failures_of_a_second_bug_do_not_hide_among_many_of_the_first():
     def kernel(x, grid, **attrs):
         y = black_box.never_aligned(x, grid, **attrs)

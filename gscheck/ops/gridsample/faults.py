@@ -532,8 +532,8 @@ def float16_throughout() -> Change:
 #: Where several fit the failures equally well, the earlier one is named. So the narrower of two comes first.
 FAULTS = (
     far_weights_lost,
-    far_replaced_by_edge,
     far_cast_overflows,
+    far_replaced_by_edge,
     fold_count_overflows,
     position_overflows,
     ties_differ_by_rank,
