@@ -25,7 +25,7 @@ def is_subnormal(values: Array) -> Array:
         return np.asarray((values != 0) & (abs(values) < smallest_normal(values.dtype)))
 
 
-def underflow_error(magnitude: Array, intermediate_count: int, precision: Precision) -> Array:
+def underflow_error(magnitude: Array, intermediate_count: Array | int, precision: Precision) -> Array:
     """How far flushed intermediate values can move a sum whose terms' absolute values add up to `magnitude`.
 
     Each of them loses less than the smallest normal number. Where that is below the square of the unit roundoff,

@@ -36,6 +36,8 @@ class AxisMap(NamedTuple):
     is_copied: bool = False
     #: The axis is left as it is because it holds channels, so no kernel reads a neighbour along it.
     holds_channels: bool = False
+    #: A position is outside the image once it lies more than this far beyond the centres of the outer pixels.
+    margin: float = 0.0
     #: Where each of n points samples the axis, in pixels. The first pixel's centre is 0.
     position: Array = np.zeros(0)
 
@@ -90,8 +92,7 @@ class AxisMap(NamedTuple):
         return index.view(np.uint64) < self.size  # Seen as unsigned, a negative index is too large as well.
 
     def is_outside(self) -> Array:
-        """Whether each position lies beyond the centres of the outer pixels."""
-        return (self.position < 0) | (self.position > self.size - 1)
+        return (self.position < -self.margin) | (self.position > self.size - 1 + self.margin)
 
     def is_tie(self) -> Array:
         """Whether nearest changes from one pixel to the next at each position."""

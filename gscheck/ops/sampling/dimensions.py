@@ -9,7 +9,7 @@ from gscheck.ops.sampling.images import Magnitude, PixelKind, extremes, magnitud
 from gscheck.ops.space import Class, Dimension, Point, SizeClass, SizeDimension
 
 
-def _exactly(size: int) -> SizeClass:
+def exactly(size: int) -> SizeClass:
     return SizeClass(str(size), lambda n: n == size, (size,))
 
 
@@ -17,7 +17,7 @@ def _between(low: int, high: int, *examples: int) -> SizeClass:
     return SizeClass(f"{low:,} to {high:,}", lambda n: low <= n <= high, examples)
 
 
-def _over(limit: int, *examples: int) -> SizeClass:
+def over(limit: int, *examples: int) -> SizeClass:
     return SizeClass(f"over {limit:,}", lambda n: n > limit, examples)
 
 
@@ -32,12 +32,12 @@ def _is_power_of_two(size: int) -> bool:
 
 _MULTIPLE_OF_64 = SizeClass("multiple of 64", lambda n: n % 64 == 0, (64, 128))
 
-_BATCHES = (_exactly(1), _exactly(2), _exactly(3), _between(4, 16, 4, 8, 5, 16), _over(16, 17, 32, 33, 65))
+_BATCHES = (exactly(1), exactly(2), exactly(3), _between(4, 16, 4, 8, 5, 16), over(16, 17, 32, 33, 65))
 _CHANNEL_COUNTS = (
-    _exactly(1),
-    _exactly(2),
-    _exactly(3),
-    _exactly(4),
+    exactly(1),
+    exactly(2),
+    exactly(3),
+    exactly(4),
     _between(5, 7, 5, 6, 7),
     _multiple(4, 12, 20),
     _multiple(8, 8, 24),
@@ -45,30 +45,30 @@ _CHANNEL_COUNTS = (
     _multiple(32, 32, 96),
     _MULTIPLE_OF_64,
     _between(9, 63, 9, 17, 10, 33, 15),
-    _over(64, 65, 67, 130),
+    over(64, 65, 67, 130),
 )
 #: The classes of a width or a height. Ties are exact on powers of two, and with align_corners on those plus one.
 _SIDES = (
-    _exactly(1),
-    _exactly(2),
+    exactly(1),
+    exactly(2),
     SizeClass("4 or 8", lambda n: n in (4, 8), (4, 8)),
     SizeClass("16 or 32", lambda n: n in (16, 32), (16, 32)),
     _MULTIPLE_OF_64,
-    _over(64, 65, 67, 100, 129),
+    over(64, 65, 67, 100, 129),
     SizeClass("other multiple of 4", lambda n: n % 4 == 0, (12, 24, 20, 48)),
     SizeClass("power of two plus 1", lambda n: n > 3 and _is_power_of_two(n - 1), (5, 9, 17, 33)),
     SizeClass("other size below 64", lambda n: n < 64, (7, 3, 6, 11, 19)),
 )
 _DEPTHS = (
-    _exactly(1),
-    _exactly(2),
+    exactly(1),
+    exactly(2),
     SizeClass("power of two", _is_power_of_two, (4, 8)),
     SizeClass("other size", lambda n: True, (5, 3, 6)),
 )
 
 #: Past every usual limit of one size: a workgroup, a texture's side, a launch axis, a 16-bit index. Its example leaves
 #: some hundreds of elements beyond the last of these, so that a kernel is not right there by luck.
-PAST_ALL_LIMITS = _over(65_536, 66_049)
+PAST_ALL_LIMITS = over(65_536, 66_049)
 #: Past the limits that are cheap to pass.
 PAST_SMALL_LIMITS = _between(4097, 16_384, 16_384, 4353)
 #: Each class ends at a usual limit, so a case in each lies on either side of every limit.
@@ -82,7 +82,7 @@ LIMITS = (
     SizeClass("65,536", lambda n: n == 65_536, (65_536,)),
     PAST_ALL_LIMITS,
 )
-OVER_A_MILLION = _over(2**20)
+OVER_A_MILLION = over(2**20)
 
 
 def _sides(tensor: str) -> tuple[SizeDimension, ...]:

@@ -64,22 +64,15 @@ class SamplingExplainer(Explainer, Generic[_Sampler]):
         wrong = wrong.reshape(sampler.batch, sampler.channels, sampler.points_per_item)
         yield from _position_regions(sampler, wrong)
         wrong_count = int(np.count_nonzero(wrong))
-        yield _index_region("batch item", np.asarray(wrong.any(axis=(1, 2))), wrong_count)
-        yield _index_region("channel", np.asarray(wrong.any(axis=(0, 2))), wrong_count)
+        yield index_region("batch item", np.asarray(wrong.any(axis=(1, 2))), wrong_count)
+        yield index_region("channel", np.asarray(wrong.any(axis=(0, 2))), wrong_count)
 
     def sample_points(self, call: Call, elements: Array) -> SamplePoints | None:
         sampler = self.sampler(call)
         if sampler.x.size == 0:
             return None
         points, images = sampler.split(elements)
-        positions = _positions(sampler, points)
-        image = sampler.x.reshape(-1, *sampler.x.shape[2:])[images[-1]]
-        if image.ndim == 1:
-            return SamplePoints(image[None], np.column_stack([positions, np.zeros(len(points))]))
-        # Of a volume, show the plane that is nearest to the last point. An image has no outer axes.
-        outer_position = np.nan_to_num(positions[-1, 2:][::-1])
-        outer_index = np.rint(outer_position.clip(0, np.array(image.shape[:-2]) - 1)).astype(int)
-        return SamplePoints(image[tuple(outer_index)], positions[:, :2])
+        return plane_with_points(sampler.x.reshape(-1, *sampler.x.shape[2:])[images[-1]], _positions(sampler, points))
 
     @np.errstate(all="ignore")
     def derivation(self, call: Call, element: int, policy: Policy) -> Derivation:
@@ -88,7 +81,7 @@ class SamplingExplainer(Explainer, Generic[_Sampler]):
             return Derivation(["The image is empty, so it samples as zeros."])
         point, image = sampler.split(np.array([element]))
         steps = [self.locate(call, element)]
-        steps += [f"{_axis_name(axis)} = {self.formula(sampler, point, axis)}" for axis in sampler.axes]
+        steps += [f"{axis_name(axis)} = {self.formula(sampler, point, axis)}" for axis in sampler.axes]
         if sampler.is_extrapolated(point)[0]:
             return Derivation(steps, facts=[("extrapolation_value", show(sampler.fill()[0]))])
 
@@ -109,6 +102,15 @@ def listed(values: Iterable[float]) -> str:
 
 
 # Where points lie
+
+
+def plane_with_points(image: Array, positions: Array) -> SamplePoints:
+    """`positions` is (points, axes). Of a volume, this shows the plane that is nearest to the last point."""
+    if image.ndim == 1:
+        return SamplePoints(image[None], np.column_stack([positions, np.zeros(len(positions))]))
+    outer_position = np.nan_to_num(positions[-1, 2:][::-1])
+    outer_index = np.rint(outer_position.clip(0, np.array(image.shape[:-2]) - 1)).astype(int)
+    return SamplePoints(image[tuple(outer_index)], positions[:, :2])
 
 
 def _positions(sampler: Sampler, points: Array) -> Array:
@@ -167,7 +169,7 @@ def _region_masks(sampler: Sampler, positions: Array) -> dict[str, Array]:
         }
 
 
-def _index_region(noun: str, has_error: Array, wrong_count: int) -> Region:
+def index_region(noun: str, has_error: Array, wrong_count: int) -> Region:
     """The batch items or the channels that hold all errors. `has_error` has one value for each."""
     indices = np.flatnonzero(has_error)
     first = indices[0]
@@ -196,7 +198,7 @@ def _single_taps(axis: AxisMap) -> list[_Tap]:
 
 def _tap_table(sampler: Sampler, image: Array, taps: Sequence[Sequence[_Tap]]) -> tuple[list[list[str]], float]:
     """A table with one row for each combination of the axes' taps, and the sum of its terms."""
-    table = [[f"tap ({', '.join(map(_axis_name, sampler.axes))})", "reads", "weight", "value", "term"]]
+    table = [[f"tap ({', '.join(map(axis_name, sampler.axes))})", "reads", "weight", "value", "term"]]
     total = 0.0
     for outermost_first in itertools.product(*reversed(taps)):
         row, term = _table_row(sampler, image, outermost_first[::-1])
@@ -228,7 +230,7 @@ def _table_by_axis(sampler: Sampler, taps: Sequence[Sequence[_Tap]]) -> list[lis
     for axis, axis_taps in zip(sampler.axes, taps, strict=True):
         for index, offset, weight in axis_taps:
             reads = str(offset // axis.stride) if offset < NOWHERE else "nothing (zeros)"
-            table.append([_axis_name(axis), str(index), reads, f"{weight:.9g}"])
+            table.append([axis_name(axis), str(index), reads, f"{weight:.9g}"])
     return table
 
 
@@ -241,7 +243,7 @@ def _bound_fact(rounding: RoundingModel, element: int) -> tuple[str, str]:
     return "rounding bound", f"±{two_digits(bound.total[0])} before the final cast: {parts}"
 
 
-def _axis_name(axis: AxisMap) -> str:
+def axis_name(axis: AxisMap) -> str:
     return _AXIS_NAMES[axis.number] if axis.number < len(_AXIS_NAMES) else f"axis {axis.number}"
 
 

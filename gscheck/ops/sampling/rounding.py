@@ -79,6 +79,7 @@ class ElementBounds(NamedTuple):
     """The rounding bound of n elements."""
 
     value: Array  # The value before the final cast, with Inf and NaN pixels taken as 0.
+    magnitude: Array  # The most that the absolute values of its terms can sum to.
     position: Array  # The error that comes from the drift.
     arithmetic: Array  # The error that comes from the weights and sums.
     flushing: Array  # The error that comes from flushed pixels and intermediate values, if the kernel may flush.
@@ -178,11 +179,14 @@ class RoundingModel(ABC):
             pixels[nonfinite] = 0
             surely_nonfinite, maybe_nonfinite = _nonfinite_masks(nonfinite, windows)
         drifted_weights = [abs(window.weight) + window.shift for window in windows]
+        largest_weights = [weight + window.error for weight, window in zip(drifted_weights, windows, strict=True)]
+        magnitude = _contract(abs(pixels), largest_weights)
         return ElementBounds(
             value=_contract(pixels, [window.weight for window in windows]),
+            magnitude=magnitude,
             position=self._position_error(pixels, windows, drifted_weights),
-            arithmetic=self._arithmetic_error(pixels, windows, drifted_weights),
-            flushing=self._flushing_error(pixels, windows, drifted_weights),
+            arithmetic=self._arithmetic_error(pixels, windows, largest_weights, magnitude),
+            flushing=self._flushing_error(pixels, largest_weights, magnitude),
             may_overflow=self._step_may_overflow(pixels, windows),
             surely_nonfinite=surely_nonfinite,
             maybe_nonfinite=maybe_nonfinite,
@@ -222,10 +226,10 @@ class RoundingModel(ABC):
             error += _contract(differences, _replaced(drifted_weights, number, window.shift))
         return error
 
-    def _arithmetic_error(self, pixels: Array, windows: Sequence[Window], drifted_weights: Sequence[Array]) -> Array:
+    def _arithmetic_error(
+        self, pixels: Array, windows: Sequence[Window], largest_weights: Sequence[Array], magnitude: Array
+    ) -> Array:
         sizes = abs(pixels)
-        largest_weights = [weight + window.error for weight, window in zip(drifted_weights, windows, strict=True)]
-        magnitude = _contract(sizes, largest_weights)
         underflow = np.where(magnitude > 0, self.precision.tiny, 0)
         error: Array = self.roundings * (self.precision.unit * magnitude + underflow)
         for number, window in enumerate(windows):
@@ -240,14 +244,12 @@ class RoundingModel(ABC):
             error[~(magnitude < self.precision.largest / 2)] = np.inf
         return error
 
-    def _flushing_error(self, pixels: Array, windows: Sequence[Window], drifted_weights: Sequence[Array]) -> Array:
+    def _flushing_error(self, pixels: Array, largest_weights: Sequence[Array], magnitude: Array) -> Array:
         """A flushed pixel takes its whole term out of the sum."""
         if not self.flushes_subnormals:
             return np.zeros(pixels.shape[-1])
         sizes = abs(pixels)
-        largest_weights = [weight + window.error for weight, window in zip(drifted_weights, windows, strict=True)]
         lost_terms = _contract(np.where(sizes < self._subnormal_below, sizes, 0), largest_weights)
-        magnitude = _contract(sizes, largest_weights)
         return np.asarray(lost_terms + underflow_error(magnitude, self._intermediate_count, self.precision))
 
     def _step_may_overflow(self, pixels: Array, windows: Sequence[Window]) -> Array:

@@ -13,7 +13,6 @@ import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, map_blocks, slices
 from gscheck.core.dtypes import Array, DType, is_float, round_to
-from gscheck.core.node import Attrs
 from gscheck.core.policy import WorkingPrecision
 from gscheck.ops.sampling.axis_map import EXTRAPOLATION, AxisMap, Taps, combine_axes
 
@@ -89,10 +88,6 @@ class Sampler(ABC):
     def position(self, points: Array, axis: AxisMap) -> Array:
         """Where each point samples an axis, in pixels."""
 
-    @abstractmethod
-    def with_attributes(self, changes: Attrs) -> "Sampler":
-        """The sampler of the same inputs and the same output shape, with other values for some attributes."""
-
     def exact_position(self, points: Array, axis: AxisMap) -> Array:
         """The same as `position`, unless the reference rounds that as the operator's usual kernels do."""
         return self.position(points, axis)
@@ -111,6 +106,10 @@ class Sampler(ABC):
         else:
             values = round_to(self._blend(start, taps), self.x.dtype)
         return self.with_fill(values, axes)
+
+    def sample_without_cast(self, points: Array) -> Array:
+        """The weighted sums in float64, even of the points that are extrapolated."""
+        return self._blend(self.image_start(points), [axis.taps() for axis in self.axis_maps(points)])
 
     def with_fill(self, values: Array, axes: Sequence[AxisMap]) -> Array:
         """Overwrite the values of the points that are extrapolated. `values` has one row for each point."""
@@ -174,11 +173,7 @@ class Sampler(ABC):
 
     def run_without_cast(self) -> Array:
         """The whole output in float64, before its final cast."""
-
-        def unrounded(points: Array) -> Array:
-            return self._blend(self.image_start(points), [axis.taps() for axis in self.axis_maps(points)])
-
-        return self._run_in_blocks(unrounded, np.dtype(np.float64))
+        return self._run_in_blocks(self.sample_without_cast, np.dtype(np.float64))
 
     def _run_in_blocks(self, sample: Callable[[Array], Array], dtype: DType) -> Array:
         """Working block by block keeps the taps from taking more memory than the output does."""
