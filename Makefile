@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 # Most tests start gscheck afresh. Compiling it first saves each of them that work where Python writes no bytecode.
 COMPILE := $(BIN)/python -m compileall -q gscheck
 
-SUITES := core edge published resize affinegrid pad slice concat invalid
+SUITES := core edge published resize roialign deformconv affinegrid pad slice concat invalid
 
 .PHONY: run test test-all lint suites baseline findings bench
 
@@ -47,6 +47,7 @@ bench: $(VENV)/.all $(VENV)/polygraphy/.done
 	$(BIN)/python -m tests.benchmarks.bench_accuracy
 	$(BIN)/python -m tests.benchmarks.soundness
 	$(BIN)/python -m tests.benchmarks.resize_soundness
+	$(BIN)/python -m tests.benchmarks.pool_soundness
 	$(BIN)/python -m tests.benchmarks.half_precision
 	$(BIN)/python -m tests.benchmarks.strength
 	$(BIN)/python -m tests.benchmarks.first_drafts

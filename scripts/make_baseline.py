@@ -5,6 +5,7 @@ Usage: python -m scripts.make_baseline [BACKEND...]
 Each entry's reason is its diagnosis, one of the causes below, or else the result's own message.
 """
 
+import itertools
 import math
 import re
 import sys
@@ -16,7 +17,7 @@ from gscheck import bundled
 from gscheck.core.case import Case
 from gscheck.core.result import Result, Status
 from gscheck.core.run import Run
-from gscheck.judge.baseline.entries import Baseline
+from gscheck.judge.baseline.entries import Baseline, ClassEntry, ClassKey
 from gscheck.judge.baseline.file import change_baseline
 from gscheck.judge.baseline.updating import updated
 from gscheck.judge.outputs import ORACLE_CANNOT_JUDGE_ITSELF
@@ -29,7 +30,7 @@ BACKENDS = (*COMPLETE, "torch", "openvino", "ort:webgpu", "onnx-reference")
 #: The onnx package's reference would take many minutes over outputs larger than this.
 MAX_SIZE_FOR_ONNX_REFERENCE = 512
 #: These backends fail so many of these suites' cases that a list of them would be large, and of little use.
-LEFT_OUT = [("openvino", "resize"), ("onnx-reference", "resize")]
+LEFT_OUT = list(itertools.product(("openvino", "onnx-reference"), ("resize", "roialign", "deformconv")))
 MAX_REASON_LENGTH = 90
 #: The causes of wrong values that the catalogue does not name: the backend, a pattern for the id, and the cause.
 CAUSES = [
@@ -72,8 +73,6 @@ STRAY_MEMORY = [("torch", r"f16|bfloat16"), ("openvino", r"empty")]
 def reason(result: Result) -> str:
     if result.diagnosis or result.resembles:
         return result.suspect(result.resembles or result.diagnosis[0]).wrong
-    if result.message == ORACLE_CANNOT_JUDGE_ITSELF:
-        return "no pin"  # Thousands of entries have this reason, so it is kept short.
     if not result.broken:
         return shorten(result.message, MAX_REASON_LENGTH)
     for backend, id_pattern, cause in CAUSES if result.status is Status.FAIL else CAUSES_OF_ERRORS:
@@ -110,7 +109,21 @@ def recorded_afresh(baseline: Baseline, backend: str, run: Run) -> Baseline:
             cases[key] = replace(entry, wrong=wrong, deviation=math.inf, nonfinite=0)
     # Users cannot add the skips of their own fixtures and options to this baseline, so it ignores all skips.
     backends = {**recorded.backends, backend: replace(recorded.backends[backend], records_skips=False)}
-    return replace(recorded, cases=cases, backends=backends)
+    return with_unpinned_as_classes(replace(recorded, cases=cases, backends=backends), backend, run)
+
+
+def with_unpinned_as_classes(baseline: Baseline, backend: str, run: Run) -> Baseline:
+    """The reference cannot judge itself on thousands of cases. It takes less room to list a suite's others."""
+    unpinned = [result for result in run.results if result.message == ORACLE_CANNOT_JUDGE_ITSELF]
+    if backend not in COMPLETE or not unpinned:
+        return baseline
+    classes = {key: entry for key, entry in baseline.classes.items() if key.backend != backend}
+    for suite in {result.fixture for result in unpinned}:
+        passing = frozenset(each.case for each in run.results if each.fixture == suite and each.status is Status.PASS)
+        classes[ClassKey(suite, backend, None, Status.UNVERIFIED, ())] = ClassEntry("no pin", passing)
+    covered = {(result.id, backend) for result in unpinned}
+    cases = {key: entry for key, entry in baseline.cases.items() if (key.id, key.backend) not in covered}
+    return replace(baseline, cases=cases, classes=classes)
 
 
 def main(backends: list[str]) -> None:

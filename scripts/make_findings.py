@@ -16,13 +16,14 @@ from scripts.findings import models, resize
 from scripts.findings.bug_cases import write_bug_fixture
 from scripts.findings.bug_table import HEADINGS, Answer, answers_of, bug_rows
 from scripts.findings.runtimes import BUILT_IN, THROUGH_ADAPTERS, Runtime
-from scripts.findings.support import FEATURES, MAX_OUTPUT_SIZE, SAMPLE_SEED, support_column
+from scripts.findings.support import FEATURES, MAX_OUTPUT_SIZE, POOL_FEATURES, SAMPLE_SEED, pool_column, support_column
 
 PAGE = Path(__file__).parents[1] / "docs" / "findings.md"
 TEMPLATE = """\
 # Findings
 
-What real runtimes support and get wrong in GridSample, [Resize](#resize) and [whole models](#whole-models).
+What real runtimes support and get wrong in GridSample, [Resize](#resize),
+[RoiAlign and DeformConv](#roialign-and-deformconv) and [whole models](#whole-models).
 `make findings` writes this page from real runs.
 
 {versions}
@@ -68,6 +69,22 @@ The cases below are in that suite, and their right values come from exact fracti
 
 {resize_bugs}
 
+## RoiAlign and DeformConv
+
+The counts are of their suites' 4-D float32 cases with up to {max_output_size} output elements, sampled as above.
+`torch` needs torchvision for these, and is left out. The list has the bugs of torchvision 0.28 on the CPU too.
+
+{pool_support}
+
+- **`stand_in_times_zero`:** for a sample outside the image, RoiAlign reads the first pixel with a weight of 0,
+  so one Inf or NaN there spoils bins far from it. ONNX Runtime, OpenVINO and torchvision all do so, and so does
+  ONNX Runtime's DeformConv.
+- **`adaptive_sampling_missing`:** OpenVINO takes one sample in each bin if `sampling_ratio` is left out.
+- **`empty_bin_is_nan`:** OpenVINO gives NaN for an empty box if `sampling_ratio` is 0, where the other two give 0.
+- **`max_starts_at_zero`:** under `max`, OpenVINO gives 0 for a bin whose samples are all negative.
+- torchvision works in float16 on float16 inputs, positions included. Both options of
+  [working precision](verdicts.md#working-precision) together accept that.
+
 ## Whole models
 
 These show in real models, as the [figures](figures.md#real-models) tell, and each is cut down here to a few nodes whose
@@ -90,6 +107,7 @@ class Measured:
     support: list[str]
     answers: list[Answer]
     resize: resize.Column | None
+    pools: list[str] | None
 
 
 def measure(runtime: Runtime, other_python: str) -> Measured:
@@ -99,7 +117,10 @@ def measure(runtime: Runtime, other_python: str) -> Measured:
         print(version, flush=True)
         support = support_column(worker, runtime.sample_size)
         on_resize = resize.measure(worker, runtime.sample_size) if runtime.runs_resize else None
-        return Measured(runtime, version, support, answers_of(worker, runtime.race_runs), on_resize)
+        on_pools = (
+            pool_column(worker, runtime.sample_size) if runtime.runs_resize and runtime.label != "torch" else None
+        )
+        return Measured(runtime, version, support, answers_of(worker, runtime.race_runs), on_resize, on_pools)
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
@@ -116,7 +137,11 @@ def page(built_in: Sequence[Measured], through_adapters: Sequence[Measured]) -> 
     sampled = [each.runtime for each in through_adapters if each.runtime.sample_size]
     versions = [[f"`{each.runtime.label}`", each.version] for each in everything]
     on_resize = {each.runtime.label: each.resize for each in everything if each.resize}
+    on_pools = {each.runtime.label: each.pools for each in everything if each.pools}
     return TEMPLATE.format(
+        pool_support=table(
+            ["", *(f"`{label}`" for label in on_pools)], list(zip(POOL_FEATURES, *on_pools.values(), strict=True))
+        ),
         resize_output_size=resize.MAX_OUTPUT_SIZE,
         resize_support=table(["", *(f"`{label}`" for label in on_resize)], resize.support_rows(on_resize)),
         resize_bugs=table(resize.BUG_HEADINGS, resize.bug_rows(on_resize)),

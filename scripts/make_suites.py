@@ -16,7 +16,7 @@ from gscheck.core.policy import DEFAULT_POLICY
 from gscheck.files import write_file
 from gscheck.judge.tolerances import fair_tolerance
 from gscheck.ops import find_operator
-from scripts.suites import affinegrid, concat, default_suites, invalid, large, pad, resize, timed_workloads
+from scripts.suites import affinegrid, concat, default_suites, invalid, large, pad, pools, resize, timed_workloads
 from scripts.suites import slice as slice_suite
 from scripts.suites.builders import Suite, read_cases
 
@@ -27,6 +27,8 @@ BUILDERS = {
     "large": large.build,
     "workloads": timed_workloads.build,
     "resize": resize.build,
+    "roialign": pools.build_roialign,
+    "deformconv": pools.build_deformconv,
     "affinegrid": affinegrid.build,
     "pad": pad.build,
     "slice": slice_suite.build,

@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from contextlib import chdir, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,6 +32,15 @@ def shared():
     if not (folder / "published").is_dir():
         pytest.skip("the publisher's files are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def onnx_node_tests():
+    """The onnx package computes them all, which takes many seconds."""
+    from onnx.backend.test.case.node import collect_testcases
+
+    with warnings.catch_warnings(action="ignore"):
+        return [test for test in collect_testcases() if test.model]
 
 
 @dataclass

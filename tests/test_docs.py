@@ -12,8 +12,8 @@ import jsonschema
 import pytest
 
 from gscheck import bundled
+from gscheck.ops import BUILT_IN_OPERATORS
 from tests.support import needs
-from tests.support.cases import GRID_SAMPLE, RESIZE
 
 PAGES = [
     *sorted(needs.ROOT.glob("*.md")),
@@ -101,7 +101,6 @@ def test_the_paths_on_the_architecture_page_exist():
 
 
 def test_the_readme_counts_the_faults():
-    counts = re.search(
-        r"name (\d+) faults of GridSample kernels and (\d+) of Resize", (needs.ROOT / "README.md").read_text()
-    )
-    assert list(map(int, counts.groups())) == [len(each.catalogue.faults) for each in (GRID_SAMPLE, RESIZE)]
+    sentence = re.search(r"can name ([^.]*)\.", (needs.ROOT / "README.md").read_text())[1]
+    counts = {name: int(count) for count, name in re.findall(r"(\d+)(?: faults)?\sof\s(\w+)", sentence)}
+    assert counts == {each.name: len(each.catalogue.faults) for each in BUILT_IN_OPERATORS if each.catalogue}

@@ -8,10 +8,12 @@ from gscheck.core.node import ONNX_DOMAIN, Call
 from gscheck.errors import GscheckError
 from gscheck.ops.affinegrid import AffineGrid
 from gscheck.ops.concat import Concat
+from gscheck.ops.deformconv.operator import DeformConv
 from gscheck.ops.gridsample.operator import GridSample, grid_sample
 from gscheck.ops.operator import BuiltInOperator, Operator
 from gscheck.ops.pad import Pad
 from gscheck.ops.resize.operator import Resize
+from gscheck.ops.roialign.operator import RoiAlign
 from gscheck.ops.schema.operator import NoOracleError, SchemaOperator, schemas
 from gscheck.ops.slice import Slice
 from gscheck.text import closest
@@ -31,6 +33,8 @@ BUILT_IN_OPERATORS: tuple[BuiltInOperator, ...] = (
     GridSample(),
     GridSample("com.microsoft"),
     Resize(),
+    RoiAlign(),
+    DeformConv(),
     AffineGrid(),
     Pad(),
     Slice(),

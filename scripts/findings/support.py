@@ -44,6 +44,21 @@ FEATURES = [
 ]
 
 
+#: The title of each row on RoiAlign and DeformConv, with its suite and its cases.
+POOL_FEATURES = {
+    "RoiAlign, avg": ("roialign", Feature("", 4, "float32", ("avg",))),
+    "RoiAlign, max": ("roialign", Feature("", 4, "float32", ("max",))),
+    "DeformConv": ("deformconv", Feature("", 4, "float32")),
+}
+
+
+def pool_column(executor: Executor, sample_size: int | None) -> list[str]:
+    return [
+        support_cell(executor, list(filter(feature.covers, _small_cases((suite,)))), sample_size)
+        for suite, feature in POOL_FEATURES.values()
+    ]
+
+
 def support_column(executor: Executor, sample_size: int | None) -> list[str]:
     """One runtime's cell for each of `FEATURES`."""
     return [
@@ -59,8 +74,8 @@ def support_cell(executor: Executor, cases: Sequence[Case], sample_size: int | N
 
 
 @cache
-def _small_cases() -> list[Case]:
-    cases = [case for suite in bundled.DEFAULT_SUITES for case in gscheck.load(suite=suite)]
+def _small_cases(suites: tuple[str, ...] = bundled.DEFAULT_SUITES) -> list[Case]:
+    cases = [case for suite in suites for case in gscheck.load(suite=suite)]
     return [case for case in cases if case.node.outputs[0].size <= MAX_OUTPUT_SIZE]
 
 

@@ -39,9 +39,13 @@ def test_tables_match_the_schema_at_every_opset(name):
             assert facts(ours) == facts(signature_of(onnx.defs.get_schema(name, version))), version
 
 
-@pytest.mark.parametrize("suite", ["published", "core", "resize", "affinegrid", "pad", "slice", "concat"])
+@pytest.mark.parametrize(
+    "suite", ["published", "core", "resize", "roialign", "deformconv", "affinegrid", "pad", "slice", "concat"]
+)
 def test_shape_inference_agrees_with_the_shape_rules(suite):
-    step = 13 if suite in ("core", "resize") else 1  # These suites are large, and their shapes repeat.
+    step = (
+        13 if suite in ("core", "resize", "roialign", "deformconv") else 1
+    )  # These suites are large, and their shapes repeat.
     for case in gscheck.load(suite=suite)[::step]:
         if "16m" in case.name:  # These cases have millions of elements.
             continue

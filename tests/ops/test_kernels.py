@@ -83,11 +83,8 @@ def test_a_convolution_in_several_blocks():
 
 
 @pytest.mark.slow
-def test_the_kernels_pass_the_node_tests_of_onnx():
-    from onnx.backend.test.case.node import collect_testcases
-
-    with np.errstate(all="ignore"):
-        tests = [test for test in collect_testcases() if test.model and len(test.model.graph.node) == 1]
+def test_the_kernels_pass_the_node_tests_of_onnx(onnx_node_tests):
+    tests = [test for test in onnx_node_tests if len(test.model.graph.node) == 1]
     passed = []
     for test in tests:
         (node,), ((inputs, outputs), *_) = test.model.graph.node, test.data_sets

@@ -48,11 +48,8 @@ def test_the_shared_sampler_gives_what_the_run_axis_by_axis_gives(seed):
 
 
 @pytest.mark.slow
-def test_the_reference_passes_the_node_tests_of_onnx():
-    from onnx.backend.test.case import node
-
-    with np.errstate(all="ignore"):
-        tests = [test for test in node.collect_testcases() if test.name.startswith("test_resize")]
+def test_the_reference_passes_the_node_tests_of_onnx(onnx_node_tests):
+    tests = [test for test in onnx_node_tests if test.name.startswith("test_resize")]
     assert len(tests) >= 39
     for test in tests:
         (proto,) = test.model.graph.node

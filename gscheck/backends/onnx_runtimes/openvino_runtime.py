@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from gscheck.backends.onnx_runtimes.sessions import Sessions
+from gscheck.backends.per_operator.limits import limit_of_openvino
 from gscheck.backends.protocol import Backend, NoKernelError, Stopwatch, host_stopwatch, import_optional
 from gscheck.core.backend import Info, Options
 from gscheck.core.dtypes import Array, name_of
@@ -109,8 +110,8 @@ class OpenVinoBackend:
         try:
             return self.core.compile_model(self.core.read_model(model), self._device, self._config)
         except Exception as error:
-            if _LIMITATION.search(str(error)):
-                raise NoKernelError(_plain_message(error)) from error
+            if (limit := limit_of_openvino(call)) or _LIMITATION.search(str(error)):
+                raise NoKernelError(limit or _plain_message(error)) from error
             raise RuntimeError(_plain_message(error)) from error
 
 

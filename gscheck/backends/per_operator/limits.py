@@ -1,4 +1,4 @@
-"""The cases that the onnx package is too slow for, and those that ONNX Runtime's table of kernels says it refuses."""
+"""The cases that the onnx package is too slow for, and those that a runtime is known to have no kernel for."""
 
 import re
 from types import ModuleType
@@ -31,6 +31,11 @@ def max_output_elements(call: Call) -> int:
     if _SLOW_OPERATORS.fullmatch(call.op):
         return _SLOW_OPERATOR_ELEMENTS
     return _OTHER_OPERATOR_ELEMENTS
+
+
+def limit_of_openvino(call: Call) -> str:
+    """Why it has no kernel for a call, where its own errors name whichever shape it happens to check first."""
+    return "DeformConv takes only rank 4" if call.op == "DeformConv" and call.present_inputs[0].ndim != 4 else ""
 
 
 def missing_bfloat16_kernels(ort: ModuleType, provider: str) -> frozenset[MissingKernel]:

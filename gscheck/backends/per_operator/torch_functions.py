@@ -9,9 +9,13 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
+from gscheck.core.dtypes import PRECISION
 from gscheck.core.node import Attrs, Call
 from gscheck.core.tensor import Tensor
 from gscheck.errors import BackendUnavailableError
+from gscheck.ops.deformconv.reference import Geometry
 from gscheck.ops.gridsample.operator import OLD_MODES
 from gscheck.ops.resize.attributes import SHIFTED, TRANSFORMATION
 from gscheck.ops.resize.scaling import Inputs, Scaling, read_scalings
@@ -35,16 +39,25 @@ COORDINATE_INPUTS = {("GridSample", 1)}
 
 @dataclass(frozen=True)
 class TorchCall:
-    function: str  # Its path below the torch module, such as "nn.functional.interpolate".
-    arguments: tuple[Any, ...]  # A `Tensor` among them, or in a tuple among them, stands for the input of its name.
+    function: str  # Its full name, such as "torch.nn.functional.interpolate".
+    #: A `Tensor` among them, or in a tuple among them, stands for the input of its name. A call stands for its result.
+    arguments: tuple[Any, ...]
     keywords: Mapping[str, Any] = field(default_factory=dict)
 
-    def arguments_with(self, input_named: Callable[[str], object]) -> tuple[Any, ...]:
-        """The arguments, with each `Tensor` replaced."""
+    @property
+    def package(self) -> str:
+        return self.function.partition(".")[0]
+
+    def arguments_with(
+        self, input_named: Callable[[str], object], result_of: Callable[["TorchCall", tuple[Any, ...]], object]
+    ) -> tuple[Any, ...]:
+        """The arguments, with each `Tensor` and each call replaced. `result_of` takes a call and its own arguments."""
 
         def replaced(argument: object) -> object:
             if isinstance(argument, tuple):
                 return tuple(map(replaced, argument))
+            if isinstance(argument, TorchCall):
+                return result_of(argument, argument.arguments_with(input_named, result_of))
             return input_named(argument.name) if isinstance(argument, Tensor) else argument
 
         return tuple(map(replaced, self.arguments))
@@ -71,7 +84,7 @@ def resize(x: Tensor, *lists: Tensor | None, **keywords: Any) -> TorchCall:
         options["scale_factor"] = [float(scaling.scale) for scaling in spatial]
     else:
         options["size"] = [scaling.output_size for scaling in spatial]
-    return TorchCall("nn.functional.interpolate", (x,), options)
+    return TorchCall("torch.nn.functional.interpolate", (x,), options)
 
 
 def _simplest_transformation(transformation: str, spatial: Sequence[Scaling]) -> str:
@@ -113,17 +126,43 @@ def _grid_sample(x: Tensor, grid: Tensor, *, mode: str, padding_mode: str, align
         raise NotImplementedError(rank_refusal(_GRID_SAMPLE_RANKS, x.rank))
     torch_mode = OLD_MODES.get(mode, mode)  # PyTorch says "bilinear" and "bicubic", as ONNX did before opset 20.
     options = {"mode": torch_mode, "padding_mode": padding_mode, "align_corners": bool(align_corners)}
-    return TorchCall("nn.functional.grid_sample", (x, grid), options)
+    return TorchCall("torch.nn.functional.grid_sample", (x, grid), options)
 
 
 def _affine_grid(theta: Tensor, size: Tensor, *, align_corners: int) -> TorchCall:
     return TorchCall(
-        "nn.functional.affine_grid", (theta, size.array().tolist()), {"align_corners": bool(align_corners)}
+        "torch.nn.functional.affine_grid", (theta, size.array().tolist()), {"align_corners": bool(align_corners)}
     )
 
 
 def _concat(*inputs: Tensor, axis: int) -> TorchCall:
-    return TorchCall("cat", (inputs, axis))
+    return TorchCall("torch.cat", (inputs, axis))
+
+
+def _roi_align(x: Tensor, rois: Tensor, items: Tensor, **keywords: Any) -> TorchCall:
+    if keywords["mode"] != "avg":
+        raise NotImplementedError("roi_align has no mode max")
+    if x.shape[0] * PRECISION[x.dtype].unit > 1:
+        raise NotImplementedError(f"roi_align holds a box's batch item in {x.dtype}")
+    options = {
+        "output_size": (keywords["output_height"], keywords["output_width"]),
+        "spatial_scale": float(np.float32(keywords["spatial_scale"])),
+        "sampling_ratio": keywords["sampling_ratio"],
+        "aligned": keywords[TRANSFORMATION] == "half_pixel",
+    }
+    return TorchCall("torchvision.ops.roi_align", (x, TorchCall("torch.column_stack", ((items, rois),))), options)
+
+
+def _deform_conv(
+    x: Tensor, w: Tensor, offset: Tensor, bias: Tensor | None = None, mask: Tensor | None = None, **keywords: Any
+) -> TorchCall:
+    """torchvision reads the groups and the offset groups from the shapes."""
+    if x.rank != 4:
+        raise NotImplementedError(rank_refusal(range(4, 5), x.rank))
+    _, strides, dilations, before, after = Geometry.of(w.shape[2:], keywords)
+    if before != after:
+        raise NotImplementedError("deform_conv2d pads both ends of an axis alike")
+    return TorchCall("torchvision.ops.deform_conv2d", (x, offset, w, bias, strides, before, dilations, mask))
 
 
 _MAPPINGS: dict[str, Callable[..., TorchCall]] = {
@@ -131,6 +170,8 @@ _MAPPINGS: dict[str, Callable[..., TorchCall]] = {
     "Resize": resize,
     "AffineGrid": _affine_grid,
     "Concat": _concat,
+    "RoiAlign": _roi_align,
+    "DeformConv": _deform_conv,
 }
 
 

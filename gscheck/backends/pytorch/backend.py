@@ -96,7 +96,7 @@ class TorchBackend:
 
     def _prepare_own(self, call: Call) -> PreparedKernel:
         own = torch_call(call)
-        return self._bind(attrgetter(own.function)(self.torch), own, call)
+        return self._bind(_function_of(own), own, call)
 
     def _users_call(self, call: Call) -> TorchCall:
         return call_of_users_function(call, options_by_position=self.setup["options_by_position"])
@@ -159,7 +159,9 @@ class TorchBackend:
                 placement = place(array, self.layout, holds_coordinates=(call.op, position) in COORDINATE_INPUTS)
                 held = self._inputs.hold(position, name, placement.memory, altered)
                 inputs[name] = DeviceInput(self.torch, self.device, array.shape, placement, held)
-        arguments = mapped.arguments_with(lambda name: inputs[name].tensor)
+        arguments = mapped.arguments_with(
+            lambda name: inputs[name].tensor, lambda inner, values: _function_of(inner)(*values)
+        )
         return PreparedKernel(partial(function, *arguments, **mapped.keywords), inputs)
 
     def _reason_to_decline(self, error: Exception, call: Call) -> str | None:
@@ -206,6 +208,18 @@ class TorchBackend:
         if self.device.type == "cuda":
             return str(self.torch.cuda.get_device_name(self.device))
         return str(self.device.type.upper())
+
+
+def _function_of(mapped: TorchCall) -> Callable[..., Any]:
+    """A package besides PyTorch is needed only for its own operators, so without it just those are declined."""
+    try:
+        package = import_optional(mapped.package)
+    except BackendUnavailableError as error:
+        raise NotImplementedError(error.cause) from error
+    except RuntimeError as error:  # torchvision raises this if it was built for another PyTorch.
+        raise NotImplementedError(f"{mapped.package} cannot be imported: {first_line(error)}") from error
+    function: Callable[..., Any] = attrgetter(mapped.function.partition(".")[2])(package)
+    return function
 
 
 class _FusedKernelBackend(TorchBackend):

@@ -10,15 +10,11 @@ import numpy as np
 
 from gscheck.core import dtypes
 from gscheck.core.backend import BackendId
-from gscheck.core.dtypes import Array, is_float, name_of
+from gscheck.core.dtypes import is_float, name_of
 from gscheck.core.node import ONNX_DOMAIN, Attrs, Call, Node, Opset
-from gscheck.core.policy import Policy
 from gscheck.core.tensor import Shape
-from gscheck.ops.expectation import Expectation
 from gscheck.ops.families import ORDERING, is_random
 from gscheck.ops.operator import Operator
-from gscheck.ops.plain_bounds import UnboundedExpectation
-from gscheck.ops.schema import roialign
 from gscheck.ops.schema.settings import Setting, stated_settings
 from gscheck.ops.schema.versions import SchemaVersions, signature_of
 from gscheck.ops.signature import Signature
@@ -149,9 +145,3 @@ class SchemaOperator(Operator):
     def has_complex_output(self) -> bool:
         """Whether the last axis of the output holds a real and an imaginary part."""
         return self.name in ("DFT", "STFT")
-
-    def expectations(self, call: Call, outputs: Sequence[Array], policy: Policy) -> tuple[Expectation, ...]:
-        if self.name == "RoiAlign" and call.keywords["mode"] == "max":
-            answers = roialign.other_answers(call, outputs[0])
-            return (UnboundedExpectation(outputs[0], policy, answers, roialign.QUESTION),)
-        return super().expectations(call, outputs, policy)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from gscheck.backends import exec as exec_protocol
 from gscheck.backends.guards import GUARD_BYTES, GUARD_FILLS, STRAY_READS
-from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS, torch_call
+from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS, TorchCall, torch_call
 from gscheck.backends.pytorch.tensors import FLAT_MEMORY, MemoryLayout, place
 from gscheck.backends.registry import BUILT_IN_KINDS, GPU_OPTION
 from gscheck.core.backend import BackendSpec
@@ -133,13 +134,18 @@ def _torch(call: Call, spec: BackendSpec) -> Values:
         return values | {"is_whole_graph": True, "arguments": _argument_list(tensors, {})}
 
     recorded = torch_call(call)
-    arguments = list(recorded.arguments_with(lambda name: _element("tensors", name)))
+    arguments = list(recorded.arguments_with(partial(_element, "tensors"), _code_of))
     return values | {
         "is_whole_graph": False,
-        "function": Code(f"torch.{recorded.function}"),
+        "function": Code(recorded.function),
+        "package": Code(recorded.package),
         "arguments": _argument_list(arguments, dict(recorded.keywords)),
         "positional_arguments": _argument_list([*arguments, *recorded.keywords.values()], {}),
     }
+
+
+def _code_of(inner: TorchCall, arguments: tuple[Any, ...]) -> Code:
+    return Code(f"{inner.function}({_argument_list(list(arguments), {})})")
 
 
 def _placements(call: Call, spec: BackendSpec) -> dict[str, tuple[object, ...]]:

@@ -7,10 +7,10 @@ import numpy as np
 
 from gscheck.core.dtypes import FLOATS, IEEE_FLOATS, INTEGERS, Array, integer_range, name_of, smallest_normal
 from gscheck.core.policy import KernelPrecision
-from gscheck.ops.fault import Fault, fault, on
+from gscheck.ops.fault import EVERY_PATH, Fault, fault, on
 from gscheck.ops.sampling.axis_map import AxisMap, Taps
 from gscheck.ops.sampling.faults.simulator import Change, Site, terms_of, weighted_sum
-from gscheck.ops.sampling.faults.taps import INTERPOLATING
+from gscheck.ops.sampling.faults.taps import INTERPOLATING, moving
 
 Rounding = Callable[[Array], Array]
 
@@ -235,6 +235,25 @@ FAULTS = (
     float16_sums,
     fixed_point_weights,
     integer_weights,
+    subnormals_flushed,
+    small_values_flushed,
+    nonfinite_pixels_dropped,
+    wrong_output_type,
+)
+
+
+def _rounded_once(dtype: str, formula: str) -> Change:
+    return moving(lambda axis, site: through(dtype)(axis.position))
+
+
+_in_float32, _in_float16 = narrow_positions(_rounded_once, ["rounded once"])
+#: Those that an operator which pools has. All its paths interpolate, and its sums are not those of one sample.
+IN_A_POOL = (
+    _in_float32.but(applies=on(dtypes=["float64"])),
+    _in_float16,
+    float32_result,
+    float16_result,
+    fixed_point_weights.but(applies=EVERY_PATH),
     subnormals_flushed,
     small_values_flushed,
     nonfinite_pixels_dropped,

@@ -13,20 +13,24 @@ import numpy as np
 
 from gscheck.blocks import BLOCK_ELEMENTS, slices
 from gscheck.core.dtypes import Array, round_to
-from gscheck.core.node import Attrs
+from gscheck.core.node import Attrs, Call
 from gscheck.ops.fault import FaultForm, Simulate, SimulatedOutput
 from gscheck.ops.sampling.axis_map import NOWHERE, AxisMap, Taps, combine_axes
+from gscheck.ops.sampling.pools.pool import Pool
 from gscheck.ops.sampling.sampler import Sampler
 
 
 class Site:
     """The n elements that are being simulated, and what a correct kernel makes of them."""
 
-    def __init__(self, sampler: Sampler, elements: Array) -> None:
+    def __init__(self, sampler: Sampler | Pool, elements: Array) -> None:
         self.sampler: Any = sampler  # An operator's own faults use their own kind of sampler.
         self.elements = elements
         self.points, self.images = sampler.split(elements)
-        self.axes = sampler.axis_maps(self.points)
+
+    @cached_property
+    def axes(self) -> list[AxisMap]:
+        return list(self.sampler.axis_maps(self.points))
 
     @cached_property
     def taps(self) -> list[Taps]:
@@ -38,6 +42,9 @@ class Change(NamedTuple):
 
     #: From the attributes that the case spells out, those that the kernel uses in place of the right ones.
     attributes: Callable[[Attrs], Attrs] | None = None
+    #: For an operator that pools its samples: the arrays that the kernel takes for its inputs, and then its pool.
+    inputs: Callable[[Call], Sequence[Array | None]] | None = None
+    pool: Callable[[Any], Pool] | None = None
     #: The elements whose values are written in these elements' places.
     elements: Callable[[Array, Sampler], Array] | None = None
     axis: Callable[[AxisMap, Site], AxisMap] | None = None
@@ -63,6 +70,8 @@ def weighted_sum(weights: Array, pixels: Array) -> Array:
 
 
 class SamplingSimulator:
+    """A fault in the attributes needs a sampler that has `with_attributes(changes)`, which keeps the output's shape."""
+
     def __init__(self, sampler: Sampler, stated_attributes: Attrs) -> None:
         self._sampler = sampler
         self._stated = stated_attributes
@@ -87,21 +96,26 @@ class SamplingSimulator:
             if change.elements:
                 site = Site(site.sampler, change.elements(site.elements, site.sampler))
 
-        axes = [_through(changes, "axis", axis, site) for axis in site.axes]
-        taps = [
-            _through(changes, "taps", site.taps[number] if axis is site.axes[number] else axis.taps(), axis)
-            for number, axis in enumerate(axes)
-        ]
-        taps = [_with_weight(each) if axis.is_copied else each for axis, each in zip(axes, taps, strict=True)]
-        blocks = slices(len(site.elements), BLOCK_ELEMENTS // math.prod(len(each.offsets) for each in taps))
-        totals, strays = zip(*(_read_and_sum(site, taps, block, changes) for block in blocks), strict=True)
-        total, stray = _through(changes, "result", np.concatenate(totals), site), np.concatenate(strays)
-
+        axes, total, stray = sampled(site, changes)
+        total = through_stage(changes, "result", total, site)
         dtype = site.sampler.x.dtype
         values = site.sampler.with_fill(total if total.dtype == dtype else round_to(total, dtype), axes)
         values[stray] = 1
         values[unwritten] = 0
         return SimulatedOutput(values, unwritten, stray)
+
+
+def sampled(site: Site, changes: Sequence[Change]) -> tuple[list[AxisMap], Array, Array]:
+    """The stages from the axis maps to the sums: the wrong axis maps, the sums, and a mask of the stray reads."""
+    axes = [through_stage(changes, "axis", axis, site) for axis in site.axes]
+    taps = [
+        through_stage(changes, "taps", site.taps[number] if axis is site.axes[number] else axis.taps(), axis)
+        for number, axis in enumerate(axes)
+    ]
+    taps = [_with_weight(each) if axis.is_copied else each for axis, each in zip(axes, taps, strict=True)]
+    blocks = slices(len(site.elements), BLOCK_ELEMENTS // math.prod(len(each.offsets) for each in taps))
+    totals, strays = zip(*(_read_and_sum(site, taps, block, changes) for block in blocks), strict=True)
+    return axes, np.concatenate(totals), np.concatenate(strays)
 
 
 def _with_weight(taps: Taps) -> Taps:
@@ -110,7 +124,7 @@ def _with_weight(taps: Taps) -> Taps:
     return Taps(*(each[has_weight] for each in taps)) if has_weight.any() else taps
 
 
-def _through(changes: Sequence[Change], stage: str, value: Any, *context: object) -> Any:
+def through_stage(changes: Sequence[Change], stage: str, value: Any, *context: object) -> Any:
     for change in changes:
         if function := getattr(change, stage):
             value = function(value, *context)
@@ -125,12 +139,12 @@ def _read_and_sum(site: Site, taps: Sequence[Taps], block: slice, changes: Seque
     reads = offsets < NOWHERE // 2
     offsets = np.where(reads, offsets, 0)
     start = site.images[block] * sampler.plane
-    addresses = _through(changes, "addresses", start + offsets, start, sampler)
+    addresses = through_stage(changes, "addresses", start + offsets, start, sampler)
     stray = (reads & ((offsets >= sampler.plane) | (addresses < 0) | (addresses >= sampler.x.size))).any(axis=0)
 
     pixels = sampler.x.reshape(-1).take(addresses, mode="clip")
     pixels[~reads] = 0
-    pixels = _through(changes, "pixels", pixels)
+    pixels = through_stage(changes, "pixels", pixels)
     if sampler.mode == "nearest":  # The pixel is only copied, which keeps 64-bit integers exact.
         return pixels[0], stray
     weights = combine_axes([each.weights[:, block] for each in outermost_first], np.multiply)

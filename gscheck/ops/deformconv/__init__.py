@@ -1,0 +1,1 @@
+"""DeformConv: a convolution whose every tap is a linear sample at a position that an offset has moved."""

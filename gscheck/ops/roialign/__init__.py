@@ -1,0 +1,1 @@
+"""RoiAlign: each box is cut into bins, and each bin pools a grid of bilinear samples."""
