@@ -21,6 +21,8 @@ from gscheck.oracle.expected import expect
 # A fault is simulated on this many random elements of an output, and on its last few, where tails go wrong.
 _SAMPLE_SIZE = 1500
 _TAIL_SIZE = 64
+#: No fault that needs huge tensors shows unless one has more elements than this.
+_LARGE_SIZE = 4_000_000
 #: A tolerance that is this many times both the rounding bound and the type's default is far looser than needed.
 _LOOSE_FACTOR = 10
 #: An integer may be truncated or rounded, so a tolerance of up to 1 is fair.
@@ -58,6 +60,7 @@ class AuditedCase:
         self._policy = policy
         self._catalogue = operator.catalogue
         self._elements = _sample(case.node.outputs[0].size)
+        self._is_large = any(tensor.size > _LARGE_SIZE for tensor in case.node.tensors)
         self.traits = operator.traits(case.node)
 
     @cached_property
@@ -82,7 +85,7 @@ class AuditedCase:
     def caught_among(self, mutants: Set[Mutant]) -> set[Mutant]:
         caught: set[Mutant] = set()
         for fault in self._catalogue.faults:
-            if not fault.applies(self.traits):
+            if not fault.applies(self.traits) or (fault.needs_large and not self._is_large):
                 continue
             for form in fault.forms:
                 # On this case, these two mutants give the same output.
