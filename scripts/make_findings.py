@@ -73,6 +73,7 @@ The cases below are in that suite, and their right values come from exact fracti
 
 The counts are of their suites' 4-D float32 cases with up to {max_output_size} output elements, sampled as above.
 `torch` needs torchvision for these, and is left out. The list has the bugs of torchvision 0.28 on the CPU too.
+An error counts as wrong, as where IREE's compiler fails.
 
 {pool_support}
 

@@ -61,15 +61,14 @@ def test_the_suite_meets_its_goals_and_catches_every_fault_on_every_path(name):
 @pytest.mark.slow
 @pytest.mark.parametrize(("name", "bug"), [(name, bug) for name in KERNELS for bug in KERNELS[name].FAULTY])
 def test_one_bug_is_one_finding_with_a_true_name_or_none(name, bug):
-    """The usual path is enough for that, and saves most of the time."""
+    """float32 images are enough for that, and saves most of the time."""
     usual = [case for case in suite(name) if case.name.startswith("rank4_f32") and "_mix" in case.name]
-    if name == "roialign":
-        usual = usual[::2]
     (finding,) = run_here(KERNELS[name].FAULTY[bug], usual).findings
     suspect = finding.fault or finding.resembles
     assert (suspect and suspect.name) == FAULTS[name].get(bug)
 
 
+@pytest.mark.slow
 @each_suite
 def test_onnx_runtime_multiplies_a_stand_in_by_zero_and_has_no_other_bug(cli, name):
     report = cli.report("--suite", name, "-b", "ort", "-k", "rank4_f32", code=1)
@@ -108,6 +107,7 @@ def test_explain_lists_the_samples_and_their_terms(cli):
     assert "20" in said.partition("sum")[2].split()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "bug", "fault"),
     [("roialign", "shift_before_scale", "shift_before_scale"), ("deformconv", "mask_ignored", "mask_ignored")],

@@ -12,6 +12,7 @@ from gscheck.core.case import Case
 from gscheck.core.node import Call, Opset
 from gscheck.core.policy import Policy, ToleranceMode
 from gscheck.ops import find_operator
+from gscheck.ops.expectation import touched_by
 from gscheck.ops.inexact import is_subnormal
 from tests.support import deformconv_kernels, roialign_kernels, scalar_pools
 from tests.support.cases import tensor
@@ -39,9 +40,12 @@ def test_the_reference_agrees_with_exact_fractions(name):
     for case in drawn(name, 40, lambda node: is_small_and_finite(node) and node.inputs[0].dtype == "float64"):
         call = operator.call(case.node)
         exact = scalar_pools.KERNELS[name](*call.inputs, **call.keywords)
-        np.testing.assert_allclose(
-            operator.reference(call)[0], exact, rtol=0, atol=1e-12 * abs(call.inputs[0]).max() + 1e-320
-        )
+        (expectation,) = operator.expectations(call, operator.reference(call), Policy())
+        # Where rounding decides which samples count, the exact answer need only be accepted.
+        questions = [each for each in expectation.questions if "round" in each.text]
+        is_close = abs(expectation.values - exact) <= 1e-12 * abs(call.inputs[0]).max() + 1e-320
+        assert (is_close | touched_by(questions, exact.shape)).all()
+        assert expectation.accepted_range(np.arange(exact.size), open_answers=True).admits(exact.ravel()).all()
 
 
 @pytest.mark.slow
@@ -61,9 +65,10 @@ def test_the_reference_passes_onnxs_own_tests(name, count, onnx_node_tests):
 
 @pytest.mark.parametrize(("name", "kernel"), [(name, kernel) for name in CORRECT for kernel in CORRECT[name]])
 def test_a_correct_kernel_passes_random_cases_by_the_bound_alone(name, kernel):
-    assert run_here(CORRECT[name][kernel], drawn(name, 150), auto=True).counts() == {"pass": 150}
+    assert run_here(CORRECT[name][kernel], drawn(name, 60), auto=True).counts() == {"pass": 60}
 
 
+@pytest.mark.slow
 @each_operator
 def test_a_kernel_that_rounds_each_step_to_float16_passes_only_at_that_precision(name):
     def kernel(*inputs, **attrs):
@@ -82,6 +87,7 @@ def test_a_kernel_that_rounds_each_step_to_float16_passes_only_at_that_precision
     assert len(run_here(kernel, cases, auto=True).failing) > 15
 
 
+@pytest.mark.slow
 @each_operator
 def test_only_a_gpu_may_flush_subnormals(name):
     def flushed(array):

@@ -31,7 +31,7 @@ def run(model, feeds):
             network.setInput(array, name)
         return network.forward(output_names)
     except cv2.error as error:
-        if error.code == cv2.Error.StsNotImplemented:
+        if error.code == cv2.Error.StsNotImplemented or "Unsupported operations" in error.err:
             raise NotImplementedError(error.err) from error
         if RANK_ASSERTION in str(error):
             raise NotImplementedError("GridSample takes only 4-D and 5-D images") from error
