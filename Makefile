@@ -8,7 +8,7 @@ COMPILE := $(BIN)/python -m compileall -q gscheck
 
 SUITES := core edge published resize roialign deformconv affinegrid pad slice concat invalid
 
-.PHONY: run test test-all lint suites baseline findings bench
+.PHONY: run test test-all install-all lint suites baseline findings bench
 
 run: $(VENV)/.run
 	$(BIN)/gscheck run $(SUITES:%=--suite %) -b numpy -b ort --baseline bundled
@@ -18,9 +18,11 @@ test: $(VENV)/.test
 	$(PYTEST) -m "not slow"
 
 # The slow tests and every optional backend too. None may be missing. .ci/run lists the system packages.
-test-all: $(VENV)/.all $(VENV)/old-ort/.done docs/examples/ort-web/node_modules
+test-all: install-all
 	$(COMPILE)
 	GSCHECK_REQUIRE=all GSCHECK_OLD_ORT_PYTHON=$(abspath $(VENV))/old-ort/bin/python $(PYTEST)
+
+install-all: $(VENV)/.all $(VENV)/old-ort/.done docs/examples/ort-web/node_modules
 
 lint: $(VENV)/.test
 	$(BIN)/ruff check .
@@ -66,9 +68,10 @@ $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
 	touch $@
 
-$(VENV)/.all: $(VENV)/.test
-	$(INSTALL) --editable '.[torch,openvino,ort-webgpu]' opencv-python-headless pillow tract
-	touch $@
+$(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev,torch,openvino,ort-webgpu]' opencv-python-headless pillow tract
+	$(COMPILE)
+	touch $(VENV)/.run $(VENV)/.test $@
 
 $(VENV)/old-ort/.done: | $(BIN)/python
 	$(PYTHON) -m venv $(@D)

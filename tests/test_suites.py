@@ -125,9 +125,10 @@ def test_they_catch_every_fault_on_every_path():
 @pytest.mark.parametrize("name", correct_kernels.KERNELS)
 @pytest.mark.slow
 def test_no_correct_kernel_fails(name):
-    run = run_here(correct_kernels.KERNELS[name], default_cases())
+    """Each kernel gets every second case, so each case gets two kernels. benchmarks/record.py runs them all."""
+    run = run_here(correct_kernels.KERNELS[name], default_cases()[list(correct_kernels.KERNELS).index(name) % 2 :: 2])
     assert [(result.id, result.message) for result in run.failing] == []
-    assert run.counts()["pass"] > 2800
+    assert run.counts()["pass"] > 1400
 
 
 @pytest.mark.slow

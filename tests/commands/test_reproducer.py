@@ -438,7 +438,8 @@ def test_the_stored_intervals_accept_what_the_criterion_does(criterion):
     ids=["fixture", "webgpu", "float16"],
 )
 def test_that_holds_across_the_bundled_suites(policy):
-    cases = [*default_cases()[::13], *gscheck.load(suite="resize")[::31]]
+    cases = [*default_cases()[::23], *gscheck.load(suite="resize")[::61]]
+    cases += [case for suite in ("roialign", "deformconv") for case in gscheck.load(suite=suite)[::29]]
     small = [case for case in cases if sum(tensor.size for tensor in case.node.tensors) < 3000]
     assert len(small) > 100
     for case in small:

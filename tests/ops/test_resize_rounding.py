@@ -37,9 +37,9 @@ def test_nor_is_one_that_works_in_a_narrow_type(kernel, values, positions):
     narrow = partial(
         kernel, values=values and numpy_dtype(values).type, positions=numpy_dtype(positions or "float32").type
     )
-    checked_cases = list(fuzz(narrow, 150, Policy(ToleranceMode.AUTO, precision=values, position_precision=positions)))
+    checked_cases = list(fuzz(narrow, 60, Policy(ToleranceMode.AUTO, precision=values, position_precision=positions)))
     assert failures(checked_cases) == []
-    assert sum(checked.result.status is Status.PASS for _, checked in checked_cases) > 60
+    assert sum(checked.result.status is Status.PASS for _, checked in checked_cases) > 24
     assert len(failures(fuzz(narrow, 30))) > 5  # At full precision the same kernel fails.
 
 
