@@ -14,7 +14,7 @@ from gscheck.core.tensor import Tensor
 from gscheck.core.traits import Traits
 from gscheck.diagnose.cases import MAX_ALTERNATIVES, SMALL_SIZE, Cases, Check, passes_beside, path_of
 from gscheck.diagnose.replay import MOST, Replay
-from gscheck.ops.operator import Operator
+from gscheck.ops.operator import BuiltInOperator, Operator
 
 #: So many failures are moved to each other value of a trait.
 _MOVED = 4
@@ -63,6 +63,8 @@ def also_failing(cases: Cases, failing: Sequence[int], check: Check) -> Iterator
 def _moved(seed: Replay, path: Traits) -> Node | None:
     """The same values with the types and attributes of another path, if that is a valid case."""
     node, operator = seed.node, seed.operator
+    if not isinstance(operator, BuiltInOperator):
+        return None  # Only a reference can judge a new case here.
     attrs = {name: value for name, value in node.attrs.items() if name not in seed.path.attributes()}
     inputs = [each and _cast(each, position, seed.path, path, operator) for position, each in enumerate(node.inputs)]
     outputs = [replace(each.without_pin(), dtype=path.dtype, tolerance=None) for each in node.outputs]

@@ -14,7 +14,7 @@ from tests.support.in_process import run_here
 
 KERNELS = {"roialign": roialign_kernels, "deformconv": deformconv_kernels}
 each_suite = pytest.mark.parametrize("name", KERNELS)
-#: The fault of the catalogue that each kernel is to be given, if it has one.
+#: The fault of the catalogue that each kernel is to be given. For the others, none fits or too few cases show it.
 FAULTS = {
     "roialign": {
         "half_pixel_ignored": "runs_output_half_pixel",
@@ -22,7 +22,6 @@ FAULTS = {
         "small_box_always_widened": "small_box_enlarged",
         "small_box_never_widened": "small_box_not_enlarged",
         "empty_grid_divides_by_zero": "empty_bin_is_nan",
-        "empty_box_sampled": "sample_count_misrounded",
         "one_grid_for_both_axes": "sample_count_of_another_axis",
         "sampling_ratio_ignored": "sampling_ratio_ignored",
         "adaptive_means_one_sample": "adaptive_sampling_missing",

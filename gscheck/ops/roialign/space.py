@@ -92,8 +92,8 @@ class RoiAlignSpace(PoolSpace):
         coordinates = []
         for number in range(min(max(count, 1), _DISTINCT_BOXES)):
             kind = oddest if number % 2 == 0 or oddest is Box.INSIDE else pick(chance, (Box.INSIDE, Box.AT_EDGE))
-            # The first box is odd along both axes, and the later ones along one each.
-            kinds = [kind if number in (0, 1, 3, 2 + 2 * axis) else Box.INSIDE for axis in (0, 1)]
+            # Of the three odd boxes, the second is odd only along y, and the third only along x.
+            kinds = {2: (kind, Box.INSIDE), 4: (Box.INSIDE, kind)}.get(number, (kind, kind))
             (top, bottom), (left, right) = (
                 _side(*each, ratio, chance) for each in zip(kinds, sizes, bins, strict=True)
             )

@@ -113,7 +113,7 @@ class PoolExpectation(Expectation):
     def scale(self) -> float:
         """That of the faintest channel of the output, so that a bright one hides no error there."""
         sizes = largest_finite_sizes(self.values.reshape(-1, max(self.pool.points_per_item, 1)))
-        return float(sizes[sizes > 0].min(initial=1))
+        return float(sizes[sizes > 0].min()) if sizes.any() else 0.0
 
     @cached_property
     def _readings(self) -> list[tuple[str, Pool]]:
