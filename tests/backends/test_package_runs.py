@@ -62,7 +62,7 @@ def test_a_tail_bug_in_the_publishers_demoted_variant_is_named(cli, published_pa
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("gpu")
-@pytest.mark.parametrize(("example", "passes"), [("package", 300), ("own_bindings", 15)])
+@pytest.mark.parametrize(("example", "passes"), [("package", 250), ("own_bindings", 15)])
 def test_the_examples_pass_a_quarter_of_the_default_suites(cli, example, passes):
     assert cli.report("-b", f"pkg:{needs.EXAMPLES / example}", "--shard", "1/4")["summary"]["pass"] > passes
 

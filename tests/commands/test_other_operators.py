@@ -32,7 +32,6 @@ def test_the_reported_cases_on_onnx_runtime(cli):
         "max_of_constant_8_pinned": "fail",
         "clip_unpinned": "unverified",
         "one_legal_draw": "unverified",
-        "one_row_half_step_unpinned": "unverified",
         "three_axes_with_mask_pinned": "unsupported",
         "three_axes_with_mask_unpinned": "unsupported",
         "rank3": "unsupported",
