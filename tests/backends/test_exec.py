@@ -153,6 +153,7 @@ def test_onnx_runtime_1_16_does_not_pad_each_cubic_tap(cli, write):
     assert "got 10, expected 9.6484375" in result["message"]
 
 
+@pytest.mark.slow
 def test_the_example_plugin(cli, write, monkeypatch):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-index", "--no-build-isolation", "--no-deps"]
     subprocess.run(

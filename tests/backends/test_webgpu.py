@@ -25,6 +25,7 @@ def test_the_published_cases(cli):
     assert backend["software"] == ("llvmpipe" in backend["device"] or "SwiftShader" in backend["device"])
 
 
+@pytest.mark.slow
 def test_cases_are_split_to_fit_a_binding(cli, write):
     write([
         random_case("by batch", [9, 2, 5, 4], [9, 3, 3, 2]),
@@ -44,6 +45,7 @@ def test_choosing_an_adapter(cli, write):
     assert f"0: {device}" in cli("run", "cases.json", "-b", "webgpu", "-O", "adapter=abacus", code=3).stderr
 
 
+@pytest.mark.slow
 def test_no_adapter_and_no_wgpu_say_what_to_install(cli, write, monkeypatch):
     write([row_case()])
     hidden = dict.fromkeys(["VK_ICD_FILENAMES", "VK_DRIVER_FILES", "__EGL_VENDOR_LIBRARY_FILENAMES"], "/absent.json")
@@ -62,6 +64,7 @@ def test_requirements_are_compared_with_the_device(cli, write):
     assert [result["status"] for result in results.values()] == ["pass", "skip"]
 
 
+@pytest.mark.slow
 def test_a_shader_runs_what_it_says_it_supports(cli, write):
     write(EXAMPLE, "k.wgsl")
     write([row_case("a"), row_case("b", attrs={"mode": "cubic"}), row_case("c", dtype="float16")])

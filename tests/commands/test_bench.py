@@ -45,6 +45,7 @@ def bench(cli, *arguments, code=0):
     return report["results"], printed
 
 
+@pytest.mark.slow
 def test_only_right_answers_are_timed(cli, write, script):
     write([row_case("right"), row_case("wrong", attrs={"mode": "cubic"}), row_case("empty", xs=[])])
     results, printed = bench(cli, "cases.json", "-b", "ort", *script(("mode == 'cubic'", "y += 1")), code=1)

@@ -35,6 +35,7 @@ def test_onnxs_node_tests_import_and_pass(cli):
         *(pytest.param(suite, "_", marks=pytest.mark.slow) for suite in ("affinegrid", "pad", "slice", "invalid")),
     ],
 )
+@pytest.mark.slow
 def test_export_then_import_keeps_every_value_and_verdict(cli, suite, pattern):
     selection = ["--suite", suite, "-k", pattern]
     cli("export", *selection, "-o", "exported")

@@ -28,6 +28,7 @@ def nodes_by_cause(path):
 
 
 @pytest.mark.parametrize("fault", ["far_replaced_by_edge", pytest.param("cubic_coefficient", marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_it_finds_a_fault_and_shrinks_it_to_one_point(cli, fault):
     said = cli("fuzz", "-b", needs.faulty_kernel(fault), "--count", 100, "-o", "found.json", code=1).stdout
     node = nodes_by_cause(cli.folder / "found.json")[fault]
@@ -55,6 +56,7 @@ def test_a_crash_is_shrunk_too(cli, write):
     assert "SIGABRT" in cli("run", "found.json", "-b", "py:k.py:kernel", code=1).stdout
 
 
+@pytest.mark.slow
 def test_a_correct_kernel_leaves_no_file(cli):
     correct = f"py:{needs.ROOT}/tests/support/correct_kernels.py:separable"
     assert "nothing found" in cli("fuzz", "-b", correct, "--count", 50).stdout

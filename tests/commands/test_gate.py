@@ -128,6 +128,7 @@ def test_a_part_of_a_run_makes_no_class_and_loses_none(cli, write, script):
     assert "such as cases.json::cubic_3" in said
 
 
+@pytest.mark.slow
 def test_a_baseline_that_predates_a_bundled_case_stays_green_if_the_backend_declines_it(
     cli, write, script, monkeypatch
 ):
@@ -226,6 +227,7 @@ def failed_tests(path):
     return [test.name.split()[0] for test in tests if not test.is_passed and not test.is_skipped]
 
 
+@pytest.mark.slow
 def test_junit_gate_fails_exactly_the_results_that_fail_the_run(cli, write, script):
     write([row_case("known", pin=[0, 0]), row_case("fixed", attrs={"mode": "nearest"}), *cases_in("cubic", 1)])
     record(cli, "cases.json", *script(("mode == 'nearest'", "y += 1")))

@@ -43,6 +43,7 @@ def test_gen_converts_down_and_up_as_onnx_converts_up(cli, write):
     assert "bicubic" in (cli.folder / "16.json").read_text()
 
 
+@pytest.mark.slow
 def test_invalid_inputs(cli, write):
     write(REFUSES_ALL + "\ndef g(x, grid, **k): return x\ndef h(*a, **k): __import__('os').abort()", "k.py")
     backends = ["-b", "ort", "-b", "numpy", "-b", "f=py:k.py:f", "-b", "g=py:k.py:g", "-b", "h=py:k.py:h"]

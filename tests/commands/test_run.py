@@ -50,6 +50,7 @@ def test_the_again_line_reproduces_a_failure(cli, write):
     assert result["cause"] == "a suspect pin"
 
 
+@pytest.mark.slow
 def test_a_baseline_is_the_gate_under_strict(cli, write):
     write(
         [

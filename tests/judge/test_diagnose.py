@@ -50,6 +50,7 @@ def test_the_first_finding_names_the_fault(name):
 
 @settings(max_examples=40)
 @given(seed=st.integers(0, 10**6), dtype=st.sampled_from(sorted(dtypes.ALL)))
+@pytest.mark.slow
 def test_every_fault_runs_on_any_case(seed, dtype):
     node = GRID_SAMPLE.space.draw(np.random.default_rng(seed))
     x, grid = node.build_inputs()

@@ -195,6 +195,7 @@ def test_a_kernel_that_keeps_state_is_not_said_to_act_like_a_fault():
     assert [(finding.title, finding.resembles) for finding in findings] == [("depends on the call before", None)]
 
 
+@pytest.mark.slow
 def test_in_a_long_run_a_fault_is_presumed_only_for_like_errors_on_a_path_where_it_is_proven():
     def kernel(x, grid, **attrs):
         y = black_box.never_aligned(x, grid, **attrs)

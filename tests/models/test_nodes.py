@@ -25,6 +25,7 @@ WITH_SHAPES = """(float[n, 6] x) => (float[6, n] y) {
 }"""
 
 
+@pytest.mark.slow
 def test_only_the_wrong_node_fails_and_its_fault_is_named(cli, warps):
     report = cli.report(*warps, *spoilt("flips_second"), "-b", "ort", code=1)
     node, output = (result for result in report["results"] if result["status"] != "pass")

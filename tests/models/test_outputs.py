@@ -69,6 +69,7 @@ def test_a_baseline_records_nodes_and_outputs(cli, warps):
     assert worse["standing"] == "changed"
 
 
+@pytest.mark.slow
 def test_a_model_that_does_not_run_is_one_error(cli, save):
     arguments = save("(float[2] x) => (float[2] y, float[2] z) { y = Exp(x)\n z = Neg(y) }", feeds={"x": X[0, :2]})
     report = cli.report(*arguments, *spoilt("refuses"), "-b", "ort", "--html", "report.html", code=1)

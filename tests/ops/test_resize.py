@@ -29,6 +29,7 @@ def drawn_call(seed):
 
 @given(st.integers(0, 2**32))
 @settings(max_examples=150)
+@pytest.mark.slow
 def test_the_reference_agrees_with_exact_fractions(seed):
     call = drawn_call(seed)
     (values,) = RESIZE.reference(call)

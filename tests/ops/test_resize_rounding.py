@@ -21,6 +21,7 @@ def failures(checked_cases):
 
 
 @pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.slow
 def test_no_correct_kernel_is_blamed(kernel):
     checked_cases = list(fuzz(kernel, 150))
     assert failures(checked_cases) == []

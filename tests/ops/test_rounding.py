@@ -30,6 +30,7 @@ def test_no_correct_kernel_is_blamed(name):
 
 
 @pytest.mark.parametrize("name", NUMPY_KERNELS)
+@pytest.mark.slow
 def test_no_correct_kernel_is_blamed_for_huge_infinite_or_subnormal_values(name):
     run = check_at_the_limits(name, 200)
     assert [(result.case, result.message) for result in run.failing] == []

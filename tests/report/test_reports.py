@@ -118,6 +118,7 @@ def test_the_page_works_in_a_browser(cli, write):
 @pytest.mark.parametrize(
     "arguments", [["run", "--suite", "slice", "-v", "--json", "r.json"], ["validate", "cases.json"]]
 )
+@pytest.mark.slow
 def test_a_closed_pipe_changes_nothing(cli, write, arguments):
     write([row_case(str(n), colour=1) for n in range(2000)])
     reader, writer = os.pipe()

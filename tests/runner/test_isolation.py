@@ -110,6 +110,7 @@ def running(pid):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 def test_nothing_outlives_gscheck(cli, write, number):
     write(cued("well", "hang", "print"))
     command = cli.command("run", "cases.json", "-b", KERNEL, "--json", "r.json", "--junit", "r.xml")

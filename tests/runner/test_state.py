@@ -52,6 +52,7 @@ def test_a_rare_failure_is_not_repeatable_and_can_be_run_again(cli, write):
     assert "--repeat" in run_again(cli, failure)
 
 
+@pytest.mark.slow
 def test_repeat_finds_what_one_run_misses(cli, write):
     write([row_case()])
     racy = kernel("loses_a_write_now_and_then")
