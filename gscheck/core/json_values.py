@@ -42,8 +42,6 @@ def _spell_float(number: float) -> float | int | str:
 
 def show(value: Any) -> str:
     """One element of an array, with just the digits that tell it from its neighbours."""
-    if isinstance(value, np.floating) and type(value)(shortest := float(str(value))) == value:
-        return str(_spell_float(shortest))  # Every failure quotes two values, and this is ten times as fast.
     return str(to_json_values(np.asarray(value))[0])
 
 

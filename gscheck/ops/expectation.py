@@ -127,8 +127,11 @@ class Expectation:
             if answer.shape != self.values.shape:
                 yield OpenQuestion(self._question, np.ones((), bool))
             else:
-                both_nan = np.isnan(answer) & np.isnan(self.values)
-                yield OpenQuestion(self._question, (answer != self.values) & ~both_nan)
+                yield OpenQuestion(self._question, self.differs_from(answer))
+
+    def differs_from(self, answer: Array) -> Array:
+        """A mask of the elements to which another whole output gives another value. Two NaNs are the same."""
+        return np.asarray((answer != self.values) & ~(np.isnan(answer) & np.isnan(self.values)))
 
     @property
     def other_answers(self) -> list[Array]:

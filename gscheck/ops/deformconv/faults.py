@@ -17,7 +17,8 @@ from gscheck.ops.sampling.faults.simulator import Change, Site
 from gscheck.ops.sampling.faults.taps import MULTI_AXIS, moving
 from gscheck.ops.sampling.pools.simulator import PoolSimulator, with_input
 
-_X, _W, _OFFSET, _BIAS, _MASK = range(5)
+#: The positions of the inputs.
+_X, _W, _BIAS, _MASK = 0, 1, 3, 4
 _TWO_AXES = on(ranks=MULTI_AXIS)
 _OFFSET_LAYOUT = "The channels of offset are [offset group][kernel point][axis], with the outermost axis first."
 _EDGE_RULE = "Test each tap against the image. One outside counts as a pixel of value 0, and keeps its weight."
@@ -44,11 +45,6 @@ def _with_geometry(wrong: Callable[[Geometry], Geometry]) -> Change:
 
 def _first_along(axis: int) -> Callable[[Array], Array]:
     return lambda array: np.broadcast_to(array.take([0], axis), array.shape)
-
-
-def _with_axes_exchanged(first: int, second: int) -> Callable[[Array], Array]:
-    """The array's memory is read as if these two axes lay in the other order."""
-    return lambda array: array.reshape(array.swapaxes(first, second).shape).swapaxes(first, second)
 
 
 # Where the kernel lies
@@ -120,7 +116,7 @@ def offset_axes_swapped() -> Change:
 
 @fault("The offsets are read as one block for each axis.", _OFFSET_LAYOUT, applies=_TWO_AXES)
 def offsets_planar() -> Change:
-    return _with_fields(_with_axes_exchanged(2, 3), "offsets")
+    return _with_fields(lambda offsets: offsets.reshape(offsets.swapaxes(2, 3).shape).swapaxes(2, 3), "offsets")
 
 
 @fault(
@@ -262,7 +258,7 @@ def whole_sample_masked(where: str) -> Change:
     [-1, 1],
 )
 def bounds_off_by_one(excess: int) -> Change:
-    return Change(taps=lambda right, axis: axis._replace(size=axis.size + excess).padded(right.indices, right.weights))
+    return shared.padding_at_size(lambda axis: axis.size + excess)
 
 
 @fault(
@@ -284,7 +280,7 @@ def stand_in_times_zero(stand_in: str) -> Change:
     return Change(
         taps=taps,
         addresses=lambda right, start, sampler: np.maximum(right, start),
-        summing=lambda weights, pixels: (weights * pixels).sum(axis=0),
+        summing=shared.sum_of_all_products,
     )
 
 

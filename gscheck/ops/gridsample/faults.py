@@ -15,7 +15,15 @@ from gscheck.ops.sampling.faults import arithmetic, memory
 from gscheck.ops.sampling.faults import taps as shared
 from gscheck.ops.sampling.faults.arithmetic import sum_in_float16, through
 from gscheck.ops.sampling.faults.simulator import Change, SamplingSimulator, Site, terms_of
-from gscheck.ops.sampling.faults.taps import INTERPOLATING, MULTI_AXIS, moving, padding_by, substitution, using
+from gscheck.ops.sampling.faults.taps import (
+    INTERPOLATING,
+    MULTI_AXIS,
+    moving,
+    padding_at_size,
+    padding_by,
+    substitution,
+    using,
+)
 
 #: The types that can hold a far coordinate. float16 ends at 65504, which overflows nothing.
 _WIDE = ("bfloat16", "float32", "float64")
@@ -350,16 +358,12 @@ def stand_in_times_zero(stand_in: str) -> Change:
     return Change(result=result)
 
 
-def _padding_at_size(size_of: Callable[[AxisMap], int]) -> Change:
-    return Change(taps=lambda right, axis: axis._replace(size=size_of(axis)).padded(right.indices, right.weights))
-
-
 @fault(
     "The last pixel of an axis is treated as outside the image.", _BOUNDS, applies=on(padding_mode=["zeros", "border"])
 )
 def last_pixel_excluded() -> Change:
     # Clamping needs a pixel to clamp to.
-    return _padding_at_size(lambda axis: max(axis.size - 1, 0 if axis.padding == "zeros" else 1))
+    return padding_at_size(lambda axis: max(axis.size - 1, 0 if axis.padding == "zeros" else 1))
 
 
 @fault(
@@ -368,7 +372,7 @@ def last_pixel_excluded() -> Change:
     applies=on(padding_mode=["zeros", "border"]),
 )
 def one_past_the_end() -> Change:
-    return _padding_at_size(lambda axis: axis.size + 1)
+    return padding_at_size(lambda axis: axis.size + 1)
 
 
 _CLAMPED_GRID = _reading(lambda axis, site: _coordinate(axis, site).clip(-1, 1))

@@ -113,10 +113,7 @@ class SamplerExpectation(Expectation):
         accepted = interval_where(~bound.surely_nonfinite, low, high, otherwise=reference)
         if is_float(reference.dtype):
             any_nonfinite = ~np.isfinite(bound.total) | bound.may_overflow | (bound.maybe_nonfinite & open_answers)
-            # If a is infinite, `a + t * (b - a)` is NaN where the weighted sum is infinite.
-            accepted |= interval_where(any_nonfinite | bound.surely_nonfinite, np.nan, np.nan, otherwise=reference)
-            for infinity in (np.inf, -np.inf):
-                accepted |= interval_where(any_nonfinite, infinity, infinity, otherwise=reference)
+            accepted |= nonfinite_range(any_nonfinite, bound.surely_nonfinite, reference)
         return accepted
 
     def flushed_range(self, elements: Array) -> AcceptedRange:
@@ -149,6 +146,15 @@ def interval_where(mask: Array, low: Array | float, high: Array | float, *, othe
     lows = np.where(mask, np.asarray(low).astype(otherwise.dtype), otherwise)
     highs = np.where(mask, np.asarray(high).astype(otherwise.dtype), otherwise)
     return AcceptedRange(lows[None], highs[None])
+
+
+def nonfinite_range(any_nonfinite: Array, surely_nonfinite: Array, reference: Array) -> AcceptedRange:
+    """NaN and both infinities under the first mask, and NaN alone under the second."""
+    # If a is infinite, `a + t * (b - a)` is NaN where the weighted sum is infinite.
+    accepted = interval_where(any_nonfinite | surely_nonfinite, np.nan, np.nan, otherwise=reference)
+    for infinity in (np.inf, -np.inf):
+        accepted |= interval_where(any_nonfinite, infinity, infinity, otherwise=reference)
+    return accepted
 
 
 def narrow_questions(rounding: RoundingModel, values: Array) -> Iterator[OpenQuestion]:

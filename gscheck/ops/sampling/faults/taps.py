@@ -42,6 +42,16 @@ def padding_by(pad: Callable[[Array, AxisMap], Array]) -> Change:
     return Change(taps=taps)
 
 
+def padding_at_size(size_of: Callable[[AxisMap], int]) -> Change:
+    """The kernel pads each axis as if it had this size."""
+    return Change(taps=lambda right, axis: axis._replace(size=size_of(axis)).padded(right.indices, right.weights))
+
+
+def sum_of_all_products(weights: Array, pixels: Array) -> Array:
+    """Even a tap with no weight takes part, so an Inf or NaN pixel there gives NaN."""
+    return np.asarray((weights * pixels).sum(axis=0))
+
+
 # Positions
 
 
@@ -170,7 +180,7 @@ def spare_tap_leaks(before_and_after: tuple[int, int]) -> Change:
         indices = right.indices[0] + np.arange(-before, len(right.indices) + after)[:, None]
         return axis.padded(indices, np.pad(right.weights, [(before, after), (0, 0)]))
 
-    return Change(taps=taps, summing=lambda weights, pixels: (weights * pixels).sum(axis=0))
+    return Change(taps=taps, summing=sum_of_all_products)
 
 
 # Padding

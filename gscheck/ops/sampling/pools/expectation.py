@@ -14,7 +14,7 @@ from gscheck.ops.expectation import AcceptedRange, Expectation, OpenQuestion, la
 from gscheck.ops.inexact import overflow_question, swamped_question, underflow_error
 from gscheck.ops.parts import RoundingBound
 from gscheck.ops.sampling.axis_map import EXTRAPOLATION
-from gscheck.ops.sampling.expectation import interval_where
+from gscheck.ops.sampling.expectation import interval_where, nonfinite_range
 from gscheck.ops.sampling.pools.pool import Pool, PoolRounding, PoolSampler
 from gscheck.ops.sampling.rounding import LOST_DRIFT, cast_interval
 
@@ -63,9 +63,8 @@ def _bounds_at(pool: Pool, places: Array) -> Array:
     unbounded = each.may_overflow | ~np.isfinite(each.total)
     # A sample that is in doubt is either 0 or its value, and so lies within half of that value from the middle.
     errors = np.where(unbounded, 0, each.position + each.arithmetic + in_doubt * abs(each.value) / 2)
-    value = (
-        pool.combine(each.value.reshape(shape) * np.where(is_in_doubt, 0.5, ~is_outside), places) + 0
-    )  # Adding 0 turns -0 into 0.
+    counted = each.value.reshape(shape) * np.where(is_in_doubt, 0.5, ~is_outside)
+    value = pool.combine(counted, places) + 0  # Adding 0 turns -0 into 0.
     constant = abs(pool.combine(np.zeros(shape), places))
     magnitude = weighed(each.magnitude) + constant
 
@@ -124,8 +123,7 @@ class PoolExpectation(Expectation):
         if not self.values.size:
             return
         for question, reading in self._readings:
-            answer = round_to(reading.run(), self.values.dtype)
-            yield OpenQuestion(question, (answer != self.values) & ~(np.isnan(answer) & np.isnan(self.values)))
+            yield OpenQuestion(question, self.differs_from(round_to(reading.run(), self.values.dtype)))
         if self._is_ordinary():
             return
         bounds = bounds_of(pool, np.arange(self.values.size))._asdict()
@@ -175,11 +173,7 @@ class PoolExpectation(Expectation):
         low, high = cast_interval(bound.value, radius, reference.dtype, may_truncate=False)
         accepted = interval_where(~bound.surely_nonfinite | np.isinf(radius), low, high, otherwise=reference)
         any_nonfinite = ~np.isfinite(radius) | (bound.maybe_nonfinite & open_answers)
-        # If a is infinite, `a + t * (b - a)` is NaN where the weighted sum is infinite.
-        accepted |= interval_where(any_nonfinite | bound.surely_nonfinite, np.nan, np.nan, otherwise=reference)
-        for infinity in (np.inf, -np.inf):
-            accepted |= interval_where(any_nonfinite, infinity, infinity, otherwise=reference)
-        return accepted
+        return accepted | nonfinite_range(any_nonfinite, bound.surely_nonfinite, reference)
 
     @np.errstate(all="ignore")
     def flushed_range(self, elements: Array) -> AcceptedRange:

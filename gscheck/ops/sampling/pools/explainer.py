@@ -61,7 +61,7 @@ class PoolExplainer(Explainer):
         pool = self._pool_for(call, policy)
         place, (channel,) = pool.split(np.array([element]))
         sampler = PoolSampler(pool, place)
-        values = sampler.with_fill(pool.values(sampler), sampler.axis_maps(sampler.points))
+        values = pool.filled_values(sampler)
         terms = pool.terms(values, place, int(channel))
         table = [[f"sample ({', '.join(map(axis_name, pool.axes))})", "term"]]
         positions = np.array(sampler.samples.positions).T[:_MAX_ROWS]

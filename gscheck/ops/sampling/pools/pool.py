@@ -173,17 +173,18 @@ class Pool(ABC):
 
     def at(self, places: Array) -> Array:
         """As (places, channels), before the final cast."""
-        sampler = PoolSampler(self, places)
-        return self.combine(sampler.with_fill(self.values(sampler), sampler.axis_maps(sampler.points)), places)
+        return self.combine(self.filled_values(PoolSampler(self, places)), places)
+
+    def filled_values(self, sampler: PoolSampler) -> Array:
+        """The `values`, with 0 for the samples that are extrapolated."""
+        return sampler.with_fill(self.values(sampler), sampler.axis_maps(sampler.points))
 
     def run(self) -> Array:
         """The whole output, before its final cast."""
         if not math.prod(self.output_shape):
             return np.zeros(self.output_shape)
         self.table.build()  # Otherwise each thread might build its own.
-        return self.as_output(self.in_blocks(self.at, self.all_places))
-
-    def as_output(self, by_place: Array) -> Array:
+        by_place = self.in_blocks(self.at, self.all_places)
         by_item = by_place.reshape(self.output_shape[0], self.points_per_item, self.channels)
         return by_item.transpose(0, 2, 1).reshape(self.output_shape)
 
