@@ -17,7 +17,7 @@ from gscheck.blocks import BLOCK_ELEMENTS, slices
 from gscheck.core.dtypes import PRECISION, Array, DType, is_float, round_outward, round_to, smallest_normal
 from gscheck.core.policy import WorkingPrecision
 from gscheck.ops.inexact import narrowed_ends, underflow_error, underflow_limit
-from gscheck.ops.sampling.axis_map import NOWHERE, AxisMap, combine_axes
+from gscheck.ops.sampling.axis_map import EXTRAPOLATION, NOWHERE, AxisMap, combine_axes
 from gscheck.ops.sampling.filters import INNER_WEIGHT_ERROR, LINEAR_WEIGHT_ERROR, OUTER_WEIGHT_ERROR, WeightBounds
 from gscheck.ops.sampling.sampler import Sampler
 
@@ -151,6 +151,18 @@ class RoundingModel(ABC):
     def window(self, points: Array, axis: AxisMap) -> Window:
         indices, bounds = weight_bounds(*self.placement(points, axis), self.sampler.precision)
         return Window(axis.pad(indices), *bounds, self.least_weight)
+
+    def extrapolation(self, points: Array) -> tuple[Array, Array]:
+        """Masks of the points that read nothing, and of those of which a correct kernel may decide that either way."""
+        is_outside, surely, maybe = np.zeros((3, len(points)), bool)
+        for axis in self.sampler.axes:
+            if axis.padding == EXTRAPOLATION:
+                position, drift = self.sampler.position(points, axis), self.drift(points, axis)
+                ends = np.array([axis.at(position + step).is_outside() for step in (-drift, drift)])
+                is_outside |= axis.at(position).is_outside()
+                surely |= ends.all(axis=0)
+                maybe |= ends.any(axis=0)
+        return is_outside, maybe & ~surely
 
     def window_sums(self) -> Sequence[WindowSums]:
         """There is one for each axis. They only spare work, and are infinite if no limit is known."""

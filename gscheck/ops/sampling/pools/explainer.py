@@ -10,7 +10,7 @@ from gscheck.core.node import Call
 from gscheck.core.policy import DEFAULT_POLICY, Policy
 from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
 from gscheck.ops.sampling.explainer import axis_name, index_region, listed, plane_with_points
-from gscheck.ops.sampling.pools.expectation import PoolFor, bounds_of
+from gscheck.ops.sampling.pools.expectation import PoolFor, PoolSums
 from gscheck.ops.sampling.pools.pool import PoolSampler
 from gscheck.text import plural, two_digits
 
@@ -72,6 +72,6 @@ class PoolExplainer(Explainer):
         facts = [("largest" if pool.compares else "sum", f"{pool.combine(values, place)[0, channel]:.17g}")]
         if bias := pool.combine(np.zeros_like(values), place)[0, channel]:
             facts.insert(0, ("bias", show(bias)))
-        radius = bounds_of(pool, np.array([element])).radius[0]
+        radius = PoolSums(pool).bounds(np.array([element])).radius[0]
         facts.append(("rounding bound", f"±{two_digits(radius)} before the final cast"))
         return Derivation([self.locate(call, element)], table, facts)
