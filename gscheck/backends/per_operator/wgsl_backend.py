@@ -1,4 +1,4 @@
-"""`webgpu` and `wgsl:FILE`: run a GridSample shader under the contract in docs/kernels.md, in pieces if it is large."""
+"""`webgpu` and `wgsl:FILE`: choose a shader's contract, and run a GridSample shader, in pieces if a case is large."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -11,18 +11,20 @@ import numpy as np
 
 import gscheck
 from gscheck.backends import per_operator
-from gscheck.backends.guards import Writes, checked_outputs, find_writes, poisoned_buffer
-from gscheck.backends.per_operator.wgsl_source import Shader, Specialisation, needs_f16, specialisation_for
-from gscheck.backends.protocol import Backend, MisbehavedError, Stopwatch, read_user_file
-from gscheck.backends.webgpu.device import NO_F16, GpuDevice
-from gscheck.backends.webgpu.kernel import Buffer, Dispatch, Kernel, guarded_buffer, kernel_stopwatch, load_kernel
-from gscheck.backends.webgpu.wgsl_text import Access, ShaderError, Slot, find_contract_mismatch
+from gscheck.backends.guards import Writes, find_writes, poisoned_buffer
+from gscheck.backends.per_operator.wgsl_source import CONTRACT, specialisation_for
+from gscheck.backends.protocol import Backend, Stopwatch, read_user_file
+from gscheck.backends.webgpu.kernel import Buffer, Kernel, guarded_buffer, kernel_stopwatch
+from gscheck.backends.wgsl.backend import OperatorShaderBackend
+from gscheck.backends.wgsl.directive import Directive
+from gscheck.backends.wgsl.interface import Interface
+from gscheck.backends.wgsl.launcher import Launcher, require_exact_writes
+from gscheck.backends.wgsl.shader import Shader
 from gscheck.core.backend import Options
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Call
 from gscheck.core.tensor import Tensor
-from gscheck.errors import BackendUnavailableError, GscheckError
-from gscheck.ops.signature import rank_refusal
+from gscheck.ops.gridsample.operator import GridSample
 from gscheck.text import fingerprint
 
 # These are axes of the output. Its remaining axes are the grid's points.
@@ -30,10 +32,6 @@ _BATCH_AXIS = 0
 _CHANNEL_AXIS = 1
 
 _MAX_SPATIAL_AXES = 4  # `Params` holds the spatial sizes in a vec4.
-_SLOTS = (Slot("x", Access.READ), Slot("grid", Access.READ), Slot("y", Access.WRITE), Slot("params", Access.UNIFORM))
-#: A case is split until at least this much of a binding is left for the guard.
-_MIN_GUARD_BYTES = 4100
-_OWN_BINDINGS_HINT = "docs/kernels.md has the contract, and -b pkg:FOLDER runs a shader that has bindings of its own"
 
 
 class Piece(NamedTuple):
@@ -86,19 +84,12 @@ def _halves(piece: Piece, axis: int) -> Iterator[Piece]:
     return map(Piece, images, grids, outputs, masks)
 
 
-class ShaderBackend:
+class GridSampleShaderBackend:
     def __init__(self, shader: Shader, name: str, version: str, options: Options) -> None:
-        self.shader = shader
-        self.gpu = GpuDevice(options.get("adapter"))
+        self._launcher = Launcher(shader, options)
+        self.gpu = self._launcher.gpu
         self.info = self.gpu.info(name, version)
-        self.max_tensor_bytes = _tensor_limit(self.gpu, options.get("max_binding"))
-        # Compile the shader now, so that a compile error is reported once and not for every case.
-        if not self._why_unsupported(shader.first_specialisation):
-            try:
-                self._pipeline(shader.first_specialisation)
-            except NotImplementedError as error:
-                raise BackendUnavailableError(f"{shader.file_name}: {error}") from None
-        self.workgroup_size = shader.workgroup_size()
+        self.setup = {"op": GridSample().qualified_name}
 
     def run(self, call: Call) -> Sequence[Array]:
         pipeline = self._pipeline_for(call)
@@ -112,13 +103,9 @@ class ShaderBackend:
             piece.y[...] = writes.values
             piece.unwritten[...] = writes.unwritten
             overrun += writes.overrun
-        try:
-            return checked_outputs([Writes(call.outputs[0], whole.y, whole.unwritten, underrun=0, overrun=overrun)])
-        except MisbehavedError as error:
-            if not overrun:
-                raise
-            message = f"{error}; stop at params.count, as the buffer is longer than that"
-            raise MisbehavedError(error.problem, message, error.outputs) from None
+        writes = Writes(call.outputs[0], whole.y, whole.unwritten, underrun=0, overrun=overrun)
+        require_exact_writes(writes, "count", [whole.y])
+        return [whole.y]
 
     @contextmanager
     def stopwatch(self, call: Call) -> Iterator[Stopwatch]:
@@ -128,7 +115,7 @@ class ShaderBackend:
             yield kernel_stopwatch(self.gpu, kernels)
 
     def _pieces(self, whole: Piece) -> Iterator[Piece]:
-        return split_to_fit(whole, self.max_tensor_bytes)
+        return split_to_fit(whole, self._launcher.max_tensor_bytes)
 
     def _load(self, pipeline: Any, piece: Piece) -> AbstractContextManager[Kernel]:
         buffers = {
@@ -137,56 +124,12 @@ class ShaderBackend:
             "y": guarded_buffer(self.gpu, poisoned_buffer(Tensor.of("y", piece.y))),
             "params": Buffer(_params(piece), is_uniform=True),
         }
-        # Workgroups that do not fit one dimension are laid out in several rows of equal length.
-        workgroups = math.ceil(piece.y.size / self.workgroup_size)
-        rows = math.ceil(workgroups / self.gpu.max_workgroups)
-        dispatch = Dispatch(pipeline, [slot.name for slot in _SLOTS], (math.ceil(workgroups / rows), rows, 1))
-        return load_kernel(self.gpu, buffers, [dispatch])
+        return self._launcher.load(pipeline, buffers, piece.y.size)
 
     def _pipeline_for(self, call: Call) -> Any:
-        if call.op != "GridSample":
+        if call.op != GridSample.name:
             raise NotImplementedError(f"runs GridSample, not {call.op}")
-        specialisation = specialisation_for(call)
-        if reason := self._why_unsupported(specialisation):
-            raise NotImplementedError(reason)
-        return self._pipeline(specialisation)
-
-    def _why_unsupported(self, specialisation: Specialisation) -> str:
-        """The reason to decline, or "" if both the shader and the adapter support this specialisation."""
-        rank = int(specialisation["rank"])
-        listed_ranks = [int(listed) for listed in self.shader.supports["rank"]]
-        ranks = range(min(listed_ranks), max(listed_ranks) + 1)
-        if rank not in ranks:
-            return rank_refusal(ranks, rank)
-        if reason := self.shader.why_unsupported(specialisation):
-            return reason
-        if needs_f16(specialisation) and "shader-f16" not in self.gpu.features:
-            return NO_F16
-        return ""
-
-    def _pipeline(self, specialisation: Specialisation) -> Any:
-        code = self.shader.specialise(specialisation)
-        try:
-            return self.gpu.compile(code, tuple(slot.access for slot in _SLOTS))
-        except ShaderError as error:
-            # wgpu gives no place for a shader that is valid WGSL and does not fit the bindings.
-            mismatch = None
-            if not error.line:
-                mismatch = find_contract_mismatch(self.shader.text, _SLOTS, "main", "gscheck's contract")
-            if mismatch:
-                message = self.shader.format_error(f"{mismatch}; {_OWN_BINDINGS_HINT}", mismatch.line, mismatch.column)
-                raise GscheckError(message) from None
-            raise GscheckError(self.shader.format_error(str(error), error.line, error.column)) from None
-
-
-def _tensor_limit(gpu: GpuDevice, max_binding: str | None) -> int:
-    """The bytes of the largest tensor that the device can bind, or the `max_binding` option if that is lower."""
-    limit = gpu.max_binding_bytes - _MIN_GUARD_BYTES
-    if max_binding is None:
-        return limit
-    if not max_binding.isdecimal():
-        raise BackendUnavailableError(f'max_binding is a number of bytes, not "{max_binding}"')
-    return min(limit, int(max_binding))
+        return self._launcher.pipeline(specialisation_for(call))
 
 
 def _whole_case(call: Call) -> Piece:
@@ -210,13 +153,22 @@ def _size_vector(sizes: Sequence[int]) -> list[int]:
     return [*reversed(sizes), *padding]
 
 
+def _start(text: str, file_name: str, name: str, version: str, options: Options) -> Backend:
+    directive = Directive(text, file_name)
+    operator = directive.operator()
+    if isinstance(operator, GridSample):
+        shader = Shader(text, file_name, CONTRACT, directive.read(CONTRACT.choices))
+        return GridSampleShaderBackend(shader, name, version, options)
+    interface = Interface(operator, directive)
+    shader = Shader(text, file_name, interface.contract, interface.listed)
+    return OperatorShaderBackend(shader, interface, name, version, options)
+
+
 def start_built_in(argument: str, options: Options) -> Backend:
     text = (resources.files(per_operator) / per_operator.BUILT_IN_SHADER).read_text()
-    shader = Shader(text, per_operator.BUILT_IN_SHADER)
-    return ShaderBackend(shader, "gscheck's WGSL kernel", gscheck.__version__, options)
+    return _start(text, per_operator.BUILT_IN_SHADER, "gscheck's WGSL kernel", gscheck.__version__, options)
 
 
 def start_for_file(argument: str, options: Options) -> Backend:
     raw = read_user_file(Path(argument))
-    shader = Shader(raw.decode("utf-8-sig", errors="replace"), argument)
-    return ShaderBackend(shader, Path(argument).name, fingerprint(raw), options)
+    return _start(raw.decode("utf-8-sig", errors="replace"), argument, Path(argument).name, fingerprint(raw), options)
