@@ -205,7 +205,7 @@ def test_every_output_is_guarded(start, new, outputs, words):
         ("antialias=0", "padding_mode=zeros", r'k.wgsl:2: unknown key "padding_mode"'),
         ("antialias=0", "antialias=2", r'k.wgsl:2: unknown antialias "2".*use 0 or 1'),
         ("antialias=0", "zeroed=X", r'k.wgsl:2: unknown zeroed "X".*use Y'),
-        ("<storage, read> params", "<storage, read_write> params", r"k.wgsl:9:1: .*params, as var<storage, read>"),
+        ("<storage, read> params", "<uniform> params", r"k.wgsl:9:1: .*params, as var<storage, read>"),
         ("@binding(5)", "@binding(6)", r"k.wgsl:9:1: .*the bindings are X, roi, scales, sizes, Y and params"),
         ("GS_STRETCH", "GS_STRECH", r'k.wgsl:27:\d+: .*did you mean "GS_STRETCH"'),
     ],

@@ -102,8 +102,10 @@ class Shader:
     def explain(self, error: ShaderError) -> str:
         """A compiler's error with the file's name and, if the error is in the user's text, that line."""
         cause, slots = str(error), self.contract.slots
-        # wgpu gives no place for a shader that is valid WGSL and does not fit the bindings.
-        if not error.line and (mismatch := find_contract_mismatch(self.text, slots, "main", "gscheck's contract")):
+        mismatch = find_contract_mismatch(self.text, slots, "main", "gscheck's contract")
+        # wgpu gives no place for a shader that is valid WGSL and does not fit the bindings. Where it does blame the
+        # binding, as for arrays in a uniform buffer, the contract explains the mistake better.
+        if mismatch and error.line in (0, mismatch.line):
             error = mismatch
             cause = f"{mismatch}; the bindings are {all_of(slot.name for slot in slots)}; {_OWN_BINDINGS_HINT}"
         elif re.search(r"redefinition of `(GS_|Gs)", cause):
