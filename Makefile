@@ -6,7 +6,7 @@ PYTEST := $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
 # Most tests start gscheck afresh. Compiling it first saves each of them that work where Python writes no bytecode.
 COMPILE := $(BIN)/python -m compileall -q gscheck
 
-SUITES := core edge published resize roialign deformconv affinegrid pad slice concat invalid
+SUITES := core edge published resize roialign deformconv gradients affinegrid pad slice concat invalid
 
 .PHONY: run test test-all install-all lint suites baseline findings bench
 

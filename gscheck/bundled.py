@@ -16,6 +16,7 @@ _SUITES = _ROOT / "fixtures" / "suites"
 BASELINE = _ROOT / "fixtures" / "baseline.json"
 DEFAULT_SUITES = ("core", "edge")
 BENCH_SUITE = "workloads"
+GRADIENT_SUITE = "gradients"
 
 
 def suite_names() -> list[str]:

@@ -7,6 +7,7 @@ import argparse
 import itertools
 import json
 import sys
+from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -16,7 +17,18 @@ from gscheck.core.policy import DEFAULT_POLICY
 from gscheck.files import write_file
 from gscheck.judge.tolerances import fair_tolerance
 from gscheck.ops import find_operator
-from scripts.suites import affinegrid, concat, default_suites, invalid, large, pad, pools, resize, timed_workloads
+from scripts.suites import (
+    affinegrid,
+    concat,
+    default_suites,
+    gradients,
+    invalid,
+    large,
+    pad,
+    pools,
+    resize,
+    timed_workloads,
+)
 from scripts.suites import slice as slice_suite
 from scripts.suites.builders import Suite, read_cases
 
@@ -29,6 +41,7 @@ BUILDERS = {
     "resize": resize.build,
     "roialign": pools.build_roialign,
     "deformconv": pools.build_deformconv,
+    "gradients": gradients.build,
     "affinegrid": affinegrid.build,
     "pad": pad.build,
     "slice": slice_suite.build,
@@ -41,6 +54,7 @@ PINNED_ELEMENTS = 512
 #: Above this size no tolerance is stated. The default or the rounding bound then applies, element by element.
 MAX_ELEMENTS_WITH_TOLERANCE = 1 << 20
 CASES_PER_TASK = 64
+MIN_SHARED_CHARACTERS = 100
 
 
 def add_tolerance_and_pin(case: Case, output: dict, *, may_pin: bool, states_tolerance: bool) -> None:
@@ -66,9 +80,10 @@ def add_tolerance_and_pin(case: Case, output: dict, *, may_pin: bool, states_tol
 def complete_cases(document: dict, without_tolerance: set[str]) -> list[dict]:
     """The cases of a fixture document, with their tolerances and pins added."""
     for case, entry in zip(read_cases(document), document["cases"], strict=True):
-        (output,) = entry["outputs"].values()
-        may_pin = "revision" not in entry.get("provenance", {})
-        add_tolerance_and_pin(case, output, may_pin=may_pin, states_tolerance=case.name not in without_tolerance)
+        may_pin, states_tolerance = "revision" not in entry.get("provenance", {}), case.name not in without_tolerance
+        if may_pin or states_tolerance:
+            (output,) = entry["outputs"].values()
+            add_tolerance_and_pin(case, output, may_pin=may_pin, states_tolerance=states_tolerance)
     return document["cases"]
 
 
@@ -96,18 +111,32 @@ def with_each_revision_once(cases: list[dict]) -> list[dict]:
     return cases
 
 
+def share_equal_pins(suite: Suite, cases: list[dict]) -> None:
+    """Several paths often have the same answer, which is then stored once."""
+    pins = defaultdict(list)
+    for case in cases:
+        for output in case["outputs"].values():
+            if isinstance(output.get("data", {}).get("values"), list):
+                pins[compact(output["data"]["values"])].append(output["data"])
+    shared = [equal for text, equal in pins.items() if len(equal) > 1 and len(text) > MIN_SHARED_CHARACTERS]
+    for number, equal in enumerate(shared):
+        for pin in equal:
+            pin["values"] = suite.reference_to(f"pin{number}", pin["values"])
+
+
 def compact(value: object) -> str:
     return json.dumps(value, separators=(",", ":"))
 
 
 def render(suite: Suite) -> str:
     """The suite's file, with one line for each array and each case."""
-    lines = ["{"]
+    completed = with_each_revision_once(complete_in_parallel(suite))
+    share_equal_pins(suite, completed)
+    cases, lines = list(map(compact, completed)), ["{"]
     lines += [f"{compact(key)}:{compact(value)}," for key, value in suite.head.items()]
     if suite.arrays:
         arrays = [f"{compact(name)}:{compact(values)}" for name, values in suite.arrays.items()]
         lines += ['"fixtureArrays":{', ",\n".join(arrays), "},"]
-    cases = [compact(case) for case in with_each_revision_once(complete_in_parallel(suite))]
     lines += ['"cases":[', ",\n".join(cases), "]}"]
     return "\n".join(lines) + "\n"
 

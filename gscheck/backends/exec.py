@@ -67,6 +67,7 @@ def request(request_id: int, call: Call, files: CaseFiles) -> Message:
         "reuseSession": call.dynamic_axes or isinstance(call.graph, bytes),
         "inputs": [_tensor_entry(tensor, path) for tensor, path in zip(call.input_tensors, files.inputs, strict=True)],
         "outputs": [_tensor_entry(tensor, path) for tensor, path in zip(call.outputs, files.outputs, strict=True)],
+        **({"omittedOutputs": sorted(call.omitted_outputs)} if call.omitted_outputs else {}),
     }
 
 

@@ -18,7 +18,7 @@ from collections.abc import Callable, Sequence
 from functools import lru_cache
 from pathlib import Path
 from types import ModuleType
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from gscheck.core.backend import Info
 from gscheck.core.dtypes import Array
@@ -31,6 +31,9 @@ _DEVICE_FAULT = re.compile(
     r"|\bdevice( \"[^\"]*\")?\]? (is |was )?lost|DEVICE_(LOST|REMOVED)",  # wgpu, Dawn, Vulkan and Direct3D
     re.IGNORECASE,
 )
+
+#: Why a function declines a case of a gradient operator, if it would decline them all.
+NO_BACKWARD = "the function has no backward"
 
 
 class Backend(Protocol):
@@ -143,3 +146,10 @@ def is_device_fault(error: BaseException) -> bool:
             return True
         link = link.__cause__ or link.__context__
     return False
+
+
+def wanted_outputs(returned: Sequence[Any], call: Call) -> Sequence[Any]:
+    """A function is not told which optional outputs a case leaves out, so it may return those too."""
+    if len(returned) == len(call.outputs) + len(call.omitted_outputs):
+        return [returned[position] for position in call.output_positions]
+    return returned

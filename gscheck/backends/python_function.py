@@ -19,7 +19,7 @@ from gscheck.backends.guards import (
     run_guarded,
     values_in,
 )
-from gscheck.backends.protocol import Backend, Stopwatch, host_stopwatch
+from gscheck.backends.protocol import Backend, Stopwatch, host_stopwatch, wanted_outputs
 from gscheck.backends.user_modules import load_function
 from gscheck.core.backend import Info, Options
 from gscheck.core.dtypes import Array
@@ -64,7 +64,8 @@ class FunctionBackend:
             outputs = run_guarded(lambda buffers: run(out=_as_out(buffers, call)), call.outputs)
         else:
             returned = run()
-            outputs = [_apart_from(held, each) for each in (returned if isinstance(returned, tuple) else [returned])]
+            wanted = wanted_outputs(returned if isinstance(returned, tuple) else [returned], call)
+            outputs = [_apart_from(held, each) for each in wanted]
         require_no_changes([name for name, array in call.feeds.items() if not held[name].still_holds(array)], outputs)
         return outputs
 
@@ -101,9 +102,9 @@ def _apart_from(held: Mapping[str, GuardedInput], output: Any) -> Any:
     return output.copy() if is_view else output
 
 
-def _as_out(buffers: Sequence[Array], call: Call) -> Array | tuple[Array, ...]:
-    arrays = tuple(values_in(buffer, output) for buffer, output in zip(buffers, call.outputs, strict=True))
-    return arrays[0] if len(arrays) == 1 else arrays
+def _as_out(buffers: Sequence[Array], call: Call) -> Array | tuple[Array | None, ...] | None:
+    arrays = call.in_all_positions([values_in(*pair) for pair in zip(buffers, call.outputs, strict=True)])
+    return arrays[0] if len(arrays) == 1 else tuple(arrays)
 
 
 def start(argument: str, options: Options) -> Backend:

@@ -101,7 +101,7 @@ BUILT_IN_KINDS = {
         "gscheck.backends.pytorch.backend:start",
         "DEVICE",
         start_for_model="gscheck.backends.pytorch.backend:start_for_model",
-        options=("function", "layout"),
+        options=("function", "op", "layout"),
         examples=("torch:cuda",),
         normalise=_normalise_torch_device,
         plain_options={"function": "", "layout": "contiguous"},

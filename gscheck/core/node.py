@@ -1,9 +1,9 @@
 """One application of an operator: as a fixture declares it (`Node`) and as a backend gets it (`Call`)."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from gscheck.core.dtypes import Array, name_of
 from gscheck.core.tensor import Output, Tensor
@@ -11,6 +11,7 @@ from gscheck.core.tensor import Output, Tensor
 ONNX_DOMAIN = "ai.onnx"
 
 Attrs = Mapping[str, Any]
+_Value = TypeVar("_Value")
 
 
 class Opset(NamedTuple):
@@ -38,7 +39,7 @@ class Node:
     attrs: Attrs  # Values are spelled as in the newest opset: "linear", even where `opset` says "bilinear".
     inputs: tuple[Tensor | None, ...]  # They are in ONNX's order, with None for one that is left out.
     outputs: tuple[Output, ...]
-    #: The positions of the optional outputs that are left out although a later one is present.
+    #: The positions of the optional outputs that are left out. Those after the last present one need not be listed.
     omitted_outputs: frozenset[int] = frozenset()
 
     @property
@@ -93,6 +94,7 @@ class Call:
     graph: bytes | Path | None = None
     initializers: frozenset[str] = frozenset()  # The names of the inputs that the node's model holds as constants.
     omitted_outputs: frozenset[int] = frozenset()  # As in its Node.
+    strided: frozenset[str] = frozenset()  # The names of the inputs that are not contiguous, where they can be so.
     graph_bytes: int = 0  # If `graph` is a file, its size together with the weights that lie in other files.
 
     @staticmethod
@@ -106,6 +108,18 @@ class Call:
     def output_positions(self) -> list[int]:
         """Where each of `outputs` stands among the operator's outputs."""
         return _positions(len(self.outputs), self.omitted_outputs)
+
+    def for_output(self, number: int) -> "Call":
+        """The call that asks for just one of these outputs. An operator's explainer and its faults take such a call."""
+        if len(self.outputs) == 1:
+            return self
+        others = frozenset(self.output_positions) - {self.output_positions[number]}
+        return replace(self, outputs=(self.outputs[number],), omitted_outputs=self.omitted_outputs | others)
+
+    def in_all_positions(self, outputs: Sequence[_Value]) -> list[_Value | None]:
+        """Something for each of `outputs`, with None in the place of each one that is left out."""
+        present = dict(zip(self.output_positions, outputs, strict=True))
+        return [present.get(position) for position in range(len(outputs) + len(self.omitted_outputs))]
 
     @property
     def input_tensors(self) -> tuple[Tensor | None, ...]:

@@ -177,6 +177,11 @@ class Errors(NamedTuple):
     sample: OutputSample | None = None
     plane: Plane | None = None
 
+    @property
+    def worst_output(self) -> int:
+        """The number of the output that `worst`, `sample` and `plane` are from."""
+        return self.worst.output if self.worst else 0
+
 
 class Evidence(NamedTuple):
     """What this case shows for and against each cause. Not every fault is tried on every case."""

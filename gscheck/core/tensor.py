@@ -42,6 +42,8 @@ class Tensor:
     caveat: str = ""
     #: For an input, whether an ONNX model holds it as a constant, and is not fed it.
     initializer: bool = field(default=False, kw_only=True)
+    #: For an input, whether a backend that takes tensors with strides gets it as a view that is not contiguous.
+    strided: bool = field(default=False, kw_only=True)
 
     @staticmethod
     def of(name: str, values: Array) -> "Tensor":

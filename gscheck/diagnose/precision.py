@@ -186,9 +186,12 @@ class Rejudged:
     @cached_property
     def _excerpt(self) -> _Excerpt:
         assert self._operator.bound is not None, "only an operator that has a bound keeps a sample"
-        call, elements = self._operator.bound.excerpt(self._operator.call(self._node), self._elements)
+        number = self._replay.output
+        call, elements = self._operator.bound.excerpt(
+            self._operator.call(self._node).for_output(number), self._elements
+        )
         (reference,) = built_in_reference(call)
-        whole = self._node.outputs[0]
+        whole = self._node.outputs[number]
         output = replace(whole, shape=reference.shape, build=None)
         if whole.pinned:
             pin = reference.copy()

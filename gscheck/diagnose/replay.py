@@ -53,8 +53,11 @@ class Cell(NamedTuple):
 class Replay:
     """A case that is opened again. Its inputs and its reference are built only if they are needed."""
 
-    def __init__(self, case: Case, opset: int | None, policy: Policy) -> None:
-        """`opset` is the one at which the backend ran it, since some faults depend on how attributes are spelled."""
+    def __init__(self, case: Case, opset: int | None, policy: Policy, output: int = 0) -> None:
+        """`opset` is the one at which the backend ran it, since some faults depend on how attributes are spelled.
+
+        `output` is the number of the output that the simulator and the criterion are for.
+        """
         assert case.node is not None
         self.operator = find_operator(case.op)
         node = case.node.with_cached_inputs()
@@ -64,12 +67,13 @@ class Replay:
             node = replace(node, opset=as_run)
         self.case, self.node = replace(case, node=node), node
         self.policy = policy
+        self.output = output
         self.path = self.operator.traits(node)
         self._precision = policy.working_precision(*(tensor.dtype for tensor in node.inputs if tensor))
 
     @staticmethod
     def of(result: Result, case: Case, policy: Policy) -> "Replay":
-        return Replay(result.as_answered(case), result.opset, policy)
+        return Replay(result.as_answered(case), result.opset, policy, result.errors.worst_output)
 
     @cached_property
     def point(self) -> Point:
@@ -79,13 +83,13 @@ class Replay:
     @cached_property
     def simulator(self) -> FaultSimulator:
         assert self.operator.catalogue is not None
-        return self.operator.catalogue.simulator(self.operator.call(self.node))
+        return self.operator.catalogue.simulator(self.operator.call(self.node).for_output(self.output))
 
     @cached_property
     def criterion(self) -> Criterion:
         expected = expect(self.case, self.policy)
         assert isinstance(expected, Expected), "an operator that has a catalogue has a reference"
-        return expected.criteria[0]
+        return expected.criteria[self.output]
 
     def noise(self, forms: Sequence[FaultForm], *outputs: Array) -> float:
         """How far a kernel that rounds to a narrow type at every step may be from a simulation, which does not."""
@@ -100,7 +104,7 @@ class Replay:
     @cached_property
     def _some_elements(self) -> tuple[Array, Array, Simulate]:
         """The first and the last element are among them, since that is where guards and tails go wrong."""
-        size = self.node.outputs[0].size
+        size = self.node.outputs[self.output].size
         count = min(_ELEMENTS_OF_A_PASS, _affordable(self))
         elements = np.arange(min(size, count))
         if size > count:
@@ -108,10 +112,16 @@ class Replay:
         simulate = self.simulator.at(elements)
         return elements, simulate([]).values, simulate
 
+    @cached_property
+    def _other_outputs(self) -> list["Replay"]:
+        numbers = range(len(self.node.outputs))
+        return [Replay(self.case, None, self.policy, number) for number in numbers if number != self.output]
+
     def would_fail_with(self, form: FaultForm) -> bool:
         """Whether a kernel with this fault would clearly fail the case, however it rounds."""
-        if not form.fault.applies(self.path):
-            return False
+        return form.fault.applies(self.path) and any(each._is_spoilt_by(form) for each in (self, *self._other_outputs))
+
+    def _is_spoilt_by(self, form: FaultForm) -> bool:
         elements, right, simulate = self._some_elements
         values, _, stray = simulate([form])
         # A real kernel rounds otherwise than the simulation, so a part of each error must be enough to fail it.

@@ -153,8 +153,7 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
     actual, criterion, comparison = output.actual, output.criterion, output.comparison
     operator = operator_of(call)
     message = describe_difference(actual, criterion, comparison)
-    is_first = output.number == 0  # An operator's explainer and its faults know only the first output.
-    explainer = operator.explainer if is_first else None
+    call, explainer = call.for_output(output.number), operator.explainer
     details = [explainer.locate(call, comparison.worst)] if explainer else []
     # A pin may have been made from other inputs than gscheck's, if gscheck had to guess how to generate them.
     caveats = [tensor.caveat for tensor in node.tensors if tensor.caveat and criterion.pinned]
@@ -180,7 +179,7 @@ def _wrong_values(result: Result, output: _ComparedOutput, node: Node, call: Cal
         elif criterion.expectation.narrow_precision and not criterion.expectation.bounds_rounding:
             details.append("this operator has no rounding bound at any precision; a tolerance would settle a doubt")
         # A sample is later compared with each known fault, and with the bound of a narrower precision.
-        if is_first and (operator.catalogue or criterion.expectation.bounds_rounding):
+        if operator.catalogue or (operator.bound and criterion.expectation.bounds_rounding):
             sample = take_sample(actual, criterion, comparison.wrong)
         if found := find_error_pattern(call, criterion, comparison, explainer):
             pattern, region = found.description, found.region

@@ -63,7 +63,8 @@ def with_pictures(
         if number in chosen:
             case = case_of(results[number])
             assert case.node is not None, "a case that cannot be built has no output to draw"
-            finished[number] = _drawn(results[number], find_operator(case.op).call(case.node))
+            call = find_operator(case.op).call(case.node).for_output(results[number].errors.worst_output)
+            finished[number] = _drawn(results[number], call)
         else:
             finished[number] = results[number].changed(plane=None)
     return finished
@@ -84,7 +85,6 @@ def _clarity(plane: Plane) -> float:
 def _drawn(result: Result, call: Call | None) -> Result:
     plane = result.errors.plane
     assert plane is not None
-    assert result.errors.worst is not None
     expected, got, wrong = plane.expected.ravel(), plane.actual.ravel(), plane.wrong.ravel()
     error = distance(got, expected)
     cells = _worst_of_each_block(np.where(wrong, error, -1.0).reshape(plane.wrong.shape))
@@ -96,7 +96,7 @@ def _drawn(result: Result, call: Call | None) -> Result:
         caption += f", {height} by {width}; each cell shows the worst element of its block"
 
     points = np.concatenate([spaced_indices(~wrong, _MAX_POINTS), spaced_indices(wrong, _MAX_POINTS), [plane.worst]])
-    explainer = operator_of(call).explainer if call and result.errors.worst.output == 0 else None
+    explainer = operator_of(call).explainer if call else None
     picture = Picture(
         caption=caption,
         expected=_heat_map(expected[cells], low, high),

@@ -8,11 +8,15 @@ from gscheck.core.node import ONNX_DOMAIN, Call
 from gscheck.errors import GscheckError
 from gscheck.ops.affinegrid import AffineGrid
 from gscheck.ops.concat import Concat
+from gscheck.ops.deformconv.gradient import DeformConvGrad
 from gscheck.ops.deformconv.operator import DeformConv
+from gscheck.ops.gridsample.gradient import GridSampleGrad
 from gscheck.ops.gridsample.operator import GridSample, grid_sample
 from gscheck.ops.operator import BuiltInOperator, Operator
 from gscheck.ops.pad import Pad
+from gscheck.ops.resize.gradient import ResizeGrad
 from gscheck.ops.resize.operator import Resize
+from gscheck.ops.roialign.gradient import RoiAlignGrad
 from gscheck.ops.roialign.operator import RoiAlign
 from gscheck.ops.schema.operator import NoOracleError, SchemaOperator, schemas
 from gscheck.ops.slice import Slice
@@ -35,6 +39,10 @@ BUILT_IN_OPERATORS: tuple[BuiltInOperator, ...] = (
     Resize(),
     RoiAlign(),
     DeformConv(),
+    GridSampleGrad(),
+    ResizeGrad(),
+    RoiAlignGrad(),
+    DeformConvGrad(),
     AffineGrid(),
     Pad(),
     Slice(),
@@ -42,15 +50,18 @@ BUILT_IN_OPERATORS: tuple[BuiltInOperator, ...] = (
 )
 #: The operator of arrays that are judged without a fixture, unless the user names another.
 DEFAULT_OPERATOR = GridSample.name
-_BUILT_IN_BY_NAME = {operator.qualified_name.lower(): operator for operator in BUILT_IN_OPERATORS}
+#: A bare name stands for the first operator that has it.
+_BUILT_IN_BY_NAME = {
+    name.lower(): operator for operator in BUILT_IN_OPERATORS[::-1] for name in (operator.name, operator.qualified_name)
+}
 
 
 @cache
 def find_operator(name: str) -> Operator:
-    """Look up "DOMAIN.NAME", or a bare name in ONNX's own domain. Letter case does not matter."""
+    """Look up "DOMAIN.NAME", or a bare name of gscheck's or of ONNX's own. Letter case does not matter."""
     domain, _, bare_name = name.rpartition(".")
     domain = domain.lower() or ONNX_DOMAIN
-    built_in = _BUILT_IN_BY_NAME.get(f"{domain}.{bare_name.lower()}")
+    built_in = _BUILT_IN_BY_NAME.get(name.lower())
     if built_in:
         return built_in
     for known_name in schemas(domain):
@@ -68,7 +79,7 @@ def _spelling_hint(domain: str, bare_name: str) -> str:
 
 def is_built_in(name: str) -> bool:
     """Whether a bare name is one of gscheck's own operators, which can be told without loading any schema."""
-    return f"{ONNX_DOMAIN}.{name.lower()}" in _BUILT_IN_BY_NAME
+    return name.lower() in _BUILT_IN_BY_NAME
 
 
 def operator_of(call: Call) -> Operator:

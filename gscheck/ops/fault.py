@@ -106,14 +106,14 @@ Simulate = Callable[[Sequence[FaultForm]], SimulatedOutput]
 
 
 class FaultSimulator(Protocol):
-    """Runs faults on one call."""
+    """Runs faults on one call, which asks for one output."""
 
     @property
     def terms(self) -> int:
         """How many weighted pixels make one value, which is what a simulation's time depends on."""
 
     def at(self, elements: Array) -> Simulate:
-        """Choose the elements of the first output to simulate. A whole output would take too long."""
+        """Choose the elements to simulate. A whole output would take too long."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ import numpy as np
 from gscheck.core.dtypes import (
     PRECISION,
     Array,
+    DType,
     Precision,
     integer_range,
     is_float,
@@ -50,6 +51,16 @@ def underflow_limit(precision: WorkingPrecision) -> float:
     """A value below this size may become 0 in the kernel's type."""
     limits = PRECISION[precision.kernel]
     return limits.smallest_normal if precision.arithmetic.flushes_subnormals else limits.tiny
+
+
+def vanishing_limit(dtype: DType, precision: WorkingPrecision) -> float:
+    """An input of this type may become 0 below this size, by being flushed or by being converted."""
+    return max(underflow_limit(precision), smallest_normal(dtype) * precision.arithmetic.flushes_subnormals)
+
+
+def lost_to_underflow(sizes: Array, dtype: DType, precision: WorkingPrecision) -> Array:
+    """How much an input with these absolute values can lose on its way into the kernel, beyond a relative error."""
+    return np.where(sizes < vanishing_limit(dtype, precision), sizes, PRECISION[precision.kernel].tiny)
 
 
 def narrowed_ends(values: Array, precision: WorkingPrecision) -> tuple[Array, Array]:

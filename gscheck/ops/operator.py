@@ -29,6 +29,8 @@ class Operator:
     versions: Versions
     #: The backend that computes the expected outputs. Its own answers are therefore judged only against pins.
     oracle: BackendId
+    #: Which of the inputs holds the data that it works on.
+    image_position = 0
 
     # The optional parts. A command checks that an operator has a part before it uses it.
     bound: RoundingBound | None = None
@@ -89,6 +91,7 @@ class Operator:
             outputs=tuple(outputs),
             initializers=node.constant_names,
             omitted_outputs=node.omitted_outputs,
+            strided=frozenset(tensor.name for tensor in node.inputs if tensor and tensor.strided),
         )
 
     def in_place_of(self, case: Case, node: Node) -> Case | None:

@@ -21,7 +21,7 @@ class RoundingBound(ABC):
         """Wrap each of the reference's outputs with its rounding bound and its open questions."""
 
     def excerpt(self, call: Call, elements: Array) -> tuple[Call, Array]:
-        """A call that computes some elements of the first output and few others, and where they lie in its output.
+        """A call that computes some elements of its one output and few others, and where they lie in its output.
 
         `elements` are in order. An operator whose outputs are slow to judge overrides this.
         """
@@ -55,7 +55,7 @@ class SamplePoints:
 
 
 class Explainer(ABC):
-    """Relates elements of the first output to the inputs, for failure messages, pictures and `explain`."""
+    """Relates the elements of a call's one output to the inputs, for failure messages, pictures and `explain`."""
 
     @abstractmethod
     def locate(self, call: Call, element: int) -> str:

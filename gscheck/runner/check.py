@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from gscheck.core.case import Case
+from gscheck.core.node import Call
 from gscheck.core.observation import NodeRequest, NotRun, Observation, Request
 from gscheck.core.result import Repeatability, Result, Status
 from gscheck.judge.verdict import judge
@@ -19,9 +20,8 @@ from gscheck.runner.variants import (
     join_variants,
     with_variant_of,
 )
+from gscheck.text import all_of
 from gscheck.workers.executor import Executor, execute
-
-_ONLY_WITH_DYNAMIC_AXES = "only with dynamic axes"
 
 
 @dataclass(frozen=True)
@@ -111,16 +111,22 @@ def repeated(
 
 
 def follow_up(result: Result, case: Case, observation: Observation, expected: ExpectedOf, executor: Executor) -> Result:
-    """If a case failed with `--dynamic-axes`, try it with fixed sizes, and say so if it passes then."""
-    call = observation.call
-    if call is None or not call.dynamic_axes or case.expect_error:
+    """If a case failed that was handed over in an awkward way, try it the plain way, and say so if it passes then."""
+    if observation.call is None or case.expect_error:
         return result
-    retry = execute(NodeRequest(replace(call, dynamic_axes=False)), executor)
-    if retry.outputs is None or judge(case, retry, expected(retry)).status is not Status.PASS:
-        return result
-    return result.changed(
-        details=("it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call",),
-        sample=None,
-        pattern=_ONLY_WITH_DYNAMIC_AXES,
-        cause=_ONLY_WITH_DYNAMIC_AXES,
-    )
+    for plainer, cause, detail in _plainer_calls(observation.call):
+        retry = execute(NodeRequest(plainer), executor)
+        if retry.outputs is not None and judge(case, retry, expected(retry)).status is Status.PASS:
+            return result.changed(details=(detail,), sample=None, pattern=cause, cause=cause)
+    return result
+
+
+def _plainer_calls(call: Call) -> Iterator[tuple[Call, str, str]]:
+    """Each comes with the cause of a failure that it does not have, and with what that suggests."""
+    if call.dynamic_axes:
+        detail = "it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call"
+        yield replace(call, dynamic_axes=False), "only with dynamic axes", detail
+    if call.strided:
+        names = all_of(sorted(call.strided))
+        detail = f"it passes with the same values in contiguous memory, so use the strides of {names}, or copy it first"
+        yield replace(call, strided=frozenset()), f"only when {names} is not contiguous", detail

@@ -35,7 +35,8 @@ def _budget(jobs: Sequence[Job], options: RunOptions) -> float:
     """The longest that a case may be expected to take, and still be run."""
     if options.run_skipped & {TOO_SLOW, "all"}:
         return math.inf
-    is_default = all(job.case.fixture in bundled.DEFAULT_SUITES for job in jobs)
+    fixtures = {job.case.fixture for job in jobs} - {bundled.GRADIENT_SUITE}  # A function may get that one unasked too.
+    is_default = bool(fixtures) and fixtures.issubset(bundled.DEFAULT_SUITES)
     return options.timeout * (_SHARE_FOR_DEFAULT_SUITES if is_default else 1)
 
 

@@ -26,6 +26,7 @@ from gscheck.report.output import warn
 from gscheck.report.overwriting import files_of_backends
 from gscheck.runner.check import Checked
 from gscheck.runner.conclusion import conclude
+from gscheck.runner.default_operators import stated_operators
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
@@ -203,10 +204,13 @@ def bench(
     """Returns the exit code."""
     if any(map(replays, specs)):
         raise GscheckError("files: reads outputs that a device has already made, so there is no kernel to time")
-    if not paths and not suites and not ids:
+    is_chosen = bool(paths or suites or ids)
+    if not is_chosen:
         suites = (bundled.BENCH_SUITE,)
     with BenchLane(specs, options.timeout, budget) as lane:
-        fixtures = load_or_default(paths, suites, options.op, ids)
+        fixtures = load_or_default(
+            paths, suites, options.op, ids, operators=() if options.op or is_chosen else stated_operators(lane)
+        )
         source = FixtureRun(fixtures, options, patterns, ids)
         warn(fixtures.problems)
         reports.require_safe(chain(source.files(), files_of_backends(specs)))

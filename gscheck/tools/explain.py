@@ -15,7 +15,7 @@ from gscheck.core.result import Element, Result
 from gscheck.core.run import RunLog
 from gscheck.core.tensor import Output
 from gscheck.errors import GscheckError
-from gscheck.fixture.loading import CaseFilter, LoadedFixtures
+from gscheck.fixture.loading import ALL_OPERATORS, CaseFilter, LoadedFixtures
 from gscheck.judge.compare import Criterion, distance
 from gscheck.judge.expected import Expected, NothingExpected
 from gscheck.judge.messages import describe_right_answers, element_name, find_mismatch
@@ -48,7 +48,7 @@ def find_case(name: str, paths: Sequence[Path], suites: Sequence[str], op: str |
             suites = [fixture]
         else:
             paths, name = [Path(fixture)], case_name
-    loaded = LoadedFixtures(paths, suites, op=op, only=CaseFilter(patterns=[name]))
+    loaded = LoadedFixtures(paths, suites, op=op, only=CaseFilter(patterns=[name]), operators=ALL_OPERATORS)
     return _match_one(loaded.cases(), name)
 
 
@@ -144,9 +144,9 @@ def _heading(case: Case, node: Node) -> list[str]:
 
 def _derivation(expected: Expected, element: Element, policy: Policy) -> Derivation:
     explainer = operator_of(expected.call).explainer
-    if explainer is None or element.output != 0:
+    if explainer is None:
         return Derivation()
-    return explainer.derivation(expected.call, element.flat_index, policy)
+    return explainer.derivation(expected.call.for_output(element.output), element.flat_index, policy)
 
 
 def _expected_facts(criterion: Criterion, flat_index: int) -> Iterator[Fact]:

@@ -26,6 +26,7 @@ from gscheck.report.files import Reports
 from gscheck.report.output import warn
 from gscheck.report.overwriting import files_of_backends, require_distinct
 from gscheck.runner.conclusion import Observed, conclude
+from gscheck.runner.default_operators import operators_to_check
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
 from gscheck.runner.rerun_command import selection_words
@@ -112,7 +113,7 @@ def run_gate(
 
     with ExitStack() as files:
         with Lane(specs, options.timeout, processes) as lane:
-            source, notices = _open_source(selection, model, specs, options, gate, earlier, files)
+            source, notices = _open_source(selection, model, lane, options, gate, earlier, files)
             baseline = load_baseline(gate.baseline, may_be_new=gate.update_baseline) if gate.baseline else None
             backend_files = files_of_backends(filter(None, [*specs, options.against]))
             reports.require_safe(
@@ -176,7 +177,7 @@ def _earlier_failures(
 def _open_source(
     selection: Selection,
     model: Path | None,
-    specs: Sequence[BackendSpec],
+    lane: Lane,
     options: RunOptions,
     gate: Gate,
     earlier: "EarlierFailures | None",
@@ -194,11 +195,13 @@ def _open_source(
     else:
         # An update of the baseline must know whether the run covers whole fixtures, so it loads every case.
         # So does a run of exported cases, because the name of a case's folder depends on the other cases.
-        loads_all = gate.update_baseline or any(map(replays, specs))
+        loads_all = gate.update_baseline or any(replays(worker.spec) for worker in lane.workers)
         only = (
             None if loads_all else CaseFilter([*selection.ids, *(earlier.ids if earlier else ())], selection.patterns)
         )
-        fixtures = load_or_default(selection.paths, selection.suites, options.op, selection.ids, only)
+        names_cases = selection.paths or selection.suites or selection.ids or earlier
+        operators = () if names_cases else operators_to_check(lane, options.op)
+        fixtures = load_or_default(selection.paths, selection.suites, options.op, selection.ids, only, operators)
         source = FixtureRun(fixtures, options, selection.patterns, selection.ids)
         warn(fixtures.problems)
         if "-b" not in selection.typed_options:

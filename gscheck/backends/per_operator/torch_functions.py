@@ -1,4 +1,4 @@
-"""The PyTorch function for each ONNX operator, and how a user's function stands in for `grid_sample`.
+"""The PyTorch function for each ONNX operator, and how a user's function stands in for one.
 
 A mapping takes the inputs in ONNX's order and the attributes by keyword. It only states the call, so that `gscheck
 bench` does not time it.
@@ -6,7 +6,7 @@ bench` does not time it.
 
 import inspect
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,11 +30,12 @@ _NEAREST_MODES = {
 }
 #: PyTorch's cubic coefficient, without antialiasing and with it.
 _CUBIC_COEFFICIENTS = (-0.75, -0.5)
+_INTERPOLATE_OPTIONS = ("size", "scale_factor", "mode", "align_corners", "recompute_scale_factor", "antialias")
 _GRID_SAMPLE_RANKS = range(4, 6)
 _GRID_SAMPLE_INPUTS = ("input", "grid")
 _GRID_SAMPLE_OPTIONS = ("mode", "padding_mode", "align_corners")
 #: The inputs whose last axis holds the coordinates of a point, each as an operator and a position.
-COORDINATE_INPUTS = {("GridSample", 1)}
+COORDINATE_INPUTS = {("GridSample", 1), ("GridSampleGrad", 2)}
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,15 @@ class TorchCall:
     function: str  # Its full name, such as "torch.nn.functional.interpolate".
     #: A `Tensor` among them, or in a tuple among them, stands for the input of its name. A call stands for its result.
     arguments: tuple[Any, ...]
+    #: They are in the order of the function's parameters, with none left out before the last.
     keywords: Mapping[str, Any] = field(default_factory=dict)
+    #: For a backward pass, the names of dY and of the inputs whose gradients are wanted.
+    backward: tuple[str, tuple[str, ...]] | None = None
+
+    @property
+    def stated_keywords(self) -> dict[str, Any]:
+        """None is PyTorch's default wherever it is allowed, so a user's function need not have that parameter."""
+        return {name: value for name, value in self.keywords.items() if value is not None}
 
     @property
     def package(self) -> str:
@@ -79,7 +88,8 @@ def resize(x: Tensor, *lists: Tensor | None, **keywords: Any) -> TorchCall:
     if not all(scaling.output_size for scaling in spatial):
         raise NotImplementedError("interpolate gives no empty image")
 
-    options = _options(keywords, _simplest_transformation(keywords[TRANSFORMATION], spatial), x.rank)
+    options = dict.fromkeys(_INTERPOLATE_OPTIONS)
+    options |= _options(keywords, _simplest_transformation(keywords[TRANSFORMATION], spatial), x.rank)
     if inputs.scales:
         options["scale_factor"] = [float(scaling.scale) for scaling in spatial]
     else:
@@ -103,7 +113,7 @@ def _options(keywords: Attrs, transformation: str, rank: int) -> dict[str, Any]:
         rule = keywords["nearest_mode"]
         if (transformation, rule) not in _NEAREST_MODES:
             raise NotImplementedError(f"interpolate has no nearest mode for {transformation} with {rule}")
-        return {"mode": _NEAREST_MODES[transformation, rule]}
+        return {"mode": _NEAREST_MODES[transformation, rule], "antialias": False}
 
     # With both antialias and align_corners, PyTorch has positions that none of ONNX's transformations gives.
     if transformation != "half_pixel" and (antialias or transformation != "align_corners"):
@@ -177,19 +187,28 @@ _MAPPINGS: dict[str, Callable[..., TorchCall]] = {
 
 def torch_call(call: Call) -> TorchCall:
     """Raises NotImplementedError if PyTorch has no function for the call."""
-    if call.op not in _MAPPINGS:
+    forward = forward_of(call.op)
+    if forward not in _MAPPINGS:
         raise NotImplementedError(f"gscheck maps no PyTorch function to {call.op}")
-    return _MAPPINGS[call.op](*call.input_tensors, **call.keywords)
+    if forward == call.op:
+        return _MAPPINGS[forward](*call.input_tensors, **call.keywords)
+    wanted = tuple(call.input_names[1 + position] for position in call.output_positions)
+    mapped = _MAPPINGS[forward](*call.input_tensors[1:], **call.keywords)
+    return replace(mapped, backward=(call.input_names[0], wanted))
 
 
-def call_of_users_function(call: Call, *, options_by_position: bool) -> TorchCall:
-    """The function must have the signature of `torch.nn.functional.grid_sample`."""
-    if call.op != "GridSample":
-        raise NotImplementedError(f"-O function= runs GridSample, not {call.op}")
-    own = torch_call(call)
+def forward_of(op: str) -> str:
+    return op.removesuffix("Grad")
+
+
+def call_of_users_function(call: Call, op: str, *, options_by_position: bool) -> TorchCall:
+    """The function stands for `op`. It is called as PyTorch's own is, or if there is none, as ONNX has the operator."""
+    if op not in (call.op, forward_of(call.op)):
+        raise NotImplementedError(f"the function stands for {op}, not {call.op}; -O op= says which")
+    mapped = torch_call(call) if op in _MAPPINGS else TorchCall("", call.input_tensors, call.keywords)
     if options_by_position:
-        return TorchCall(own.function, (*own.arguments, *(own.keywords[name] for name in _GRID_SAMPLE_OPTIONS)))
-    return own
+        return replace(mapped, arguments=(*mapped.arguments, *mapped.keywords.values()), keywords={})
+    return mapped
 
 
 def callable_of(torch: Any, function: Callable[..., Any]) -> Callable[..., Any]:
@@ -199,22 +218,23 @@ def callable_of(torch: Any, function: Callable[..., Any]) -> Callable[..., Any]:
     return function
 
 
-def takes_options_by_keyword(function: Callable[..., Any], name: str) -> bool:
-    """A signature that fits neither way is one error at the start, where it would otherwise be one in every case."""
+def takes_options_by_keyword(function: Callable[..., Any], name: str, op: str) -> bool:
+    """If it cannot stand for `grid_sample`, that is one error at the start, and not one in every case."""
     try:
         signature = inspect.signature(function)
     except ValueError:  # A function of a C++ extension has no signature, and often no names for its parameters.
         return False
+    # An autograd.Function's `apply` shows (*args, **kwargs), and yet may refuse keywords.
+    has_args = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in signature.parameters.values())
+    if op != "GridSample":
+        return not has_args or op not in _MAPPINGS
     by_position = _accepts(signature, *_GRID_SAMPLE_INPUTS, *_GRID_SAMPLE_OPTIONS)
     by_keyword = _accepts(signature, *_GRID_SAMPLE_INPUTS, **dict.fromkeys(_GRID_SAMPLE_OPTIONS))
     if not by_position and not by_keyword:
         wanted = ", ".join([*_GRID_SAMPLE_INPUTS, *_GRID_SAMPLE_OPTIONS])
-        raise BackendUnavailableError(f"{name}({', '.join(signature.parameters)}) cannot be called as {name}({wanted})")
-    # An autograd.Function's `apply` shows (*args, **kwargs), and yet may refuse keywords.
-    has_args = any(parameter.kind is parameter.VAR_POSITIONAL for parameter in signature.parameters.values())
-    if has_args and by_position:
-        return False
-    return by_keyword
+        cause = f"{name}({', '.join(signature.parameters)}) cannot be called as {name}({wanted})"
+        raise BackendUnavailableError(cause, "for another operator than GridSample, add -O op=NAME")
+    return by_keyword and not (has_args and by_position)
 
 
 def _accepts(signature: inspect.Signature, *arguments: object, **keywords: object) -> bool:

@@ -10,10 +10,10 @@ from typing import Any
 
 from gscheck.backends.guards import Guard, GuardedInputs, checked_for_stray_reads, require_no_changes
 from gscheck.backends.per_operator.torch_functions import (
-    COORDINATE_INPUTS,
     TorchCall,
     call_of_users_function,
     callable_of,
+    forward_of,
     takes_options_by_keyword,
     torch_call,
 )
@@ -25,15 +25,18 @@ from gscheck.backends.protocol import (
     host_stopwatch,
     import_optional,
     is_device_fault,
+    wanted_outputs,
 )
+from gscheck.backends.pytorch.autograd import gradients
 from gscheck.backends.pytorch.compiling import is_tracing_error
-from gscheck.backends.pytorch.tensors import DeviceInput, MemoryLayout, name_in_errors, place, read_output
+from gscheck.backends.pytorch.tensors import DeviceInput, MemoryLayout, name_in_errors, placement_of, read_output
 from gscheck.backends.pytorch.unwritten import require_written
 from gscheck.backends.user_modules import load_function
 from gscheck.core.backend import Info, Options
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Call
-from gscheck.errors import BackendUnavailableError
+from gscheck.errors import BackendUnavailableError, GscheckError
+from gscheck.ops import DEFAULT_OPERATOR, find_operator
 from gscheck.text import either
 
 #: PyTorch raises ordinary errors for what it does not support, so only their text tells them from failures.
@@ -57,12 +60,17 @@ class PreparedKernel:
 
 class TorchBackend:
     def __init__(
-        self, device: str, layout: MemoryLayout = MemoryLayout.CONTIGUOUS, function: str | None = None
+        self,
+        device: str,
+        layout: MemoryLayout = MemoryLayout.CONTIGUOUS,
+        function: str | None = None,
+        op: str = DEFAULT_OPERATOR,
     ) -> None:
-        """`function` names a user's function to run in place of PyTorch's, as FILE.py:NAME or MODULE:NAME."""
+        """`function` names a user's function to run in place of PyTorch's for `op`, as FILE.py:NAME or MODULE:NAME."""
         torch = import_optional("torch")
         self.torch = torch
         self.layout = layout
+        self._op = op
         self._inputs = GuardedInputs()
         try:
             self.device = torch.device(device)
@@ -86,7 +94,8 @@ class TorchBackend:
         self.info = self._completed(info)
 
     def _read_signature(self, function: Callable[..., Any], name: str) -> None:
-        self.setup = {"options_by_position": not takes_options_by_keyword(function, name)}
+        by_position = not takes_options_by_keyword(function, name, self._op)
+        self.setup: dict[str, Any] = {"op": self._op, "options_by_position": by_position}
 
     def prepare(self, call: Call, altered: Collection[Guard] = ()) -> PreparedKernel:
         """Put the call's inputs on the device, in the chosen layout."""
@@ -99,7 +108,7 @@ class TorchBackend:
         return self._bind(_function_of(own), own, call)
 
     def _users_call(self, call: Call) -> TorchCall:
-        return call_of_users_function(call, options_by_position=self.setup["options_by_position"])
+        return call_of_users_function(call, self._op, options_by_position=self.setup["options_by_position"])
 
     def run(self, call: Call) -> Sequence[Array]:
         try:
@@ -121,22 +130,29 @@ class TorchBackend:
 
     def _run_once(self, call: Call, altered: Collection[Guard] = ()) -> list[Array]:
         kernel = self.prepare(call, altered)
-        outputs = [read_output(self.torch, self.device, tensor) for tensor in self._as_outputs(kernel.launch())]
+        returned = self._as_outputs(kernel.launch(), call)
+        outputs = [read_output(self.torch, self.device, tensor) for tensor in returned]
         require_no_changes([name for name, given in kernel.inputs.items() if given.was_changed()], outputs)
         return outputs
 
-    def _as_outputs(self, returned: object) -> Sequence[object]:
-        return [returned]
+    def _as_outputs(self, returned: object, call: Call) -> Sequence[object]:
+        is_backward = forward_of(call.op) != call.op
+        return wanted_outputs(returned, call) if is_backward and isinstance(returned, list | tuple) else [returned]
 
     @contextmanager
     def stopwatch(self, call: Call) -> Iterator[Stopwatch]:
         kernel = self.prepare(call)
+        timed = (
+            "the function and its backward"
+            if forward_of(call.op) != call.op and self._op != call.op
+            else "the function"
+        )
         if self.device.type == "cuda":
-            method = "the function, by CUDA events before and after it, which count the wait for its launch too"
+            method = f"{timed}, by CUDA events before and after it, which count the wait for its launch too"
             yield Stopwatch(partial(self._time_by_events, kernel), method)
         else:
             run = kernel.launch if self.device.type == "cpu" else partial(self._run_to_end, kernel)
-            yield host_stopwatch(run, "the function, on tensors that are on the device")
+            yield host_stopwatch(run, f"{timed}, on tensors that are on the device")
 
     def _time_by_events(self, kernel: PreparedKernel) -> float:
         start, end = (self.torch.cuda.Event(enable_timing=True) for _ in range(2))
@@ -156,13 +172,20 @@ class TorchBackend:
         inputs = {}
         for position, (name, array) in enumerate(zip(call.input_names, call.inputs, strict=True)):
             if array is not None:
-                placement = place(array, self.layout, holds_coordinates=(call.op, position) in COORDINATE_INPUTS)
+                placement = placement_of(call, position, self.layout)
                 held = self._inputs.hold(position, name, placement.memory, altered)
                 inputs[name] = DeviceInput(self.torch, self.device, array.shape, placement, held)
         arguments = mapped.arguments_with(
             lambda name: inputs[name].tensor, lambda inner, values: _function_of(inner)(*values)
         )
-        return PreparedKernel(partial(function, *arguments, **mapped.keywords), inputs)
+        launch = partial(function, *arguments, **mapped.stated_keywords)
+        if mapped.backward:
+            dy, wanted = mapped.backward
+            tensors = [inputs[name].tensor for name in wanted]
+            launch = partial(
+                gradients, self.torch, launch, inputs[dy].tensor, tensors, inputs[call.input_names[1]].tensor
+            )
+        return PreparedKernel(launch, inputs)
 
     def _reason_to_decline(self, error: Exception, call: Call) -> str | None:
         """None unless the error says that the case is not supported, and is not a failure."""
@@ -231,7 +254,7 @@ class _FusedKernelBackend(TorchBackend):
     def _users_call(self, call: Call) -> TorchCall:
         return TorchCall("", call.input_tensors)
 
-    def _as_outputs(self, returned: object) -> Sequence[object]:
+    def _as_outputs(self, returned: object, call: Call) -> Sequence[object]:
         return returned if isinstance(returned, list | tuple) else [returned]
 
     def _own_refusal(self, call: Call) -> None:
@@ -256,4 +279,12 @@ def _start(backend_class: type[TorchBackend], argument: str, options: Options) -
         if not file_or_module or not name:
             hint = "write function=FILE.py:NAME or function=MODULE:NAME"
             raise BackendUnavailableError(f'"{function}" does not name a function', hint)
-    return backend_class(argument or "cpu", MemoryLayout(layout), function)
+    elif "op" in options:
+        raise BackendUnavailableError(
+            "-O op= says which operator a function stands for", "add -O function=FILE.py:NAME"
+        )
+    try:
+        op = find_operator(options.get("op", DEFAULT_OPERATOR)).name
+    except GscheckError as error:
+        raise BackendUnavailableError(error.cause, error.hint) from None
+    return backend_class(argument or "cpu", MemoryLayout(layout), function, op)

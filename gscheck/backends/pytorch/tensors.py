@@ -1,17 +1,19 @@
 """Arrays to PyTorch's tensors on a device, in the memory layout that `-O layout=` asks for, and back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any
 
 import numpy as np
 
 from gscheck.backends.guards import GUARD_BYTES, GuardedInput, checksum, checksum_of_blocks
+from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS
 from gscheck.backends.protocol import MisbehavedError
 from gscheck.blocks import slices
 from gscheck.core import dtypes
 from gscheck.core.dtypes import Array, name_of, numpy_dtype
+from gscheck.core.node import Call
 from gscheck.core.tensor import Shape
 
 # The ways in which `-O layout=` places an input's values in memory.
@@ -47,6 +49,19 @@ class Placement:
     memory: Array
     strides: tuple[int, ...]
     offset: int = 0
+
+
+def placement_of(call: Call, position: int, layout: MemoryLayout) -> Placement:
+    """An input that the case says is strided is so in any layout."""
+    array, holds_coordinates = call.inputs[position], (call.op, position) in COORDINATE_INPUTS
+    assert array is not None
+    if call.input_names[position] not in call.strided:
+        return place(array, layout, holds_coordinates=holds_coordinates)
+    placed = _with_gaps(array, holds_coordinates)
+    # Autograd expands the gradient of a sum without copying it, and so gives a stride of 0 where the values repeat.
+    repeats = [size > 1 and (array == array.take([0], axis)).all() for axis, size in enumerate(array.shape)]
+    strides = tuple(0 if is_repeated else stride for stride, is_repeated in zip(placed.strides, repeats, strict=True))
+    return replace(placed, strides=strides)
 
 
 def place(array: Array, layout: MemoryLayout, *, holds_coordinates: bool = False) -> Placement:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -112,6 +112,20 @@ class DeformPool(Pool):
 
     def combine(self, values: Array, places: Array) -> Array:
         return self._convolved(values * self._mask_at(places), self.weights, len(places)) + self.bias
+
+    def spread(self, dy: Array, places: Array) -> Array:
+        count, (offset_groups, points) = len(places), self.offsets.shape[1:3]
+        columns = dy.reshape(count, *self.weights.shape[:2]).swapaxes(0, 1) @ self.weights
+        by_point = columns.swapaxes(0, 1).reshape(count, offset_groups, self.x.shape[1], points).swapaxes(2, 3)
+        return np.asarray(by_point.reshape(-1, self.x.shape[1]) * self._mask_at(places))
+
+    @property
+    def readers_of_a_sample(self) -> int:  # type: ignore[override]
+        return int(self.weights.shape[1])
+
+    def with_absolute_factors(self, plus: float) -> Pool:
+        mask = None if self.mask is None else abs(self.mask.astype(np.float64)) + plus
+        return replace(self, weights=abs(self.weights) + plus, mask=mask)
 
     def weigh(self, sizes: Array, places: Array) -> Array:
         mask, weights = (np.maximum(abs(each), _LEAST_FACTOR) for each in (self._mask_at(places), self.weights))

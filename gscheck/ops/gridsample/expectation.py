@@ -27,28 +27,14 @@ class GridSampleExpectation(SamplerExpectation):
         super().__init__(GridRounding(sampler), values)
         #: The shape of a mask that has one value for each point, and broadcasts over the channels.
         self._point_mask_shape = (sampler.batch, 1, *sampler.output_shape[2:])
-        #: On an aligned axis of size 1, every coordinate has position 0. Yet a kernel may take one beyond ±1 as
-        #: outside the image, which makes a difference under `zeros`.
-        self._collapsed_axes: list[int] = []
-        if sampler.align_corners and sampler.padding_mode == "zeros":
-            self._collapsed_axes = [axis.number for axis in sampler.axes if axis.size == 1]
 
     @cached_property
     def _on_flushed_grid(self) -> "GridSampleExpectation | None":
-        """What is expected of a kernel that reads subnormal coordinates as 0. None if there are none, or if it may not.
-
-        A subnormal float16 coordinate can be a whole pixel from 0 on a wide image, so this is more than a drift.
-        """
-        sampler = self.sampler
-        if not self.rounding.flushes_subnormals or sampler.x.size == 0:
+        """What is expected of a kernel that reads subnormal coordinates as 0, if a correct one may."""
+        flushed = self.sampler.with_flushed_grid()
+        if flushed is None:
             return None
-        subnormal = is_subnormal(sampler.coordinates)
-        if not subnormal.any():
-            return None
-        grid = sampler.grid.copy()
-        grid[subnormal.reshape(grid.shape)] = 0
-        flushed = GridSampler(sampler.x, grid, **sampler.attributes, policy=sampler.policy)
-        points = np.flatnonzero(subnormal.any(axis=1))
+        points = np.flatnonzero(is_subnormal(self.sampler.coordinates).any(axis=1))
         values = self.values.copy()
         with np.errstate(all="ignore"):
             values.flat[flushed.elements_of(points)] = flushed.sample(points)
@@ -74,8 +60,8 @@ class GridSampleExpectation(SamplerExpectation):
             yield from self._lost_questions(text, self._point_mask(self.rounding.is_lost), from_precision=False)
         if self.sampler.padding_mode == "reflection" and not self.interpolates:
             yield OpenQuestion("a nearest tie in a reflected copy of the image", self._point_mask(self._on_open_tie))
-        if self._collapsed_axes:
-            outside = self._point_mask(self._outside_collapsed_axis)
+        if self.rounding.collapsed_axes:
+            outside = self._point_mask(self.rounding.is_outside_collapsed_axis)
             yield OpenQuestion("a coordinate outside an aligned axis of size 1", outside)
 
     def _narrow_position_questions(self) -> Iterator[OpenQuestion]:
@@ -107,10 +93,6 @@ class GridSampleExpectation(SamplerExpectation):
         elif self.sampler.precision.has_narrow_values:
             stays_finite &= ~overflows(x, self.sampler.precision).any(axis=spatial_axes, keepdims=True)
         return stays_finite
-
-    def _outside_collapsed_axis(self, points: Array) -> Array:
-        coordinates = self.sampler.coordinates[points][:, self._collapsed_axes]
-        return np.asarray((abs(coordinates) > 1).any(axis=1))
 
     def _on_open_tie(self, points: Array) -> Array:
         return np.asarray(np.any(list(map(tie_depends_on_order, self.sampler.axis_maps(points))), axis=0))
@@ -150,8 +132,8 @@ class GridSampleExpectation(SamplerExpectation):
         # takes an axis of millions of pixels, and so it is wherever positions are narrow.
         if open_answers or self.sampler.padding_mode != "reflection" or self.sampler.precision.has_narrow_positions:
             accepted |= self._range_if_lost(points, images, reference)
-        if open_answers and self._collapsed_axes:
-            accepted |= interval_where(self._outside_collapsed_axis(points), 0, 0, otherwise=reference)
+        if open_answers and self.rounding.collapsed_axes:
+            accepted |= interval_where(self.rounding.is_outside_collapsed_axis(points), 0, 0, otherwise=reference)
         return accepted
 
     def _range_if_lost(self, points: Array, images: Array, reference: Array) -> AcceptedRange:

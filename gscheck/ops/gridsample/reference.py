@@ -5,6 +5,7 @@ import numpy as np
 from gscheck.core.dtypes import Array, name_of
 from gscheck.core.node import Attrs, Call
 from gscheck.core.policy import DEFAULT_POLICY, Policy
+from gscheck.ops.inexact import is_subnormal
 from gscheck.ops.sampling.axis_map import AxisMap, span, spatial_axes
 from gscheck.ops.sampling.filters import Filter
 from gscheck.ops.sampling.sampler import Sampler
@@ -55,6 +56,16 @@ class GridSampler(Sampler):
 
     def with_attributes(self, changes: Attrs) -> "GridSampler":
         return GridSampler(self.x, self.grid, **{**self.attributes, **changes}, policy=self.policy)
+
+    def with_flushed_grid(self) -> "GridSampler | None":
+        """With subnormal coordinates read as 0. None if there are none, or if a correct kernel may not do that.
+
+        A subnormal float16 coordinate can be a whole pixel from 0 on a wide image, so this is more than a drift.
+        """
+        if not self.precision.arithmetic.flushes_subnormals or not self.x.size or not is_subnormal(self.grid).any():
+            return None
+        grid = np.where(is_subnormal(self.grid), np.zeros_like(self.grid), self.grid)
+        return GridSampler(self.x, grid, **self.attributes, policy=self.policy)
 
     @property
     def attributes(self) -> Attrs:

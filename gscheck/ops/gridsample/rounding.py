@@ -91,6 +91,26 @@ class GridRounding(RoundingModel):
         limit = self.position_precision.largest / (1 + self.position_precision.unit) ** _POSITION_ROUNDINGS
         return np.asarray((np.isfinite(g) & (np.maximum(g + 1, 2) > limit / sizes)).any(axis=1))
 
+    def has_no_place(self, points: Array) -> Array:
+        may_overflow = self.sampler.precision.has_narrow_positions and self.position_may_overflow(points)
+        return np.asarray(super().has_no_place(points) | may_overflow)
+
+    @property
+    def collapsed_axes(self) -> list[int]:
+        """On an aligned axis of size 1, every coordinate has position 0.
+
+        Yet a kernel may take one beyond ±1 as outside the image, which makes a difference under `zeros`.
+        """
+        return [
+            axis.number for axis in self.sampler.axes if axis.size == 1 and axis.aligned and axis.padding == "zeros"
+        ]
+
+    def is_outside_collapsed_axis(self, points: Array) -> Array:
+        return np.asarray((abs(self.sampler.coordinates[points][:, self.collapsed_axes]) > 1).any(axis=1))
+
+    def extrapolation(self, points: Array) -> tuple[Array, Array]:
+        return np.zeros(len(points), bool), self.is_outside_collapsed_axis(points)
+
     def max_bound(self, largest_pixel: float) -> float:
         if self.sampler.precision.is_narrow:
             return super().max_bound(largest_pixel)

@@ -200,7 +200,8 @@ class ResizeExpectation(ReadingExpectation):
     def _differences(self, other: Resizer) -> Iterator[Array]:
         """For each axis, the output pixels that the other reading computes differently."""
         for ours, theirs in zip(self.sampler.whole_axes, other.whole_axes, strict=True):
-            yield (ours.position != theirs.position) | (ours.filter != theirs.filter)
+            has_other_fill = ours.is_extrapolated() & (self.sampler.fill() != other.fill()) & ~np.isnan(other.fill())
+            yield (ours.position != theirs.position) | (ours.filter != theirs.filter) | has_other_fill
 
     def find_questions(self) -> Iterator[OpenQuestion]:
         if self._call.opset < FIRST_DEFINED_OPSET:

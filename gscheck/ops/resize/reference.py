@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from gscheck.ops.sampling.sampler import Sampler
 
 #: Runtimes take a tensor of a lower rank as one image, and so may read neighbours along any of its axes.
 _LOWEST_RANK_WITH_CHANNELS = 4
+_FLOAT_ATTRIBUTES = ("cubic_coeff_a", "extrapolation_value")
 
 
 def count_outer_axes(scalings: Sequence[Scaling]) -> int:
@@ -37,6 +39,9 @@ def _as_images(x: Array, scalings: Sequence[Scaling]) -> Array:
 class Resizer(Sampler):
     """One call of Resize. `x` and `scalings` have the call's own axes."""
 
+    #: A model holds a float attribute as float32, whatever digits a fixture gives.
+    attribute_type: type = np.float32
+
     def __init__(self, x: Array, scalings: Sequence[Scaling], keywords: Attrs, precision: WorkingPrecision) -> None:
         self._arguments = x, scalings, keywords
         outer_count = count_outer_axes(scalings)
@@ -44,9 +49,8 @@ class Resizer(Sampler):
         self.scalings = scalings[outer_count:][::-1]
         self.transformation: str = keywords[TRANSFORMATION]
         self.antialias = bool(keywords["antialias"])
-        with np.errstate(over="ignore"):  # A model holds these two as float32, whatever digits a fixture gives.
-            coefficient = float(np.float32(keywords["cubic_coeff_a"]))
-            self.fill_value = float(np.float32(keywords["extrapolation_value"]))
+        with np.errstate(over="ignore"):
+            coefficient, self.fill_value = (float(self.attribute_type(keywords[name])) for name in _FLOAT_ATTRIBUTES)
 
         excludes_outside = bool(keywords["exclude_outside"])
         filter = Filter(keywords["mode"], coefficient, keywords["nearest_mode"], excludes_outside=excludes_outside)
@@ -175,6 +179,12 @@ class ShiftedAtScaleOne(Resizer):
         return line_of(self.transformation, scaling, self.length(scaling))
 
 
+class AttributesAsWritten(Resizer):
+    """A function is given the fixture's own digits, and in float64 it shows whether it rounds them."""
+
+    attribute_type = np.float64
+
+
 def other_readings(call: Call) -> Iterator[tuple[str, type[Resizer]]]:
     """Those that may differ from the reference on this call, each with the question that it answers."""
     transformation = call.keywords[TRANSFORMATION]
@@ -183,5 +193,11 @@ def other_readings(call: Call) -> Iterator[tuple[str, type[Resizer]]]:
         yield "whether the resized length is rounded before positions are computed from it", FractionalLength
     if keeps_ratio and named_inputs(call.input_tensors, call.opset).sizes:
         yield "whether an axis has the policy's scale or the ratio of its own sizes", OwnRatio
+    is_used = (call.keywords["mode"] == "cubic", transformation == CROP)
+    written = [call.keywords[name] for name in compress(_FLOAT_ATTRIBUTES, is_used)]
+    if call.present_inputs[0].dtype == np.float64 and any(
+        round_to(np.array([each]), np.dtype(np.float32)).item() != each for each in written
+    ):
+        yield "whether an attribute is rounded to float32", AttributesAsWritten
     if transformation == SHIFTED:
         yield f"whether {SHIFTED} moves an axis whose scale is 1", ShiftedAtScaleOne

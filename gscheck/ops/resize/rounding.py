@@ -65,6 +65,13 @@ class ResizeRounding(RoundingModel):
     def drift(self, points: Array, axis: AxisMap) -> Array:
         return np.asarray(self.by_axis[axis.number].drift[self.sampler.output_index(points, axis)])
 
+    def has_no_place(self, points: Array) -> Array:
+        is_weightless = [
+            self.by_axis[each.number].is_weightless[self.sampler.output_index(points, each)]
+            for each in self.sampler.axes
+        ]
+        return np.asarray(super().has_no_place(points) | np.any(is_weightless, axis=0))
+
     @cached_property
     def nearest_choices(self) -> list[Array]:
         drifts = (np.where(each.is_lost, 0.0, each.drift) for each in self.by_axis)

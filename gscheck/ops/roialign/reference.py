@@ -131,6 +131,10 @@ class RoiPool(Pool):
             pooled[counts > 0] = (np.maximum if self.compares else np.add).reduceat(values, starts, dtype=np.float64)
         return pooled if self.compares else pooled / np.maximum(counts, 1)[:, None]
 
+    def spread(self, dy: Array, places: Array) -> Array:
+        counts = self.sample_counts(places)
+        return np.asarray((dy / np.maximum(counts, 1)[:, None]).repeat(counts, axis=0))
+
     def terms(self, values: Array, place: Array, channel: int) -> Array:
         return values[:, channel] / max(self.term_counts(place)[0], 1)
 

@@ -94,6 +94,9 @@ class AxisMap(NamedTuple):
     def is_outside(self) -> Array:
         return (self.position < -self.margin) | (self.position > self.size - 1 + self.margin)
 
+    def is_extrapolated(self) -> Array:
+        return self.is_outside() & (self.padding == EXTRAPOLATION)
+
     def is_tie(self) -> Array:
         """Whether nearest changes from one pixel to the next at each position."""
         fraction = self.position - np.floor(self.position)

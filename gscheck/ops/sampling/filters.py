@@ -108,6 +108,13 @@ class Filter(NamedTuple):
         error = np.where(distance < 1 - drift, INNER_WEIGHT_ERROR, OUTER_WEIGHT_ERROR) * self._cubic_error_factor
         return WeightBounds(self.weight(distance), np.where(in_reach, steepest_slope * drift, 0), error * in_reach)
 
+    def cubic_slopes(self, offset: Array, drift: Array | float = 0.0) -> WeightBounds:
+        """How fast a tap's weight changes with the position, which lies `offset` past it. Errors are in units of u."""
+        distance = abs(offset)
+        in_reach = distance <= self.support + drift
+        slope = np.sign(offset) * self._cubic_slope(np.minimum(distance, 2))
+        return WeightBounds(slope, in_reach * self._cubic_curvature * drift, in_reach * OUTER_WEIGHT_ERROR)
+
     def _cubic_slope(self, distance: Array) -> Array:
         a = self.coefficient
         inner = distance * (3 * (a + 2) * distance - 2 * (a + 3))

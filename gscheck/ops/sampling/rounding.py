@@ -164,6 +164,15 @@ class RoundingModel(ABC):
                 maybe |= ends.any(axis=0)
         return is_outside, maybe & ~surely
 
+    def has_no_place(self, points: Array) -> Array:
+        """A mask of the points of which nothing says which pixels a correct kernel reads."""
+        is_placed = np.ones(len(points), bool)
+        for axis in self.sampler.axes:
+            is_placed &= (self.drift(points, axis) < LOST_DRIFT) & np.isfinite(
+                self.sampler.exact_position(points, axis)
+            )
+        return ~is_placed
+
     def window_sums(self) -> Sequence[WindowSums]:
         """There is one for each axis. They only spare work, and are infinite if no limit is known."""
         return [WindowSums(math.inf, math.inf)] * len(self.sampler.axes)

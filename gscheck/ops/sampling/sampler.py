@@ -94,6 +94,11 @@ class Sampler(ABC):
 
     # From points to values
 
+    @property
+    def tap_count(self) -> int:
+        """How many pixels have weight in one sample."""
+        return math.prod(axis.filter.tap_count for axis in self.axes if not axis.is_copied)
+
     def axis_maps(self, points: Array) -> list[AxisMap]:
         return [axis.at(self.position(points, axis)) for axis in self.axes]
 
@@ -104,12 +109,12 @@ class Sampler(ABC):
         if self.mode == "nearest":  # The pixel is only copied, which keeps 64-bit integers exact.
             values = self.table.read(start + sum(each.offsets[0] for each in taps)).astype(self.x.dtype, copy=False)
         else:
-            values = round_to(self._blend(start, taps), self.x.dtype)
+            values = round_to(self.blend(start, taps), self.x.dtype)
         return self.with_fill(values, axes)
 
     def sample_without_cast(self, points: Array) -> Array:
         """The weighted sums in float64, even of the points that are extrapolated."""
-        return self._blend(self.image_start(points), [axis.taps() for axis in self.axis_maps(points)])
+        return self.blend(self.image_start(points), [axis.taps() for axis in self.axis_maps(points)])
 
     def with_fill(self, values: Array, axes: Sequence[AxisMap]) -> Array:
         """Overwrite the values of the points that are extrapolated. `values` has one row for each point."""
@@ -132,14 +137,14 @@ class Sampler(ABC):
         """The offset at which each point's batch item begins in the pixel table."""
         return np.asarray(points // self.points_per_item * self.plane)
 
-    def _blend(self, start: Array, taps: Sequence[Taps]) -> Array:
+    def blend(self, start: Array, taps: Sequence[Taps]) -> Array:
         """The weighted sum over all taps in float64, one axis at a time. The taps' offsets count from `start`."""
         if not taps:
             return self.table.read(start).astype(np.float64, copy=False)
         if math.prod(len(each.offsets) for each in taps) * len(start) * self.channels <= _MAX_VALUES_READ_AT_ONCE:
             return self._blend_at_once(start, taps)
         *inner, outermost = taps
-        terms = (self._blend(start + offset, inner) for offset in outermost.offsets)
+        terms = (self.blend(start + offset, inner) for offset in outermost.offsets)
         return self._weighted_sum(terms, outermost.weights)
 
     def _blend_at_once(self, start: Array, taps: Sequence[Taps]) -> Array:

@@ -16,6 +16,9 @@ from gscheck.ops.inexact import overflow_question, swamped_question
 from gscheck.ops.sampling.expectation import interval_where, nonfinite_range
 from gscheck.ops.sampling.rounding import cast_interval
 
+#: Besides the additions: two factors are converted and applied, and a sum may be divided or have a bias added.
+OTHER_ROUNDINGS = 8
+
 
 class SumBounds(NamedTuple):
     value: Array  # Before the final cast, with Inf and NaN taken as 0.
@@ -39,7 +42,7 @@ class Sums(ABC):
 
     @abstractmethod
     def run(self) -> Array:
-        """The whole output, before its final cast."""
+        """The whole output, in any shape, before its final cast."""
 
     @abstractmethod
     def bounds(self, elements: Array) -> SumBounds: ...
@@ -75,7 +78,8 @@ class SumExpectation(Expectation):
         if not self.values.size:
             return
         for question, reading in self._readings:
-            yield OpenQuestion(question, self.differs_from(round_to(reading.run(), self.values.dtype)))
+            answer = round_to(reading.run(), self.values.dtype).reshape(self.values.shape)
+            yield OpenQuestion(question, self.differs_from(answer))
         if not self.narrow_precision and sums.is_ordinary():
             return
         each = SumBounds(*(field.reshape(self.values.shape) for field in sums.bounds(np.arange(self.values.size))))

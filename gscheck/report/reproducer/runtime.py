@@ -11,10 +11,14 @@ import numpy as np
 
 from gscheck.backends import exec as exec_protocol
 from gscheck.backends.guards import GUARD_BYTES, GUARD_FILLS, STRAY_READS
-from gscheck.backends.per_operator.torch_functions import COORDINATE_INPUTS, TorchCall, torch_call
-from gscheck.backends.pytorch.tensors import FLAT_MEMORY, MemoryLayout, place
+from gscheck.backends.per_operator.torch_functions import (
+    TorchCall,
+    call_of_users_function,
+    torch_call,
+)
+from gscheck.backends.pytorch.tensors import FLAT_MEMORY, MemoryLayout, placement_of
 from gscheck.backends.registry import BUILT_IN_KINDS, GPU_OPTION
-from gscheck.core.backend import BackendSpec
+from gscheck.core.backend import BackendRecord, BackendSpec
 from gscheck.core.dtypes import ONNX_CODES, Array, name_of
 from gscheck.core.node import Call
 from gscheck.core.observation import UNWRITTEN
@@ -65,7 +69,12 @@ def template_name(spec: BackendSpec) -> str:
 def template_values(failing: FailingCall) -> Values:
     backend = failing.observation.backend
     values_of = _VALUES.get(backend.spec.id.kind)
-    return {**backend.setup, **_guard_values(failing), **(values_of(failing.call, backend.spec) if values_of else {})}
+    return {
+        **backend.setup,
+        **_guard_values(failing),
+        **_output_values(failing.call),
+        **(values_of(failing.call, backend) if values_of else {}),
+    }
 
 
 def fed_inputs(failing: FailingCall) -> dict[str, Array]:
@@ -96,17 +105,24 @@ def _guard_values(failing: FailingCall) -> Values:
     }
 
 
-def _nothing(call: Call, spec: BackendSpec) -> Values:
+def _output_values(call: Call) -> Values:
+    """For the templates that call a function, which may also return the outputs that the case leaves out."""
+    numbers = call.in_all_positions(range(len(call.outputs)))
+    out = [None if number is None else Code(f"outputs[{number}]") for number in numbers]
+    return {"out": out[0] if len(out) == 1 else tuple(out), "slots": len(out), "positions": call.output_positions}
+
+
+def _nothing(call: Call, backend: BackendRecord) -> Values:
     return {}
 
 
-def _ort(call: Call, spec: BackendSpec) -> Values:
+def _ort(call: Call, backend: BackendRecord) -> Values:
     types = {"bfloat16", *(name_of(array.dtype) for array in call.present_inputs), *(y.dtype for y in call.outputs)}
     return {"numpy_types": {ONNX_CODES[name]: name.replace("bfloat16", "V2") for name in sorted(types)}}
 
 
-def _adapter(call: Call, spec: BackendSpec) -> Values:
-    argument = spec.id.argument
+def _adapter(call: Call, backend: BackendRecord) -> Values:
+    argument = backend.spec.id.argument
     is_whole_module = argument.endswith(".py") or ":" not in argument
     graph = protobuf().ModelProto.FromString(serialise(call)).graph
     return _users_code(f"{argument}:" if is_whole_module else argument) | {
@@ -115,16 +131,17 @@ def _adapter(call: Call, spec: BackendSpec) -> Values:
     }
 
 
-def _function(call: Call, spec: BackendSpec) -> Values:
+def _function(call: Call, backend: BackendRecord) -> Values:
     arguments = [_element("inputs", name) if name else None for name in call.input_names]
-    return _users_code(spec.id.argument) | {
+    return _users_code(backend.spec.id.argument) | {
         "arguments": _argument_list(arguments, {}),
         "keywords": dict(call.keywords),
         "buffers": [(list(output.shape), output.dtype, output.nbytes) for output in call.outputs],
     }
 
 
-def _torch(call: Call, spec: BackendSpec) -> Values:
+def _torch(call: Call, backend: BackendRecord) -> Values:
+    spec, setup = backend.spec, backend.setup
     function = spec.options.get("function")
     values = _users_code(function) if function else {}
     values |= {"device": spec.id.argument or "cpu", "placements": _placements(call, spec)}
@@ -133,14 +150,19 @@ def _torch(call: Call, spec: BackendSpec) -> Values:
         tensors = [_element("tensors", name) for name in call.input_names]
         return values | {"is_whole_graph": True, "arguments": _argument_list(tensors, {})}
 
-    recorded = torch_call(call)
+    if function:
+        recorded = call_of_users_function(
+            call, str(setup["op"]), options_by_position=bool(setup["options_by_position"])
+        )
+    else:
+        recorded = torch_call(call)
     arguments = list(recorded.arguments_with(partial(_element, "tensors"), _code_of))
     return values | {
         "is_whole_graph": False,
         "function": Code(recorded.function),
         "package": Code(recorded.package),
-        "arguments": _argument_list(arguments, dict(recorded.keywords)),
-        "positional_arguments": _argument_list([*arguments, *recorded.keywords.values()], {}),
+        "arguments": _argument_list(arguments, recorded.stated_keywords),
+        "backward": recorded.backward,
     }
 
 
@@ -152,15 +174,16 @@ def _placements(call: Call, spec: BackendSpec) -> dict[str, tuple[object, ...]]:
     """For `-O layout=`: the size of each input's memory, what its gaps hold, and the strides and offset of its view."""
     layout = MemoryLayout(spec.options.get("layout", MemoryLayout.CONTIGUOUS))
     placements: dict[str, tuple[object, ...]] = {}
-    for position, (name, array) in enumerate(zip(call.input_names, call.inputs, strict=True)):
-        if array is not None and layout is not MemoryLayout.CONTIGUOUS:
-            placed = place(array, layout, holds_coordinates=(call.op, position) in COORDINATE_INPUTS)
+    for position, name in enumerate(call.input_names):
+        if name and (layout is not MemoryLayout.CONTIGUOUS or call.strided):
+            placed = placement_of(call, position, layout)
             gap = placed.memory[0].item() if placed.offset else 0
             placements[name] = (placed.memory.size, gap, placed.strides, placed.offset)
     return placements
 
 
-def _program(call: Call, spec: BackendSpec) -> Values:
+def _program(call: Call, backend: BackendRecord) -> Values:
+    spec = backend.spec
     inputs = [Path(f"input_{number}.bin") for number in range(len(call.inputs))]
     outputs = [Path(f"output_{number}.bin") for number in range(len(call.outputs))]
     request = exec_protocol.request(1, call, exec_protocol.CaseFiles(Path(), inputs, outputs))

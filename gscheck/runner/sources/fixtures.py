@@ -58,7 +58,8 @@ class FixtureRun:
     def is_whole(self, log: RunLog) -> bool:
         """Whether the log has a result for every case of the fixtures."""
         opset_count = len(self._options.opsets) or 1
-        return len(log.results) == len(self.cases) * opset_count * len(log.backends)
+        has_all = len(log.results) == len(self.cases) * opset_count * len(log.backends)
+        return has_all and not self._fixtures.lacks_operators
 
     def run(
         self, lane: Lane, progress: Progress | None, failure_limit: FailureLimit | None, baseline: Baseline | None

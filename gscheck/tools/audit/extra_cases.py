@@ -1,20 +1,20 @@
 """`audit -o`: copy from the bundled suites a few cases that catch the mutants that the user's cases miss."""
 
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Set
 from pathlib import Path
 from typing import Any
 
 from gscheck.core.case import Case
 from gscheck.fixture.cursor import Cursor
 from gscheck.fixture.data import generators_of
-from gscheck.fixture.loading import LoadedFixtures
+from gscheck.fixture.loading import load_or_default
 from gscheck.fixture.writing import Stamp, fixture_bytes
 from gscheck.tools.audit.mutants import AuditedCase, Mutant
 
 
-def write_extra_cases(path: Path, mutants: Set[Mutant], suite_names: Sequence[str], stamp: Stamp) -> int:
+def write_extra_cases(path: Path, mutants: Set[Mutant], operator_name: str, stamp: Stamp) -> int:
     """Returns the number of cases. If there are none, no file is written."""
-    suites = LoadedFixtures([], suite_names)
+    suites = load_or_default([], [], operator_name)
     # A case that is chosen early may catch nothing that the later ones miss. A second pass, backwards, drops it.
     first_choice, caught = _choose(suites.cases(), mutants)
     cases, _ = _choose(reversed(first_choice), caught)

@@ -9,13 +9,14 @@ import numpy as np
 
 from gscheck.core.case import Case
 from gscheck.core.dtypes import Array, is_float
+from gscheck.core.node import Call
 from gscheck.core.policy import DEFAULT_POLICY, Policy
 from gscheck.core.traits import Traits
 from gscheck.judge.compare import Criterion, allowance, default_tolerance
 from gscheck.judge.expected import Expected
 from gscheck.judge.outputs import with_lean
 from gscheck.ops import find_operator
-from gscheck.ops.fault import Fault, FaultForm, Simulate
+from gscheck.ops.fault import Catalogue, Fault, FaultForm, Simulate
 from gscheck.oracle.expected import expect
 
 # A fault is simulated on this many random elements of an output, and on its last few, where tails go wrong.
@@ -50,8 +51,6 @@ class Weakness(StrEnum):
 
 
 class AuditedCase:
-    """It applies the criterion that `run` applies, but to a sample of the first output, as whole ones would be slow."""
-
     def __init__(self, case: Case, policy: Policy = DEFAULT_POLICY) -> None:
         operator = find_operator(case.op)
         assert case.node is not None
@@ -59,7 +58,6 @@ class AuditedCase:
         self._case = case
         self._policy = policy
         self._catalogue = operator.catalogue
-        self._elements = _sample(case.node.outputs[0].size)
         self._is_large = any(tensor.size > _LARGE_SIZE for tensor in case.node.tensors)
         self.traits = operator.traits(case.node)
 
@@ -69,18 +67,10 @@ class AuditedCase:
         assert isinstance(expected, Expected), "an operator that has a catalogue has a reference"
         return expected
 
-    @property
-    def _criterion(self) -> Criterion:
-        return self._expected.criteria[0]
-
     @cached_property
-    def _simulate(self) -> Simulate:
-        return self._catalogue.simulator(self._expected.call).at(self._elements)
-
-    @cached_property
-    def _stale(self) -> Array:
-        """A mask of the elements where even the reference fails the pin. They would seem to catch every fault."""
-        return self._criterion.rejects(self._criterion.expectation.values.flat[self._elements], self._elements)
+    def _outputs(self) -> list["_AuditedOutput"]:
+        call, criteria = self._expected.call, self._expected.criteria
+        return [_AuditedOutput(call.for_output(number), each, self._catalogue) for number, each in enumerate(criteria)]
 
     def caught_among(self, mutants: Set[Mutant]) -> set[Mutant]:
         caught: set[Mutant] = set()
@@ -90,11 +80,38 @@ class AuditedCase:
             for form in fault.forms:
                 # On this case, these two mutants give the same output.
                 alike = mutants & {Mutant(form, None), Mutant(form, self.traits)}
-                if alike and self._catches(form):
+                if alike and any(output.catches(form) for output in self._outputs):
                     caught |= alike
         return caught
 
-    def _catches(self, form: FaultForm) -> bool:
+    def weaknesses(self) -> list[Weakness]:
+        image = self._expected.call.present_inputs[find_operator(self._case.op).image_position]
+        found = [Weakness.CONSTANT_INPUT] if image.size > 1 and (image == image.flat[0]).all() else []
+        criteria = self._expected.criteria
+        if any(each.output.size for each in criteria) and all(each.inconclusive_mask().all() for each in criteria):
+            found.append(Weakness.NOTHING_JUDGED)
+        return list(dict.fromkeys([*found, *(each for output in self._outputs for each in output.weaknesses())]))
+
+
+class _AuditedOutput:
+    """It applies the criterion that `run` applies, but to a sample of the elements, as all of them would be slow."""
+
+    def __init__(self, call: Call, criterion: Criterion, catalogue: Catalogue) -> None:
+        self._call = call
+        self._criterion = criterion
+        self._catalogue = catalogue
+        self._elements = _sample(criterion.output.size)
+
+    @cached_property
+    def _simulate(self) -> Simulate:
+        return self._catalogue.simulator(self._call).at(self._elements)
+
+    @cached_property
+    def _stale(self) -> Array:
+        """A mask of the elements where even the reference fails the pin. They would seem to catch every fault."""
+        return self._criterion.rejects(self._criterion.expectation.values.flat[self._elements], self._elements)
+
+    def catches(self, form: FaultForm) -> bool:
         if form.fault.changes_type or not self._elements.size:
             return form.fault.changes_type
         values = self._simulate([form]).values
@@ -104,15 +121,9 @@ class AuditedCase:
         return bool((criterion.rejects(values, self._elements) & ~self._stale).any())
 
     def weaknesses(self) -> Iterator[Weakness]:
-        first_input = self._expected.call.present_inputs[0]
-        if first_input.size > 1 and (first_input == first_input.flat[0]).all():
-            yield Weakness.CONSTANT_INPUT
         if self._stale.any():
             yield Weakness.STALE_PIN
-        criterion = self._criterion
-        if self._elements.size and criterion.inconclusive_mask().all():
-            yield Weakness.NOTHING_JUDGED
-        if not criterion.allows_rounding and (weakness := self._weakness_of_tolerance()):
+        if not self._criterion.allows_rounding and (weakness := self._weakness_of_tolerance()):
             yield weakness
 
     def _weakness_of_tolerance(self) -> Weakness | None:

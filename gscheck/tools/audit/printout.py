@@ -152,7 +152,7 @@ def report_audit(
             scores.append(audit.confined_score().percent)
         if out:
             survivors = {mutant for mutant in audit.alive if confined or mutant.path is None}
-            count = write_extra_cases(out, survivors, audit.bundled_suites, Stamp("audit", paths))
+            count = write_extra_cases(out, survivors, audit.operator_name, Stamp("audit", paths))
             say(f"{out}: {plural(count, 'case')} written" if count else "There is nothing to add.")
     if min(scores) < min_score:
         say(f"FAILED: {min(scores):g}% is below --min-score {min_score:g}")

@@ -72,7 +72,6 @@ class Audit:
         self.operator_name = operator_name
         self.policy = policy
         self.faults = [fault for fault in catalogue.faults if not fault.is_allowed_at(policy.kernel_precision)]
-        self.bundled_suites = catalogue.suites
         self.paths = space.paths()
         self._whole_kernel_mutants = [Mutant(form, None) for fault in self.faults for form in fault.forms]
         self._confined_mutants = [

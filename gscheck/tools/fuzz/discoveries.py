@@ -78,10 +78,13 @@ def _fixture_case(name: str, discovery: Discovery, operator: Operator, source: s
         outputs[output.name] = {"dtype": output.dtype, "shape": list(output.shape), **fair_tolerance(expectation)}
         if not expectation.questions:  # A pin would settle what the specification leaves open.
             outputs[output.name]["data"] = store.data(expectation.values, f"{name}.{output.name}")
+    inputs = {key: store.tensor(array, f"{name}.{key}") for key, array in call.feeds.items()}
+    for key in call.strided:
+        inputs[key]["strided"] = True
     return {
         "name": name,
         "provenance": {"source": f"{source}, draw {discovery.draw}", "notes": discovery.result.message},
         "attrs": dict(node.attrs),
-        "inputs": {key: store.tensor(array, f"{name}.{key}") for key, array in call.feeds.items()},
+        "inputs": inputs,
         "outputs": outputs,
     }

@@ -4,16 +4,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from gscheck.core.backend import BackendRecord, BackendSpec
-from gscheck.core.node import ONNX_DOMAIN
 from gscheck.core.policy import Policy
 from gscheck.core.result import Status
 from gscheck.core.run import Finding
 from gscheck.errors import ExitCode, GscheckError
 from gscheck.files import require_writable_folder
-from gscheck.ops import BUILT_IN_OPERATORS, DEFAULT_OPERATOR, find_operator
+from gscheck.ops import BUILT_IN_OPERATORS, find_operator
+from gscheck.ops.operator import Operator
 from gscheck.report.formatting import describe_backend, judged_at
 from gscheck.report.output import say
 from gscheck.report.overwriting import files_of_backends, require_distinct
+from gscheck.runner.default_operators import stated_operators
 from gscheck.runner.failing_call import FailingCall
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
@@ -43,13 +44,10 @@ def fuzz(
     if reproducer:
         require_writable_folder(reproducer)
     require_distinct({"-o": out, "--reproducer": reproducer}, files_of_backends([spec]))
-    operator = find_operator(op or DEFAULT_OPERATOR)
-    if operator.space is None or operator.domain != ONNX_DOMAIN:
-        names = dict.fromkeys(each.name for each in BUILT_IN_OPERATORS if each.space)
-        raise GscheckError(f"gscheck cannot draw cases of {operator.qualified_name}", f"use --op {either(names)}")
-    if out:
-        stamp_for(operator).require_replaceable(out)
+    if op:
+        _fuzzed_operator(op, out)  # A mistake is reported without waiting for the backend.
     with Lane([spec], timeout) as lane:
+        operator = _fuzzed_operator(op or stated_operators(lane)[0], out)
         (backend,) = lane.wait_for_backends()
         search = Campaign(operator, lane.workers[0], seed, patterns, policy)
         discoveries = search.run(count, seconds)
@@ -115,3 +113,13 @@ def _unused_path(seed: int) -> Path:
         number += 1
         path = Path(f"fuzz-{seed}-{number}.json")
     return path
+
+
+def _fuzzed_operator(name: str, out: Path | None) -> Operator:
+    operator = find_operator(name)
+    if operator.space is None or operator is not find_operator(operator.name):
+        names = dict.fromkeys(each.name for each in BUILT_IN_OPERATORS if each.space)
+        raise GscheckError(f"gscheck cannot draw cases of {operator.qualified_name}", f"use --op {either(names)}")
+    if out:
+        stamp_for(operator).require_replaceable(out)
+    return operator

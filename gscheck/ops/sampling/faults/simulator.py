@@ -75,7 +75,7 @@ class SamplingSimulator:
     def __init__(self, sampler: Sampler, stated_attributes: Attrs) -> None:
         self._sampler = sampler
         self._stated = stated_attributes
-        self.terms = math.prod(axis.filter.tap_count for axis in sampler.axes if not axis.is_copied)
+        self.terms = sampler.tap_count
 
     def at(self, elements: Array) -> Simulate:
         if self._sampler.x.size == 0 or elements.size == 0:
@@ -105,14 +105,18 @@ class SamplingSimulator:
         return SimulatedOutput(values, unwritten, stray)
 
 
-def sampled(site: Site, changes: Sequence[Change]) -> tuple[list[AxisMap], Array, Array]:
-    """The stages from the axis maps to the sums: the wrong axis maps, the sums, and a mask of the stray reads."""
+def wrong_taps(site: Site, changes: Sequence[Change]) -> tuple[list[AxisMap], list[Taps]]:
     axes = [through_stage(changes, "axis", axis, site) for axis in site.axes]
     taps = [
         through_stage(changes, "taps", site.taps[number] if axis is site.axes[number] else axis.taps(), axis)
         for number, axis in enumerate(axes)
     ]
-    taps = [_with_weight(each) if axis.is_copied else each for axis, each in zip(axes, taps, strict=True)]
+    return axes, [_with_weight(each) if axis.is_copied else each for axis, each in zip(axes, taps, strict=True)]
+
+
+def sampled(site: Site, changes: Sequence[Change]) -> tuple[list[AxisMap], Array, Array]:
+    """The stages from the axis maps to the sums: the wrong axis maps, the sums, and a mask of the stray reads."""
+    axes, taps = wrong_taps(site, changes)
     blocks = slices(len(site.elements), BLOCK_ELEMENTS // math.prod(len(each.offsets) for each in taps))
     totals, strays = zip(*(_read_and_sum(site, taps, block, changes) for block in blocks), strict=True)
     return axes, np.concatenate(totals), np.concatenate(strays)
@@ -124,7 +128,7 @@ def _with_weight(taps: Taps) -> Taps:
     return Taps(*(each[has_weight] for each in taps)) if has_weight.any() else taps
 
 
-def through_stage(changes: Sequence[Change], stage: str, value: Any, *context: object) -> Any:
+def through_stage(changes: Sequence[object], stage: str, value: Any, *context: object) -> Any:
     for change in changes:
         if function := getattr(change, stage):
             value = function(value, *context)

@@ -13,12 +13,10 @@ from gscheck.ops.inexact import underflow_error
 from gscheck.ops.parts import RoundingBound
 from gscheck.ops.sampling.pools.pool import Pool, PoolRounding, PoolSampler
 from gscheck.ops.sampling.rounding import LOST_DRIFT
-from gscheck.ops.sampling.sums import SumBounds, SumExpectation, Sums
+from gscheck.ops.sampling.sums import OTHER_ROUNDINGS, SumBounds, SumExpectation, Sums
 
 PoolFor = Callable[[Call, Policy], Pool]
 
-#: Besides the additions: two factors are converted and applied, and a sum may be divided or have a bias added.
-_OTHER_ROUNDINGS = 8
 #: No sum overflows if the pixels are this many times too small to, and the factors are ordinary.
 _HEADROOM = 2.0**72
 #: A sample that weighs less than this in an element has a factor of 0.
@@ -82,9 +80,9 @@ def _bounds_at(pool: Pool, places: Array) -> Array:
 
     # A kernel may add all the taps of all the samples into one sum, in any order.
     limits = rounding.precision
-    roundings = (pool.term_counts(places) * 2 ** len(pool.axes) + _OTHER_ROUNDINGS)[:, None]
+    roundings = (pool.term_counts(places) * 2 ** len(pool.axes) + OTHER_ROUNDINGS)[:, None]
     sums = roundings * (limits.unit * magnitude + np.where(magnitude > 0, limits.tiny, 0))
-    sums *= (1 + limits.unit) ** _OTHER_ROUNDINGS * (2 if rounding.in_float64 else 1)
+    sums *= (1 + limits.unit) ** OTHER_ROUNDINGS * (2 if rounding.in_float64 else 1)
     flushing = np.zeros_like(value)
     if rounding.flushes_subnormals:
         flushing = weighed(each.flushing) + underflow_error(magnitude, roundings, limits)

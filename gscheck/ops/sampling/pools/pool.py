@@ -48,6 +48,9 @@ class PoolSampler(Sampler):
     def image_start(self, points: Array) -> Array:
         return np.asarray(self.samples.items[points] * self.plane)
 
+    def elements_of(self, points: Array) -> Array:
+        return np.asarray(points[:, None] * self.channels + np.arange(self.channels))
+
     def split(self, elements: Array) -> tuple[Array, Array]:
         points, channel = np.divmod(elements, self.channels)
         return points, self.samples.items[points] * self.channels + channel
@@ -85,6 +88,10 @@ class Pool(ABC):
         """From (samples, channels of the image) to (places, channels of the output), in float64."""
 
     @abstractmethod
+    def spread(self, dy: Array, places: Array) -> Array:
+        """The transpose of `combine`, where that is linear: from (places, channels) to (samples, channels)."""
+
+    @abstractmethod
     def term_counts(self, places: Array) -> Array:
         """How many values `combine` adds up for one element of each place."""
 
@@ -104,6 +111,13 @@ class Pool(ABC):
     averages = False
     #: Whether all that `combine` multiplies by or adds is below a million.
     has_ordinary_factors = True
+
+    #: How many elements of the output one channel of one sample is added to.
+    readers_of_a_sample = 1
+
+    def with_absolute_factors(self, plus: float) -> "Pool":
+        """With the absolute value of each input that `combine` multiplies by, and something added to that."""
+        return self
 
     def weigh(self, sizes: Array, places: Array) -> Array:
         """The most by which `combine`'s result can move if each value moves by so much. No value weighs exactly 0."""
@@ -190,9 +204,11 @@ class Pool(ABC):
 
     def in_blocks(self, work: Callable[[Array], Array], places: Array, cost: int = 1) -> Array:
         """`work` gives a row for each place. It gets a few at a time, and fewer the higher its `cost`."""
+        return np.concatenate(map_blocks(work, self.blocks(places, cost)))
+
+    def blocks(self, places: Array, cost: int = 1) -> list[Array]:
         ends = np.cumsum(np.maximum(self.sample_counts(places), 1) * max(self.x.shape[1], 1) * cost)
-        starts = np.flatnonzero(np.diff(ends // BLOCK_ELEMENTS)) + 1
-        return np.concatenate(map_blocks(work, np.split(places, starts)))
+        return np.split(places, np.flatnonzero(np.diff(ends // BLOCK_ELEMENTS)) + 1)
 
     def for_elements(self, work: Callable[[Array], Array], elements: Array, cost: int = 1) -> Array:
         """Pick some elements from `work`, which gives (places, channels, ...)."""

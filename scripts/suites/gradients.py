@@ -1,0 +1,363 @@
+"""The suite `gradients`: cases of the forward suites, each with a dY, and cases for what only a backward pass has."""
+
+import json
+import math
+import random
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import gscheck
+from gscheck import bundled
+from gscheck.core.traits import Traits
+from gscheck.ops import find_operator
+from gscheck.ops.gridsample.dimensions import FLAT_AXES, GRID_KIND, REACH
+from gscheck.ops.gridsample.grids import GridKind, Reach
+from gscheck.ops.resize.attributes import TRANSFORMATION
+from gscheck.ops.resize.dimensions import HEIGHT_RATIO, LAYOUT, WIDTH_RATIO, Layout, Ratio
+from gscheck.ops.sampling.dimensions import BATCH, CHANNELS, MAGNITUDE, PIXEL_KIND, SQUARE_INPUT
+from gscheck.ops.sampling.gradients.space import CROWDING, DY_KIND, DY_MAGNITUDE, STRIDES, WANTED, Strides, dy_recipe
+from gscheck.ops.sampling.images import Magnitude, PixelKind
+from gscheck.ops.space import Checklist, Dimension, Row
+from scripts.suites.builders import SHORT_TYPES, Suite, tensor
+from scripts.suites.covering import classes_of
+from scripts.suites.recipe_data import pixel_data
+
+#: The forward cases are those up to this revision, so that later ones change nothing here.
+REVISION = 3
+#: A forward case is taken only if its text and its tensors are no larger than this.
+MAX_CHARACTERS = 900
+MAX_ELEMENTS = 30_000
+MAX_ELEMENTS_OF_A_LARGE_CASE = 400_000
+
+PATH = Dimension("the path")
+HAS_MANY_PIXELS = Dimension("has over 65,536 pixels")
+#: Where a target leaves a choice, a case is better for each of these classes that it has. They hide the least.
+REVEALING = {
+    MAGNITUDE: [Magnitude.UNIT],
+    PIXEL_KIND: [PixelKind.SIGNED],
+    BATCH: ["2", "3"],
+    CHANNELS: ["2", "3", "5 to 7"],
+    SQUARE_INPUT: [False],
+    FLAT_AXES: [0],
+    REACH: [Reach.PERIODS, Reach.OUTSIDE],
+    GRID_KIND: [GridKind.SCATTERED],
+    LAYOUT: [Layout.CHANNELS_FIRST],
+    WIDTH_RATIO: [Ratio.UP, Ratio.DOWN],
+    HEIGHT_RATIO: [Ratio.UP, Ratio.DOWN],
+}
+PLAIN = {WANTED: "both", STRIDES: Strides.CONTIGUOUS, DY_KIND: PixelKind.SIGNED, DY_MAGNITUDE: Magnitude.UNIT}
+
+
+class Forward(NamedTuple):
+    entry: dict
+    path: Traits
+    row: Row
+    size: int
+
+    @property
+    def merit(self) -> float:
+        """It is less than what one target is worth."""
+        revealing = sum(self.row.get(each) in classes for each, classes in REVEALING.items())
+        return revealing / 12 - abs(math.log10(self.size / 800)) / 20
+
+
+class Backward:
+    """Adds the cases of one gradient operator to the suite."""
+
+    def __init__(self, suite: Suite, name: str) -> None:
+        self.suite, self.operator = suite, find_operator(name)
+        self.paths = self.operator.space.paths()
+        self.arrays: dict[str, list] = {}
+        self.forward = list(self._forward_cases())
+        self._chance = random.Random(0)
+
+    def _forward_cases(self) -> Iterator[Forward]:
+        operator, has_gradient = self.operator.forward, set(self.operator.space.drawn_paths())
+        for name in operator.catalogue.suites:
+            document = json.loads(bundled.suite_path(name).read_text())
+            self.arrays |= document.get("fixtureArrays", {})
+            for case, entry in zip(gscheck.load(suite=name), document["cases"], strict=True):
+                if case.origin.revision > REVISION or case.opset_stated or case.expect_error or case.skip_gpu:
+                    continue
+                path, size = operator.traits(case.node), sum(each.size for each in case.node.tensors)
+                text = json.dumps([entry["inputs"], *map(self.arrays.get, references_in(entry["inputs"]))])
+                is_small = len(text) <= MAX_CHARACTERS and size <= MAX_ELEMENTS_OF_A_LARGE_CASE
+                if path in has_gradient and is_small and case.node.outputs[0].size and "initializer" not in text:
+                    x = case.node.tensors[0]
+                    row = {PATH: str(path), HAS_MANY_PIXELS: math.prod(x.shape[2:]) > 65_536}
+                    if size <= MAX_ELEMENTS:
+                        row |= classes_of(operator, case.node)
+                    if row.get(REACH) != Reach.NONFINITE:  # Such a point leaves all of dX open.
+                        yield Forward(entry, path, row, size)
+
+    def cover(
+        self, purpose: str, note: str, targets: Sequence[Row], on: Callable[[Traits], bool], own: Row = PLAIN
+    ) -> None:
+        """Add a few forward cases on those paths that between them have every target that any of them has."""
+        checklist, candidates = Checklist(targets), [each for each in self.forward if on(each.path)]
+        while True:
+            count = checklist.counter()
+            best = max(candidates, key=lambda each: count(each.row) + each.merit if count(each.row) else -1)
+            if not count(best.row):
+                return
+            checklist.tick(best.row)
+            self.add(purpose, note, best.entry, own)
+
+    def each_path(self, purpose: str, note: str, on: Callable[[Traits], bool], own: Row = PLAIN) -> None:
+        for path in filter(on, self.operator.space.drawn_paths()):
+            fitting = [each for each in self.forward if each.path == path]
+            if fitting:
+                self.add(purpose, note, max(fitting, key=lambda each: each.merit).entry, own)
+
+    def each_class(self, on: Callable[[Traits], bool]) -> None:
+        """The paths that most kernels have come first, and the others add only what those cannot have."""
+        goals = self.operator.space.goals()["each class of the forward pass"]
+        self.cover("mix", "Covers classes of the forward pass.", [*goals, {HAS_MANY_PIXELS: True}], on)
+
+    def each_dy(self, path: Traits) -> None:
+        """Each case has one unusual class, so that a failure says which is to blame."""
+        for goal in self.operator.space.goals()["each class of dY"]:
+            if CROWDING not in goal and goal.items() - PLAIN.items():
+                words = [value for each, value in goal.items() if value != PLAIN[each]]
+                self.each_path(" ".join(words).lower().replace(" ", "_"), "", path.__eq__, own=goal)
+
+    def add(self, purpose: str, note: str, forward: dict, own: Row = PLAIN) -> None:
+        row, (y,) = {**PLAIN, **own}, forward["outputs"].values()
+        dy = tensor(y["dtype"], y["shape"], pixel_data(dy_recipe(row, math.prod(y["shape"]), self._chance)))
+        if row[STRIDES] != Strides.CONTIGUOUS:
+            dy["strided"] = True
+        inputs, outputs = dict(forward["inputs"]), {}
+        names = [each.name for each in self.operator.versions.newest.outputs]
+        for name, of in zip(names, inputs.values(), strict=False):
+            if row[WANTED] in ("both", f"{name} alone"):
+                outputs[name] = tensor(of["dtype"], of["shape"])
+        if len(names) == 1:  # The image's values do not matter, so it takes the default ones.
+            image = next(iter(inputs))
+            inputs[image] = outputs["dX"].copy()
+        for name in references_in(inputs):
+            self.suite.reference_to(name, self.arrays[name])
+
+        defaults = self.operator.versions.newest.defaults()
+        attrs = {name: value for name, value in forward.get("attrs", {}).items() if value != defaults.get(name)}
+        attrs = {**self.operator.forward.implied_inputs([y["shape"]], attrs, {*attrs, *inputs}), **attrs}
+        words = [
+            self.operator.forward.name.lower(),
+            SHORT_TYPES[y["dtype"]],
+            attrs.get("mode", defaults.get("mode")),
+            purpose,
+        ]
+        name = "_".join(filter(None, words))
+        name += f"_{sum(each['name'].rpartition('_')[0] == name for each in self.suite.cases)}"
+        keys = {key: forward[key] for key in ("requires",) if key in forward}
+        if self.operator.qualified_name != self.suite.head["op"]:
+            keys["op"] = self.operator.name
+        self.suite.add(name, note, attrs=attrs, inputs={"dY": dy, **inputs}, output={}, outputs=outputs, **keys)
+
+
+def references_in(value: object) -> list[str]:
+    """The names of the shared arrays that a part of a case uses."""
+    if not isinstance(value, dict):
+        return []
+    own = [value["$ref"].rpartition("/")[2]] if "$ref" in value else []
+    return own + [name for each in value.values() for name in references_in(each)]
+
+
+def uniform(dtype: str, shape: Sequence[int], low: float, high: float) -> dict:
+    return tensor(dtype, shape, {"kind": "random", "seed": len(shape) + shape[-1], "low": low, "high": high})
+
+
+ON_EACH_PATH = "One case for each path."
+CROWDED = "Hundreds of points hit each pixel, which shows a lost update, and a sum in too narrow a type."
+POSITIVE = {DY_KIND: PixelKind.POSITIVE}
+
+
+def add_grid_sample(suite: Suite) -> None:
+    cases = Backward(suite, "GridSampleGrad")
+
+    def is_image(path: Traits) -> bool:
+        return (path.rank, path.dtype, path.other_dtypes) == (4, "float32", ())
+
+    usual = Traits(4, "float32", (), "linear", "zeros", False)
+
+    def is_common(path: Traits) -> bool:
+        return path in cases.paths and (
+            path.dtype == "float32" or path.rank == 4 or (path.rank, path.mode) == (5, "linear")
+        )
+
+    for path in filter(is_common, cases.paths):
+        axes, reach = path.rank - 2, 4.5 if path.padding_mode == "reflection" else 1.5
+        grid = uniform(path.dtype, (2, *{1: (31,), 2: (6, 9), 3: (3, 5, 6)}[axes], axes), -reach, reach)
+        cases.add("path", ON_EACH_PATH, grid_case(path, (2, 3, *(3, 5, 7)[-axes:]), grid))
+    cases.each_class(lambda path: is_image(path) and path.mode == "linear")
+    cases.each_dy(usual)
+    for mode in ("nearest", "cubic"):
+        path = Traits(4, "float32", (), mode, "zeros", False)
+        cases.each_path("partly_nan", "", path.__eq__, own={DY_KIND: PixelKind.WITH_NAN})
+        cases.each_path("dgrid_alone", "", path.__eq__, own={WANTED: "dGrid alone"})
+    special = [{REACH: Reach.FAR}, {REACH: Reach.ABSURD}, {PIXEL_KIND: PixelKind.WITH_NAN, REACH: Reach.OUTSIDE}]
+    for padding in ("zeros", "border"):
+        cases.cover(
+            "special",
+            "Far points, and NaN pixels.",
+            special,
+            lambda path, padding=padding: is_image(path) and path.padding_mode == padding and path.mode == "linear",
+        )
+
+    for path in cases.paths:
+        if (
+            path.dtype == "float32"
+            and path.mode != "cubic"
+            and (path.rank == 4 or (path.rank == 5 and path.padding_mode == "border"))
+        ):
+            cases.add("kinks", "The points lie on pixels, edges and folds, and halfway between pixels.", on_kinks(path))
+    for dtype, mode, rank in [
+        *(("float32", mode, 4) for mode in ("linear", "nearest", "cubic")),
+        ("float32", "linear", 5),
+        ("float16", "linear", 4),
+        ("bfloat16", "linear", 4),
+    ]:
+        grid = uniform(dtype, (2, *[2] * (rank - 4), 24, 33, rank - 2), -0.9, 0.9)
+        forward = grid_case(Traits(rank, dtype, (), mode, "zeros", False), (2, 3, *[2] * (rank - 3), 3), grid)
+        cases.add("crowded", CROWDED, forward, POSITIVE)
+    many_points = uniform("float32", (1, 257, 257, 2), -1.1, 1.1)
+    cases.add("66049_points", "More points than a launch axis holds.", grid_case(usual, (1, 1, 40, 50), many_points))
+    odd = {
+        "kind": "replace",
+        "base": uniform("float32", (1,), -1, 1)["data"],
+        "every": 11,
+        "values": ["NaN", "Infinity"],
+        "first": 30,
+    }
+    cases.add(
+        "nonfinite",
+        "A NaN coordinate must not crash it, or spoil another point's dGrid.",
+        grid_case(usual, (1, 2, 3, 4), tensor("float32", (1, 5, 6, 2), odd)),
+        {WANTED: "dGrid alone"},
+    )
+    cases.add(
+        "no_points", "With no points, dX is all zeros.", grid_case(usual, (1, 2, 3, 4), tensor("float32", (1, 0, 5, 2)))
+    )
+
+
+def on_kinks(path: Traits) -> dict:
+    """Each axis spans a power of two, so that every position is exact in any formula."""
+    axes = path.rank - 2
+    spans = [8, 4, 2][:axes]
+    zoom = [1.5 * (row == column) for row in range(axes) for column in range(axes + 1)]
+    grid = {"kind": "grid", "start": "randomPoints", "matrix": zoom, "snap": spans}
+    shape = (2, 2, *(span + path.align_corners for span in spans[::-1]))
+    return grid_case(path, shape, tensor(path.dtype, (2, *(2, 9, 11)[-axes:], axes), grid))
+
+
+def grid_case(path: Traits, shape: Sequence[int], grid: dict) -> dict:
+    y = tensor(path.dtype, (*shape[:2], *grid["shape"][1:-1]))
+    return {
+        "attrs": path.attributes(),
+        "inputs": {"x": uniform(path.dtype, shape, -2, 2), "grid": grid},
+        "outputs": {"y": y},
+    }
+
+
+#: What PyTorch's modes are. Nearly every backward pass is written for these.
+TRAINED = [
+    {"mode": "linear", TRANSFORMATION: "half_pixel", "antialias": 0, "exclude_outside": 0},
+    {"mode": "linear", TRANSFORMATION: "align_corners", "antialias": 0, "exclude_outside": 0},
+    {"mode": "nearest", TRANSFORMATION: "asymmetric", "nearest_mode": "floor", "exclude_outside": 0},
+    {"mode": "nearest", TRANSFORMATION: "half_pixel", "nearest_mode": "round_prefer_ceil", "exclude_outside": 0},
+    {"mode": "cubic", TRANSFORMATION: "half_pixel", "antialias": 0, "exclude_outside": 0},
+    {"mode": "cubic", TRANSFORMATION: "align_corners", "antialias": 0, "exclude_outside": 0},
+    {"mode": "linear", TRANSFORMATION: "half_pixel", "antialias": 1, "exclude_outside": 1},
+    {"mode": "cubic", TRANSFORMATION: "half_pixel", "antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5},
+]
+
+
+def add_resize(suite: Suite) -> None:
+    cases = Backward(suite, "ResizeGrad")
+
+    def is_image(path: Traits) -> bool:
+        return (path.rank, path.dtype) == (4, "float32")
+
+    def is_trained(path: Traits) -> bool:
+        return any(path.attributes().items() <= each.items() for each in TRAINED)
+
+    cases.each_path("path", ON_EACH_PATH, lambda path: path in cases.paths and (is_image(path) or is_trained(path)))
+    cases.each_class(lambda path: is_image(path) and is_trained(path))
+    cases.each_dy(next(path for path in cases.paths if is_image(path) and path.attributes() == TRAINED[0]))
+    for attrs in TRAINED:
+        cases.add(
+            "ratios", "Whole and nearly whole ratios.", resize_case("float32", attrs, (1, 2, 8, 5), sizes=[1, 2, 4, 10])
+        )
+        cases.add(
+            "scales",
+            "Scales that are not the ratios of the sizes.",
+            resize_case("float32", attrs, (1, 2, 5, 23), scales=[1, 1, 2.1, 0.3]),
+        )
+        cases.add("crowded", CROWDED, resize_case("float32", attrs, (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
+        cases.add(
+            "large_image",
+            "An image of more pixels than 16 bits can count.",
+            resize_case("float32", attrs, (1, 1, 233, 307), sizes=[1, 1, 10, 131]),
+        )
+    for dtype in ("float16", "bfloat16", "float64"):
+        cases.add("crowded", CROWDED, resize_case(dtype, TRAINED[0], (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
+    crop = {"mode": "linear", TRANSFORMATION: "tf_crop_and_resize", "roi": [0, 0, 0.2, 0.1, 1, 1, 0.9, 0.7]}
+    cases.add(
+        "crop",
+        "A crop that keeps a size, and one to a single pixel.",
+        resize_case("float32", crop, (1, 2, 5, 7), sizes=[1, 2, 1, 7]),
+    )
+    repeating = {"mode": "nearest", TRANSFORMATION: "asymmetric", "nearest_mode": "round_prefer_ceil"}
+    cases.add(
+        "tripled",
+        "A whole scale under which pixels are not simply repeated.",
+        resize_case("float32", repeating, (1, 2, 3, 4), scales=[1, 1, 3, 3]),
+    )
+
+
+def resize_case(dtype: str, attrs: dict, shape: Sequence[int], **given: list) -> dict:
+    y = given.get("sizes") or [int(size * scale) for size, scale in zip(shape, given["scales"], strict=True)]
+    return {"attrs": attrs | given, "inputs": {"x": tensor(dtype, shape)}, "outputs": {"y": tensor(dtype, y)}}
+
+
+def crowded_boxes(dtype: str) -> dict:
+    inputs = {
+        "x": tensor(dtype, (1, 17, 3, 40)),
+        "rois": tensor(dtype, (300, 4), {"kind": "cycle", "values": [0.3, 0.2, 39.1, 2.7]}),
+        "batch_indices": tensor("int64", (300,), {"kind": "cycle", "values": [0]}),
+    }
+    return {"attrs": {}, "inputs": inputs, "outputs": {"y": tensor(dtype, (300, 17, 1, 1))}}
+
+
+def crowded_offsets(dtype: str) -> dict:
+    """The kernel is as large as the padding, so every output pixel's samples cross the one small image."""
+    inputs = {
+        "x": tensor(dtype, (1, 2, 2, 3)),
+        "w": uniform(dtype, (1, 2, 9, 9), 0.5, 1),
+        "offset": uniform(dtype, (1, 162, 10, 11), -0.7, 0.7),
+    }
+    return {"attrs": {"pads": [8] * 4}, "inputs": inputs, "outputs": {"y": tensor(dtype, (1, 1, 10, 11))}}
+
+
+CROWDED_POOLS = {"RoiAlignGrad": crowded_boxes, "DeformConvGrad": crowded_offsets}
+
+
+def add_pool(suite: Suite, name: str) -> None:
+    cases = Backward(suite, name)
+    cases.each_path("path", ON_EACH_PATH, cases.paths.__contains__)
+    cases.each_class(cases.paths[0].__eq__)
+    cases.each_dy(cases.paths[0])
+    for dtype in ("float32", "float16", "bfloat16", "float64"):
+        cases.add("crowded", CROWDED, CROWDED_POOLS[name](dtype), POSITIVE)
+
+
+def build() -> Suite:
+    suite = Suite("com.microsoft.GridSampleGrad", "The backward passes of GridSample, Resize, RoiAlign and DeformConv.")
+    suite.revision = REVISION
+    suite.add_reported("gradients")
+    add_grid_sample(suite)
+    add_resize(suite)
+    add_pool(suite, "RoiAlignGrad")
+    add_pool(suite, "DeformConvGrad")
+    # Few kernels give the last bits of so long a sum, so no case states a tolerance, and the bound decides.
+    suite.without_tolerance = {case["name"] for case in suite.cases}
+    return suite
