@@ -17,6 +17,7 @@ from gscheck import bundled
 from gscheck.core.case import Case
 from gscheck.core.result import Result, Status
 from gscheck.core.run import Run
+from gscheck.fixture.loading import ALL_OPERATORS, LoadedFixtures
 from gscheck.judge.baseline.entries import Baseline, ClassEntry, ClassKey
 from gscheck.judge.baseline.file import change_baseline
 from gscheck.judge.baseline.updating import updated
@@ -30,7 +31,7 @@ BACKENDS = (*COMPLETE, "torch", "openvino", "ort:webgpu", "onnx-reference")
 #: The onnx package's reference would take many minutes over outputs larger than this.
 MAX_SIZE_FOR_ONNX_REFERENCE = 512
 #: These backends fail so many of these suites' cases that a list of them would be large, and of little use.
-LEFT_OUT = list(itertools.product(("openvino", "onnx-reference"), ("resize", "roialign", "deformconv")))
+LEFT_OUT = list(itertools.product(("openvino", "onnx-reference"), ("resize", "roialign", "deformconv", "gradients")))
 MAX_REASON_LENGTH = 90
 #: The causes of wrong values that the catalogue does not name: the backend, a pattern for the id, and the cause.
 CAUSES = [
@@ -83,7 +84,7 @@ def reason(result: Result) -> str:
 
 def cases_for(backend: str) -> list[Case]:
     suites = [suite for suite in bundled.suite_names() if (backend, suite) not in LEFT_OUT]
-    cases = [case for suite in suites for case in gscheck.load(suite=suite)]
+    cases = LoadedFixtures([], suites, operators=ALL_OPERATORS).cases()
     if backend == "onnx-reference":
         return [case for case in cases if case.node.outputs[0].size <= MAX_SIZE_FOR_ONNX_REFERENCE]
     return cases

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from gscheck.core.dtypes import Array, name_of
-from gscheck.core.tensor import Output, Tensor
+from gscheck.core.tensor import MemoryLayout, Output, Tensor
 
 ONNX_DOMAIN = "ai.onnx"
 
@@ -94,7 +94,7 @@ class Call:
     graph: bytes | Path | None = None
     initializers: frozenset[str] = frozenset()  # The names of the inputs that the node's model holds as constants.
     omitted_outputs: frozenset[int] = frozenset()  # As in its Node.
-    strided: frozenset[str] = frozenset()  # The names of the inputs that are not contiguous, where they can be so.
+    layouts: Mapping[str, MemoryLayout] = field(default_factory=dict)  # Of the inputs that are not contiguous.
     graph_bytes: int = 0  # If `graph` is a file, its size together with the weights that lie in other files.
 
     @staticmethod

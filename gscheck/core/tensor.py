@@ -3,11 +3,20 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from typing import Self, TypeVar
 
 from gscheck.core.dtypes import Array, item_size, name_of, numpy_dtype
 
 Shape = tuple[int, ...]
+
+
+class MemoryLayout(StrEnum):
+    CONTIGUOUS = "contiguous"
+    CHANNELS_LAST = "channels_last"
+    STRIDED = "strided"
+    #: As STRIDED, but with a stride of 0 along each axis along which the values repeat.
+    BROADCAST = "broadcast"
 
 
 @dataclass(frozen=True)
@@ -42,8 +51,8 @@ class Tensor:
     caveat: str = ""
     #: For an input, whether an ONNX model holds it as a constant, and is not fed it.
     initializer: bool = field(default=False, kw_only=True)
-    #: For an input, whether a backend that takes tensors with strides gets it as a view that is not contiguous.
-    strided: bool = field(default=False, kw_only=True)
+    #: For an input, how it lies in memory on a backend that takes tensors with strides.
+    layout: MemoryLayout = field(default=MemoryLayout.CONTIGUOUS, kw_only=True)
 
     @staticmethod
     def of(name: str, values: Array) -> "Tensor":

@@ -22,6 +22,8 @@ from gscheck.text import either
 #: So many new cases must pass that break a term. Of as many that meet all terms, a quarter must fail. If the term made
 #: no difference, that would happen about once in a thousand times.
 _PROBES = 24
+#: A crash needs a new worker, which takes as long as this many calls.
+_CALLS_PER_RESTART = 100
 #: One search proposes at most this many conditions.
 _MAX_PROPOSALS = 12
 #: At most this many variations are built for each one that is needed, since most break the wrong terms.
@@ -84,7 +86,8 @@ class ConditionSearch:
         self._calls_left = len(cases.places)
 
     def confirmed_terms(self) -> tuple[str, ...]:
-        if self._calls_left < 2 * _PROBES:
+        cost_of_a_failure = _CALLS_PER_RESTART if self._first.failure is FailureKind.CRASH else 1
+        if self._calls_left < _PROBES * (1 + cost_of_a_failure):
             return ()
         like = self._cases.passes_like(self._places, on_their_paths=True)[:MAX_PASSES]
         passes = [replay.point for replay in map(self._cases.replay, like) if self._is_evidence(replay)]

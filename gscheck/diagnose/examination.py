@@ -106,7 +106,8 @@ def _with_new_cases(
         if failures[0].failure in NOT_PROBED:
             continue
         check = partial(retests.check, failures[0].backend)
-        elsewhere = tuple(also_failing(subject.cases, group.places, check))
+        # No path is named for one failure, so there is nothing to test.
+        elsewhere = tuple(also_failing(subject.cases, group.places, check)) if len(failures) > 1 else ()
         terms: tuple[str, ...] = ()
         if group.support is not Support.ON_SOME_PATHS and subject.cases.replay(group.places[0]).operator.space:
             form = subject.table.best_rows()[group.suspect.name].forms[0] if group.suspect else None

@@ -11,7 +11,7 @@ from gscheck.core.case import Case
 from gscheck.core.dtypes import Array
 from gscheck.core.node import ONNX_DOMAIN, Attrs, Call, Node
 from gscheck.core.policy import Policy
-from gscheck.core.tensor import Output, Shape, Tensor
+from gscheck.core.tensor import MemoryLayout, Output, Shape, Tensor
 from gscheck.core.traits import Traits
 from gscheck.ops.expectation import Expectation
 from gscheck.ops.fault import Catalogue
@@ -91,7 +91,9 @@ class Operator:
             outputs=tuple(outputs),
             initializers=node.constant_names,
             omitted_outputs=node.omitted_outputs,
-            strided=frozenset(tensor.name for tensor in node.inputs if tensor and tensor.strided),
+            layouts={
+                each.name: each.layout for each in node.inputs if each and each.layout is not MemoryLayout.CONTIGUOUS
+            },
         )
 
     def in_place_of(self, case: Case, node: Node) -> Case | None:

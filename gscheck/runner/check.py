@@ -126,7 +126,7 @@ def _plainer_calls(call: Call) -> Iterator[tuple[Call, str, str]]:
     if call.dynamic_axes:
         detail = "it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call"
         yield replace(call, dynamic_axes=False), "only with dynamic axes", detail
-    if call.strided:
-        names = all_of(sorted(call.strided))
-        detail = f"it passes with the same values in contiguous memory, so use the strides of {names}, or copy it first"
-        yield replace(call, strided=frozenset()), f"only when {names} is not contiguous", detail
+    if call.layouts:
+        layouts = all_of(f"{name} is {layout}" for name, layout in call.layouts.items())
+        detail = f"{layouts}, and it passes with the same values in contiguous memory; use the strides, or copy first"
+        yield replace(call, layouts={}), "only with an input that is not contiguous", detail

@@ -4,10 +4,12 @@ import json
 import math
 import random
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import gscheck
 from gscheck import bundled
+from gscheck.core.tensor import MemoryLayout
 from gscheck.core.traits import Traits
 from gscheck.ops import find_operator
 from gscheck.ops.gridsample.dimensions import FLAT_AXES, GRID_KIND, REACH
@@ -15,12 +17,12 @@ from gscheck.ops.gridsample.grids import GridKind, Reach
 from gscheck.ops.resize.attributes import TRANSFORMATION
 from gscheck.ops.resize.dimensions import HEIGHT_RATIO, LAYOUT, WIDTH_RATIO, Layout, Ratio
 from gscheck.ops.sampling.dimensions import BATCH, CHANNELS, MAGNITUDE, PIXEL_KIND, SQUARE_INPUT
-from gscheck.ops.sampling.gradients.space import CROWDING, DY_KIND, DY_MAGNITUDE, STRIDES, WANTED, Strides, dy_recipe
-from gscheck.ops.sampling.images import Magnitude, PixelKind
+from gscheck.ops.sampling.gradients.space import CROWDING, DY_KIND, DY_LAYOUT, DY_MAGNITUDE, WANTED, dy_recipe
+from gscheck.ops.sampling.images import Magnitude, PixelKind, Replacement
 from gscheck.ops.space import Checklist, Dimension, Row
 from scripts.suites.builders import SHORT_TYPES, Suite, tensor
 from scripts.suites.covering import classes_of
-from scripts.suites.recipe_data import pixel_data
+from scripts.suites.recipe_data import pixel_data, replaced
 
 #: The forward cases are those up to this revision, so that later ones change nothing here.
 REVISION = 3
@@ -45,7 +47,7 @@ REVEALING = {
     WIDTH_RATIO: [Ratio.UP, Ratio.DOWN],
     HEIGHT_RATIO: [Ratio.UP, Ratio.DOWN],
 }
-PLAIN = {WANTED: "both", STRIDES: Strides.CONTIGUOUS, DY_KIND: PixelKind.SIGNED, DY_MAGNITUDE: Magnitude.UNIT}
+PLAIN = {WANTED: "both", DY_LAYOUT: MemoryLayout.CONTIGUOUS, DY_KIND: PixelKind.SIGNED, DY_MAGNITUDE: Magnitude.UNIT}
 
 
 class Forward(NamedTuple):
@@ -103,29 +105,29 @@ class Backward:
             checklist.tick(best.row)
             self.add(purpose, note, best.entry, own)
 
-    def each_path(self, purpose: str, note: str, on: Callable[[Traits], bool], own: Row = PLAIN) -> None:
-        for path in filter(on, self.operator.space.drawn_paths()):
-            fitting = [each for each in self.forward if each.path == path]
-            if fitting:
-                self.add(purpose, note, max(fitting, key=lambda each: each.merit).entry, own)
+    def best_on(self, path: Traits) -> dict:
+        return max((each for each in self.forward if each.path == path), key=lambda each: each.merit).entry
+
+    def each_path(self, on: Callable[[Traits], bool]) -> None:
+        for path in filter(on, self.paths):
+            self.add("path", ON_EACH_PATH, self.best_on(path))
 
     def each_class(self, on: Callable[[Traits], bool]) -> None:
-        """The paths that most kernels have come first, and the others add only what those cannot have."""
         goals = self.operator.space.goals()["each class of the forward pass"]
         self.cover("mix", "Covers classes of the forward pass.", [*goals, {HAS_MANY_PIXELS: True}], on)
 
-    def each_dy(self, path: Traits) -> None:
-        """Each case has one unusual class, so that a failure says which is to blame."""
+    def each_dy(self, forward: dict) -> None:
+        """The cases have the same shapes and run one after another, which shows a buffer that is kept and not cleared."""
         for goal in self.operator.space.goals()["each class of dY"]:
-            if CROWDING not in goal and goal.items() - PLAIN.items():
-                words = [value for each, value in goal.items() if value != PLAIN[each]]
-                self.each_path(" ".join(words).lower().replace(" ", "_"), "", path.__eq__, own=goal)
+            words = [str(value) for each, value in goal.items() if value != PLAIN.get(each)]
+            if words and CROWDING not in goal:
+                self.add(" ".join(words).lower().replace(" ", "_"), "", forward, goal)
 
     def add(self, purpose: str, note: str, forward: dict, own: Row = PLAIN) -> None:
         row, (y,) = {**PLAIN, **own}, forward["outputs"].values()
         dy = tensor(y["dtype"], y["shape"], pixel_data(dy_recipe(row, math.prod(y["shape"]), self._chance)))
-        if row[STRIDES] != Strides.CONTIGUOUS:
-            dy["strided"] = True
+        if row[DY_LAYOUT] != MemoryLayout.CONTIGUOUS:
+            dy["layout"] = row[DY_LAYOUT]
         inputs, outputs = dict(forward["inputs"]), {}
         names = [each.name for each in self.operator.versions.newest.outputs]
         for name, of in zip(names, inputs.values(), strict=False):
@@ -173,70 +175,54 @@ POSITIVE = {DY_KIND: PixelKind.POSITIVE}
 
 def add_grid_sample(suite: Suite) -> None:
     cases = Backward(suite, "GridSampleGrad")
-
-    def is_image(path: Traits) -> bool:
-        return (path.rank, path.dtype, path.other_dtypes) == (4, "float32", ())
-
     usual = Traits(4, "float32", (), "linear", "zeros", False)
 
-    def is_common(path: Traits) -> bool:
-        return path in cases.paths and (
-            path.dtype == "float32" or path.rank == 4 or (path.rank, path.mode) == (5, "linear")
-        )
-
-    for path in filter(is_common, cases.paths):
-        axes, reach = path.rank - 2, 4.5 if path.padding_mode == "reflection" else 1.5
-        grid = uniform(path.dtype, (2, *{1: (31,), 2: (6, 9), 3: (3, 5, 6)}[axes], axes), -reach, reach)
-        cases.add("path", ON_EACH_PATH, grid_case(path, (2, 3, *(3, 5, 7)[-axes:]), grid))
-    cases.each_class(lambda path: is_image(path) and path.mode == "linear")
-    cases.each_dy(usual)
-    for mode in ("nearest", "cubic"):
-        path = Traits(4, "float32", (), mode, "zeros", False)
-        cases.each_path("partly_nan", "", path.__eq__, own={DY_KIND: PixelKind.WITH_NAN})
-        cases.each_path("dgrid_alone", "", path.__eq__, own={WANTED: "dGrid alone"})
-    special = [{REACH: Reach.FAR}, {REACH: Reach.ABSURD}, {PIXEL_KIND: PixelKind.WITH_NAN, REACH: Reach.OUTSIDE}]
-    for padding in ("zeros", "border"):
-        cases.cover(
-            "special",
-            "Far points, and NaN pixels.",
-            special,
-            lambda path, padding=padding: is_image(path) and path.padding_mode == padding and path.mode == "linear",
-        )
+    def is_usual_but_for(*names: str) -> Callable[[Traits], bool]:
+        return lambda path: replace(path, **{name: getattr(usual, name) for name in names}) == usual
 
     for path in cases.paths:
-        if (
-            path.dtype == "float32"
-            and path.mode != "cubic"
-            and (path.rank == 4 or (path.rank == 5 and path.padding_mode == "border"))
-        ):
+        if path.dtype == "float32" or path.rank == 4 or (path.rank, path.mode) == (5, "linear"):
+            cases.add("path", ON_EACH_PATH, on_path(path))
+    cases.each_class(is_usual_but_for("padding_mode", "align_corners"))
+    cases.each_dy(on_path(usual))
+    for mode in ("nearest", "cubic"):
+        cases.add("partly_nan", "", on_path(replace(usual, mode=mode)), {DY_KIND: PixelKind.WITH_NAN})
+        cases.add("dgrid_alone", "", on_path(replace(usual, mode=mode)), {WANTED: "dGrid alone"})
+    for padding in ("zeros", "border"):
+        special = [{REACH: Reach.FAR}, {REACH: Reach.ABSURD}, {PIXEL_KIND: PixelKind.WITH_NAN, REACH: Reach.OUTSIDE}]
+        cases.cover("special", "Far points, and NaN pixels.", special, replace(usual, padding_mode=padding).__eq__)
+    for path in cases.paths:
+        if path.dtype == "float32" and path.mode != "cubic" and (path.rank == 4 or path.padding_mode == "border"):
             cases.add("kinks", "The points lie on pixels, edges and folds, and halfway between pixels.", on_kinks(path))
-    for dtype, mode, rank in [
-        *(("float32", mode, 4) for mode in ("linear", "nearest", "cubic")),
-        ("float32", "linear", 5),
-        ("float16", "linear", 4),
-        ("bfloat16", "linear", 4),
-    ]:
-        grid = uniform(dtype, (2, *[2] * (rank - 4), 24, 33, rank - 2), -0.9, 0.9)
-        forward = grid_case(Traits(rank, dtype, (), mode, "zeros", False), (2, 3, *[2] * (rank - 3), 3), grid)
-        cases.add("crowded", CROWDED, forward, POSITIVE)
-    many_points = uniform("float32", (1, 257, 257, 2), -1.1, 1.1)
-    cases.add("66049_points", "More points than a launch axis holds.", grid_case(usual, (1, 1, 40, 50), many_points))
-    odd = {
-        "kind": "replace",
-        "base": uniform("float32", (1,), -1, 1)["data"],
-        "every": 11,
-        "values": ["NaN", "Infinity"],
-        "first": 30,
-    }
-    cases.add(
-        "nonfinite",
-        "A NaN coordinate must not crash it, or spoil another point's dGrid.",
-        grid_case(usual, (1, 2, 3, 4), tensor("float32", (1, 5, 6, 2), odd)),
-        {WANTED: "dGrid alone"},
-    )
-    cases.add(
-        "no_points", "With no points, dX is all zeros.", grid_case(usual, (1, 2, 3, 4), tensor("float32", (1, 0, 5, 2)))
-    )
+    for path in filter(is_usual_but_for("mode"), cases.paths):
+        cases.add("crowded", CROWDED, crowded_points(path), POSITIVE)
+    for changes in ({"rank": 5}, {"dtype": "float16"}, {"dtype": "bfloat16"}):
+        cases.add("crowded", CROWDED, crowded_points(replace(usual, **changes)), POSITIVE)
+    for layout in (MemoryLayout.CHANNELS_LAST, MemoryLayout.STRIDED):
+        forward = on_path(usual)
+        forward["inputs"] = {name: each | {"layout": layout} for name, each in forward["inputs"].items()}
+        cases.add(f"inputs_{layout}", "A gradient from zeros_like has the strides of its input.", forward)
+
+    many = uniform("float32", (1, 257, 257, 2), -1.1, 1.1)
+    cases.add("66049_points", "More points than a launch axis holds.", grid_case(usual, (1, 1, 40, 50), many))
+    none = tensor("float32", (1, 0, 5, 2))
+    cases.add("no_points", "With no points, dX is all zeros.", grid_case(usual, (1, 2, 3, 4), none))
+    odd = uniform("float32", (1, 5, 6, 2), -1, 1)
+    odd["data"] = replaced(odd["data"], Replacement((math.nan, math.inf), every=11, first=30))
+    note = "A NaN coordinate must not crash it, or spoil another point's dGrid."
+    cases.add("nonfinite", note, grid_case(usual, (1, 2, 3, 4), odd), {WANTED: "dGrid alone"})
+
+
+def on_path(path: Traits) -> dict:
+    """No two sizes are equal, and the points lie on every side of the image, in several of its mirrored copies."""
+    axes, reach = path.rank - 2, 4.5 if path.padding_mode == "reflection" else 1.5
+    grid = uniform(path.dtype, (2, *{1: (31,), 2: (6, 9), 3: (4, 5, 6)}[axes], axes), -reach, reach)
+    return grid_case(path, (2, 3, *(3, 5, 7)[-axes:]), grid)
+
+
+def crowded_points(path: Traits) -> dict:
+    axes = path.rank - 2
+    return grid_case(path, (2, 3, *(2, 2, 3)[-axes:]), uniform(path.dtype, (2, *(2, 24, 33)[-axes:], axes), -0.9, 0.9))
 
 
 def on_kinks(path: Traits) -> dict:
@@ -270,6 +256,17 @@ TRAINED = [
     {"mode": "cubic", TRANSFORMATION: "half_pixel", "antialias": 1, "exclude_outside": 1, "cubic_coeff_a": -0.5},
 ]
 
+#: A purpose, the input's shape, and its scales or sizes. The images are tall and wide in turn.
+RATIOS = [
+    ("doubled", (2, 3, 7, 4), {"scales": [1, 1, 2, 2]}),
+    ("multiples", (2, 2, 3, 5), {"sizes": [2, 2, 12, 15]}),
+    ("fractions", (2, 2, 12, 8), {"sizes": [2, 2, 4, 4]}),
+    ("same_size", (1, 2, 5, 7), {"scales": [1, 1, 1.15, 1.1]}),
+    ("scales", (1, 2, 5, 23), {"scales": [1, 1, 2.1, 0.3]}),
+    ("one_pixel", (2, 2, 5, 1), {"sizes": [2, 2, 1, 4]}),
+    ("large_image", (1, 1, 233, 307), {"sizes": [1, 1, 10, 331]}),
+]
+
 
 def add_resize(suite: Suite) -> None:
     cases = Backward(suite, "ResizeGrad")
@@ -280,24 +277,17 @@ def add_resize(suite: Suite) -> None:
     def is_trained(path: Traits) -> bool:
         return any(path.attributes().items() <= each.items() for each in TRAINED)
 
-    cases.each_path("path", ON_EACH_PATH, lambda path: path in cases.paths and (is_image(path) or is_trained(path)))
+    cases.each_path(lambda path: is_image(path) or is_trained(path))
     cases.each_class(lambda path: is_image(path) and is_trained(path))
-    cases.each_dy(next(path for path in cases.paths if is_image(path) and path.attributes() == TRAINED[0]))
+    cases.each_dy(resize_case("float32", TRAINED[0], (2, 3, 5, 9), sizes=[2, 3, 8, 7]))
     for attrs in TRAINED:
-        cases.add(
-            "ratios", "Whole and nearly whole ratios.", resize_case("float32", attrs, (1, 2, 8, 5), sizes=[1, 2, 4, 10])
-        )
-        cases.add(
-            "scales",
-            "Scales that are not the ratios of the sizes.",
-            resize_case("float32", attrs, (1, 2, 5, 23), scales=[1, 1, 2.1, 0.3]),
-        )
+        for purpose, shape, given in RATIOS:
+            cases.add(
+                purpose,
+                "Ratios for which kernels have paths of their own.",
+                resize_case("float32", attrs, shape, **given),
+            )
         cases.add("crowded", CROWDED, resize_case("float32", attrs, (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
-        cases.add(
-            "large_image",
-            "An image of more pixels than 16 bits can count.",
-            resize_case("float32", attrs, (1, 1, 233, 307), sizes=[1, 1, 10, 131]),
-        )
     for dtype in ("float16", "bfloat16", "float64"):
         cases.add("crowded", CROWDED, resize_case(dtype, TRAINED[0], (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
     crop = {"mode": "linear", TRANSFORMATION: "tf_crop_and_resize", "roi": [0, 0, 0.2, 0.1, 1, 1, 0.9, 0.7]}
@@ -343,9 +333,9 @@ CROWDED_POOLS = {"RoiAlignGrad": crowded_boxes, "DeformConvGrad": crowded_offset
 
 def add_pool(suite: Suite, name: str) -> None:
     cases = Backward(suite, name)
-    cases.each_path("path", ON_EACH_PATH, cases.paths.__contains__)
+    cases.each_path(lambda path: True)
     cases.each_class(cases.paths[0].__eq__)
-    cases.each_dy(cases.paths[0])
+    cases.each_dy(cases.best_on(cases.paths[0]))
     for dtype in ("float32", "float16", "bfloat16", "float64"):
         cases.add("crowded", CROWDED, CROWDED_POOLS[name](dtype), POSITIVE)
 

@@ -29,12 +29,13 @@ from gscheck.backends.protocol import (
 )
 from gscheck.backends.pytorch.autograd import gradients
 from gscheck.backends.pytorch.compiling import is_tracing_error
-from gscheck.backends.pytorch.tensors import DeviceInput, MemoryLayout, name_in_errors, placement_of, read_output
+from gscheck.backends.pytorch.tensors import DeviceInput, name_in_errors, placement_of, read_output
 from gscheck.backends.pytorch.unwritten import require_written
 from gscheck.backends.user_modules import load_function
 from gscheck.core.backend import Info, Options
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Call
+from gscheck.core.tensor import MemoryLayout
 from gscheck.errors import BackendUnavailableError, GscheckError
 from gscheck.ops import DEFAULT_OPERATOR, find_operator
 from gscheck.text import either

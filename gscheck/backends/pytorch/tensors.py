@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import StrEnum
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from gscheck.blocks import slices
 from gscheck.core import dtypes
 from gscheck.core.dtypes import Array, name_of, numpy_dtype
 from gscheck.core.node import Call
-from gscheck.core.tensor import Shape
+from gscheck.core.tensor import MemoryLayout, Shape
 
 # The ways in which `-O layout=` places an input's values in memory.
 #
@@ -36,12 +35,6 @@ _GAP_COORDINATE = 0.618
 FLAT_MEMORY = ("cpu", "cuda")
 
 
-class MemoryLayout(StrEnum):
-    CONTIGUOUS = "contiguous"
-    CHANNELS_LAST = "channels_last"
-    STRIDED = "strided"
-
-
 @dataclass(frozen=True)
 class Placement:
     """An array's values in flat memory. The strides and the offset count elements."""
@@ -52,16 +45,10 @@ class Placement:
 
 
 def placement_of(call: Call, position: int, layout: MemoryLayout) -> Placement:
-    """An input that the case says is strided is so in any layout."""
-    array, holds_coordinates = call.inputs[position], (call.op, position) in COORDINATE_INPUTS
+    """A layout that the case states for the input comes before the backend's."""
+    array, layout = call.inputs[position], call.layouts.get(call.input_names[position], layout)
     assert array is not None
-    if call.input_names[position] not in call.strided:
-        return place(array, layout, holds_coordinates=holds_coordinates)
-    placed = _with_gaps(array, holds_coordinates)
-    # Autograd expands the gradient of a sum without copying it, and so gives a stride of 0 where the values repeat.
-    repeats = [size > 1 and (array == array.take([0], axis)).all() for axis, size in enumerate(array.shape)]
-    strides = tuple(0 if is_repeated else stride for stride, is_repeated in zip(placed.strides, repeats, strict=True))
-    return replace(placed, strides=strides)
+    return place(array, layout, holds_coordinates=(call.op, position) in COORDINATE_INPUTS)
 
 
 def place(array: Array, layout: MemoryLayout, *, holds_coordinates: bool = False) -> Placement:
@@ -69,6 +56,10 @@ def place(array: Array, layout: MemoryLayout, *, holds_coordinates: bool = False
     axes = list(range(array.ndim))
     if layout is MemoryLayout.STRIDED:
         return _with_gaps(array, holds_coordinates)
+    if layout is MemoryLayout.BROADCAST:  # Autograd expands the gradient of a sum so, without copying it.
+        placed = _with_gaps(array, holds_coordinates)
+        repeats = [array.shape[axis] > 1 and (array == array.take([0], axis)).all() for axis in axes]
+        return replace(placed, strides=tuple(0 if repeats[axis] else placed.strides[axis] for axis in axes))
     if layout is MemoryLayout.CHANNELS_LAST and array.ndim in _CHANNELS_LAST_RANKS:
         if holds_coordinates:
             # A contiguous grid has its coordinates last already. Models make the other kind, by permuting a flow field

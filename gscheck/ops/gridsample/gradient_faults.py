@@ -12,7 +12,7 @@ from gscheck.ops.gridsample.gradient import GridSampleGrad
 from gscheck.ops.gridsample.slopes import GridGradient, pixels_per_coordinate
 from gscheck.ops.sampling.axis_map import NOWHERE, AxisMap, Taps, combine_axes
 from gscheck.ops.sampling.faults.simulator import Site, through_stage, wrong_taps
-from gscheck.ops.sampling.faults.taps import INTERPOLATING, MULTI_AXIS, using
+from gscheck.ops.sampling.faults.taps import INTERPOLATING, MULTI_AXIS, moving, using
 from gscheck.ops.sampling.gradients import faults as shared
 from gscheck.ops.sampling.gradients.image import SamplerGradient
 from gscheck.ops.sampling.gradients.simulator import BackwardChange, GradientSimulator, in_backward, scattered, site_of
@@ -112,31 +112,52 @@ def reflection_sign_lost(when: str) -> BackwardChange:
     return _scaled(sign)
 
 
+def _slopes_at(folded: Array, axis: AxisMap, padding: str) -> Taps:
+    """Those of a kernel that moves each position into the image first, and then pads its taps like this."""
+    inner = axis._replace(padding=padding, position=folded)
+    slopes = _with_slopes(inner.taps(), inner)
+    return slopes._replace(
+        weights=slopes.weights * np.where(_is_mirrored(axis) & (axis.padding == "reflection"), -1, 1)
+    )
+
+
+def _where(mask: Array, wrong: Taps, right: Taps) -> Taps:
+    return Taps(*(np.where(mask, *pair) for pair in zip(wrong, right, strict=True)))
+
+
 @fault(
     "A position that is clamped to the edge still gets the slope of the pixels there.",
-    "dGrid is 0 along an axis on which the position is clamped.",
-    ["zeros", "border"],
-    ["beyond it", "on it"],
+    "Multiply dGrid by the derivative of the padding: 0 where the position is clamped, and -1 where it is mirrored.",
+    [("zeros", 1), ("border", 1), ("border", 1.5)],
+    [False, True],
     applies=on(mode=["linear"], padding_mode=["border", "reflection"]),
 )
-def gradient_through_clamp(past_the_end: str, where: str) -> BackwardChange:
-    """With "on it", the last pixel's slope is that towards the pixel before it, or towards a 0 past the end."""
+def gradient_through_clamp(last_cell: tuple[str, float], loses_sign: bool) -> BackwardChange:
+    """The last pixel's slope may be that towards a 0 past the end, or towards itself, or towards the pixel before."""
 
     def slopes(right: Taps, axis: AxisMap, site: Site) -> Taps:
+        padding, short_by = last_cell
+        folded = np.minimum(axis.fold(axis.near()), axis.size - short_by)
+        wrong = _slopes_at(folded, axis._replace(padding="border") if loses_sign else axis, padding)
+        return wrong if loses_sign else _where(np.asarray(~right.weights.any(axis=0)), wrong, right)
+
+    return BackwardChange(only=1, slopes=slopes)
+
+
+@fault(
+    "A point right on the last pixel gets the slope down to a 0 past the end.",
+    "Give it the slope of either side, or 0, as for a point that is clamped.",
+    ["on it", "clamped to it"],
+    applies=on(mode=["linear"], padding_mode=["border", "reflection"]),
+    per_path=False,
+)
+def slope_past_the_end(which: str) -> BackwardChange:
+    def slopes(right: Taps, axis: AxisMap, site: Site) -> Taps:
         folded = axis.fold(axis.near())
-        if where == "on it":
-            folded = np.minimum(folded, axis.size - (1 if past_the_end == "zeros" else 1.5))
-        inner = axis._replace(padding=past_the_end, position=folded)
-        wrong = _with_slopes(inner.taps(), inner)
-        wrong = wrong._replace(
-            weights=wrong.weights * np.where(_is_mirrored(axis) & (axis.padding == "reflection"), -1, 1)
-        )
-        is_clamped = (
-            axis.position == axis.size - 1
-            if (where, past_the_end) == ("on it", "zeros")
-            else ~right.weights.any(axis=0)
-        )
-        return Taps(*(np.where(is_clamped, *pair) for pair in zip(wrong, right, strict=True)))
+        is_on_it = (folded == axis.size - 1) & ((axis.near() % 1 == 0) | (which != "on it"))
+        if which == "on it" and axis.padding == "border":
+            is_on_it &= axis.position == folded
+        return _where(is_on_it, _slopes_at(folded, axis, "zeros"), right)
 
     return BackwardChange(only=1, slopes=slopes)
 
@@ -157,6 +178,17 @@ def no_slope_outside(which: str, margin: float) -> BackwardChange:
 
 
 @fault(
+    "A point that lies partly outside gives no gradient, although some of its taps are inside.",
+    "Test each tap against the image, not the point as a whole.",
+    [0.0, 0.5],
+    applies=on(mode=INTERPOLATING, padding_mode=["zeros"]),
+)
+def whole_sample_masked(margin: float) -> BackwardChange:
+    nowhere = moving(lambda axis, site: np.where(axis._replace(margin=margin).is_outside(), -4, axis.position))
+    return BackwardChange(forward=nowhere)
+
+
+@fault(
     "On a pixel's centre, dGrid is 0 or the mean of the slopes on both sides. An identity grid gets just that.",
     "Take the slope of one side. Weights that are written with abs, max or ceil have no usable derivative there.",
     ["0", "the mean"],
@@ -168,7 +200,7 @@ def kink_has_another_slope(slope: str) -> BackwardChange:
         is_kink = axis.near() % 1 == 0
         across = _with_slopes(axis.padded(right.indices - np.array([[1], [0]]), right.weights), axis)
         wrong = across._replace(weights=across.weights / 2 * (slope == "the mean"))
-        return Taps(*(np.where(is_kink, *pair) for pair in zip(wrong, right, strict=True)))
+        return _where(is_kink, wrong, right)
 
     return BackwardChange(only=1, slopes=slopes)
 
@@ -274,7 +306,9 @@ FAULTS = (
     grid_factor_misaligned,
     grid_factor_of_another_axis,
     reflection_sign_lost,
+    slope_past_the_end,
     gradient_through_clamp,
+    whole_sample_masked,
     no_slope_outside,
     kink_has_another_slope,
     stand_in_times_zero,

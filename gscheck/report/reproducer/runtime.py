@@ -16,12 +16,13 @@ from gscheck.backends.per_operator.torch_functions import (
     call_of_users_function,
     torch_call,
 )
-from gscheck.backends.pytorch.tensors import FLAT_MEMORY, MemoryLayout, placement_of
+from gscheck.backends.pytorch.tensors import FLAT_MEMORY, placement_of
 from gscheck.backends.registry import BUILT_IN_KINDS, GPU_OPTION
 from gscheck.core.backend import BackendRecord, BackendSpec
 from gscheck.core.dtypes import ONNX_CODES, Array, name_of
 from gscheck.core.node import Call
 from gscheck.core.observation import UNWRITTEN
+from gscheck.core.tensor import MemoryLayout
 from gscheck.onnx_io.messages import messages as protobuf
 from gscheck.onnx_io.node_model import is_too_large, serialise
 from gscheck.runner.failing_call import FailingCall
@@ -175,7 +176,7 @@ def _placements(call: Call, spec: BackendSpec) -> dict[str, tuple[object, ...]]:
     layout = MemoryLayout(spec.options.get("layout", MemoryLayout.CONTIGUOUS))
     placements: dict[str, tuple[object, ...]] = {}
     for position, name in enumerate(call.input_names):
-        if name and (layout is not MemoryLayout.CONTIGUOUS or call.strided):
+        if name and (layout is not MemoryLayout.CONTIGUOUS or call.layouts):
             placed = placement_of(call, position, layout)
             gap = placed.memory[0].item() if placed.offset else 0
             placements[name] = (placed.memory.size, gap, placed.strides, placed.offset)

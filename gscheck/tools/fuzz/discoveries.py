@@ -79,8 +79,8 @@ def _fixture_case(name: str, discovery: Discovery, operator: Operator, source: s
         if not expectation.questions:  # A pin would settle what the specification leaves open.
             outputs[output.name]["data"] = store.data(expectation.values, f"{name}.{output.name}")
     inputs = {key: store.tensor(array, f"{name}.{key}") for key, array in call.feeds.items()}
-    for key in call.strided:
-        inputs[key]["strided"] = True
+    for key, layout in call.layouts.items():
+        inputs[key]["layout"] = layout
     return {
         "name": name,
         "provenance": {"source": f"{source}, draw {discovery.draw}", "notes": discovery.result.message},

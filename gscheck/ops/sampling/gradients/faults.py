@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from gscheck.core.dtypes import Array, numpy_dtype
+from gscheck.core.dtypes import Array, DType
 from gscheck.core.policy import KernelPrecision
-from gscheck.ops.fault import Fault, fault, on
+from gscheck.ops.fault import fault, on
 from gscheck.ops.sampling.gradients.image import Targets
-from gscheck.ops.sampling.gradients.simulator import BackwardChange
+from gscheck.ops.sampling.gradients.simulator import BackwardChange, add_all
 
 
 @fault(
@@ -15,7 +15,7 @@ from gscheck.ops.sampling.gradients.simulator import BackwardChange
     ["of each tap", "the last", "the first"],
 )
 def updates_lost(kept: str) -> BackwardChange:
-    def adding(total: Array, targets: Targets, terms: Array) -> None:
+    def adding(total: Array, targets: Targets, terms: Array, dtype: DType) -> None:
         if kept == "of each tap":  # That is what `dX[indices] += terms` does, once for each tap.
             for tap in np.unique(targets.taps):
                 total[targets.addresses[targets.taps == tap]] += terms[targets.taps == tap]
@@ -56,29 +56,30 @@ def first_dy_reused(axis: int) -> BackwardChange:
     return BackwardChange(dy=lambda dy: np.broadcast_to(dy[(slice(None),) * axis + (slice(1),)], dy.shape))
 
 
-def _sums_in(dtype: str) -> Fault:
-    def adding(total: Array, targets: Targets, terms: Array) -> None:
-        narrow = total.astype(numpy_dtype(dtype))
-        np.add.at(narrow, targets.addresses.reshape(-1), terms.astype(narrow.dtype).reshape(-1))
+@fault(
+    "Only the first batch item, or the first channel, gets a gradient.",
+    "Loop or launch over the batch times the channels.",
+    [0, 1],
+    applies=on(ranks=range(3, 11)),
+)
+def first_image_only(axis: int) -> BackwardChange:
+    return BackwardChange(dy=lambda dy: np.where(np.indices(dy.shape, sparse=True)[axis] == 0, dy, np.zeros_like(dy)))
+
+
+@fault(
+    "dX is accumulated in its own 16-bit type, so a pixel that many points hit stops growing.",
+    "Accumulate in a float32 buffer, and round only the result.",
+    applies=on(dtypes=["float16", "bfloat16"]),
+    per_path=False,
+    narrows_to=KernelPrecision(values="float16"),
+)
+def sums_in_16_bits() -> BackwardChange:
+    def adding(total: Array, targets: Targets, terms: Array, dtype: DType) -> None:
+        narrow = total.astype(dtype)
+        add_all(narrow, targets, terms.astype(dtype), dtype)
         total[...] = narrow
 
-    return Fault(
-        f"{dtype}_sums",
-        f"dX is accumulated in {dtype}, so a pixel that many points hit stops growing.",
-        "Accumulate in a float32 buffer, and round only the result.",
-        [BackwardChange(only=0, adding=adding)],
-        on(dtypes=[dtype]),
-        per_path=False,
-        narrows_to=KernelPrecision(values=dtype),
-    )
+    return BackwardChange(only=0, adding=adding)
 
 
-FAULTS = (
-    updates_lost,
-    dx_missing,
-    dx_not_cleared,
-    dy_ignored,
-    first_dy_reused,
-    _sums_in("float16"),
-    _sums_in("bfloat16"),
-)
+FAULTS = (updates_lost, dx_missing, dx_not_cleared, dy_ignored, first_dy_reused, first_image_only, sums_in_16_bits)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gscheck.core.dtypes import Array, round_to
+from gscheck.core.dtypes import Array, DType, round_to
 from gscheck.core.node import Call
 from gscheck.core.policy import DEFAULT_POLICY
 from gscheck.ops.fault import Fault, FaultForm, Simulate, SimulatedOutput
@@ -32,8 +32,8 @@ class BackwardChange(NamedTuple):
     kept: Callable[[Array, AxisMap, Site], Array] | None = None
     #: For dGrid, the taps along the axis whose slope is taken.
     slopes: Callable[[Taps, AxisMap, Site], Taps] | None = None
-    #: For dX, it takes the place of `add_all`.
-    adding: Callable[[Array, Targets, Array], None] | None = None
+    #: For dX, it takes the place of `add_all`. The last argument is the type of dX.
+    adding: Callable[[Array, Targets, Array, DType], None] | None = None
     #: The whole output, before its final cast. The second argument is its `Sums`.
     result: Callable[[Array, Any], Array] | None = None
     is_unwritten: bool = False
@@ -53,7 +53,7 @@ def in_backward(faults: Iterable[Fault], *, without: Collection[str] = ()) -> li
     ]
 
 
-def add_all(total: Array, targets: Targets, terms: Array) -> None:
+def add_all(total: Array, targets: Targets, terms: Array, dtype: DType) -> None:
     np.add.at(total, targets.addresses.reshape(-1), terms.reshape(-1))
 
 
@@ -75,11 +75,8 @@ def scattered(gradient: ImageGradient, changes: Sequence[BackwardChange]) -> Arr
         start = block.sampler.split(block.sampler.elements_of(block.points[targets.rows]))[1] * block.sampler.plane
         addresses = through_stage(forward, "addresses", targets.addresses, start, block.sampler)
         is_inside = (addresses >= 0) & (addresses < total.size)  # What is written elsewhere is lost.
-        adding(
-            total,
-            targets._replace(addresses=addresses * is_inside),
-            np.where(is_inside, targets.terms(weights, block.values), 0),
-        )
+        terms = np.where(is_inside, targets.terms(weights, block.values), 0)
+        adding(total, targets._replace(addresses=addresses * is_inside), terms, gradient.x.dtype)
     return total
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from enum import StrEnum
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.random import Generator
 
 from gscheck.core.dtypes import FLOATS, Array, round_to
 from gscheck.core.node import Call, Node
-from gscheck.core.tensor import Tensor
+from gscheck.core.tensor import MemoryLayout, Tensor
 from gscheck.core.traits import Traits
 from gscheck.ops.sampling.dimensions import MAGNITUDE, PIXEL_KIND, over
 from gscheck.ops.sampling.gradients.operator import GradientOperator
@@ -37,17 +36,10 @@ from gscheck.ops.space import (
     pick_early,
 )
 
-
-class Strides(StrEnum):
-    CONTIGUOUS = "contiguous"
-    STRIDED = "strided"
-    BROADCAST = "broadcast"  # It is one value everywhere, as when the loss is a sum.
-
-
 #: The positions of the outputs that a case asks for.
 _WANTED: Mapping[Class, list[int]] = {"both": [0, 1], "dX alone": [0], "dGrid alone": [1]}
 WANTED = Dimension("wanted", list(_WANTED), "what is wanted")
-STRIDES = Dimension("dY's strides", list(Strides), "dY")
+DY_LAYOUT = Dimension("dY's layout", list(MemoryLayout), "dY's layout")
 _KINDS = (PixelKind.SIGNED, PixelKind.POSITIVE, PixelKind.SPARSE, PixelKind.WITH_NAN, PixelKind.WITH_INFINITY)
 DY_KIND = Dimension("dY", _KINDS, "dY")
 #: A loss is often a mean, which makes dY small, or is scaled up so that it is not.
@@ -60,7 +52,7 @@ CROWDING = SizeDimension("points for each pixel", _CROWDS, "the number of points
 def dy_recipe(row: Row, size: int, chance: Chance) -> PixelRecipe:
     """An element of dX has many terms, so special values must be rare for most of them to stay finite."""
     largest = _LARGEST_DY[Magnitude(str(row[DY_MAGNITUDE]))]
-    if row[STRIDES] == Strides.BROADCAST:
+    if row[DY_LAYOUT] == MemoryLayout.BROADCAST:  # It is one value everywhere, as when the loss is a sum.
         return PixelRecipe(0, largest, largest)
     kind, seed = PixelKind(str(row[DY_KIND])), pick(chance, range(1000))
     return pixel_recipe(kind, largest, spacing=max(size // 3, 7) | 1, seed=seed)
@@ -72,7 +64,7 @@ class GradientSpace(CaseSpace):
         self._operator = operator
         self._forward = operator.forward.space
         has_a_choice = len(operator.versions.newest.outputs) > 1
-        self.own_dimensions = (*[WANTED] * has_a_choice, STRIDES, DY_KIND, DY_MAGNITUDE)
+        self.own_dimensions = (*[WANTED] * has_a_choice, DY_LAYOUT, DY_KIND, DY_MAGNITUDE)
         self.free_dimensions = (*self._forward.free_dimensions, *self.own_dimensions)
         self.twins = self._forward.twins
 
@@ -92,8 +84,7 @@ class GradientSpace(CaseSpace):
         ends, point = extremes(dy), dict(self._forward.measure(path, self._operator.forward_call(call)))
         if WANTED in self.own_dimensions:
             point[WANTED] = next(name for name, positions in _WANTED.items() if positions == call.output_positions)
-        strides = Strides.BROADCAST if ends.low == ends.high else Strides.STRIDED
-        point[STRIDES] = strides if call.input_names[0] in call.strided else Strides.CONTIGUOUS
+        point[DY_LAYOUT] = call.layouts.get(call.input_names[0], MemoryLayout.CONTIGUOUS)
         point[DY_KIND] = pixel_kind(dy, ends)
         if magnitude := magnitude_of(ends.magnitude, path.dtype):
             point[DY_MAGNITUDE] = magnitude
@@ -121,7 +112,7 @@ class GradientSpace(CaseSpace):
             each: point[each] if point.get(each) in each.classes else each.classes[0] for each in self.own_dimensions
         }
         dy = Tensor.of("dY", dy_recipe(row, y.size, chance).build(y.shape, y.dtype))
-        dy = replace(dy, strided=row[STRIDES] != Strides.CONTIGUOUS)
+        dy = replace(dy, layout=MemoryLayout(str(row[DY_LAYOUT])))
         return self._operator.node_for(forward, dy, _WANTED[row.get(WANTED, "dX alone")])
 
     def build(self, path: Traits, point: Point, rng: Generator) -> Node:
@@ -143,7 +134,7 @@ class GradientSpace(CaseSpace):
         def with_dy(of: Node, values: Array, wanted: Sequence[int] = positions) -> Node:
             (y,) = of.outputs
             values = round_to(np.resize(values, y.shape), of.tensors[0].array().dtype)
-            return self._operator.node_for(of, replace(Tensor.of(dy.name, values), strided=dy.strided), wanted)
+            return self._operator.node_for(of, replace(Tensor.of(dy.name, values), layout=dy.layout), wanted)
 
         values = dy.array().astype(np.float64)
         yield from (with_dy(forward, values, [position]) for position in positions)
