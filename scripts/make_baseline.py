@@ -2,10 +2,11 @@
 
 Usage: python -m scripts.make_baseline [BACKEND...]
 
-Each entry's reason is its diagnosis, one of the causes below, or else the result's own message.
+Each entry's reason is the name of its fault, one of the causes below, or else the result's own message.
 """
 
 import itertools
+import json
 import math
 import re
 import sys
@@ -17,6 +18,7 @@ from gscheck import bundled
 from gscheck.core.case import Case
 from gscheck.core.result import Result, Status
 from gscheck.core.run import Run
+from gscheck.files import write_file
 from gscheck.fixture.loading import ALL_OPERATORS, LoadedFixtures
 from gscheck.judge.baseline.entries import Baseline, ClassEntry, ClassKey
 from gscheck.judge.baseline.file import change_baseline
@@ -73,7 +75,7 @@ STRAY_MEMORY = [("torch", r"f16|bfloat16"), ("openvino", r"empty")]
 
 def reason(result: Result) -> str:
     if result.diagnosis or result.resembles:
-        return result.suspect(result.resembles or result.diagnosis[0]).wrong
+        return result.resembles or result.diagnosis[0]
     if not result.broken:
         return shorten(result.message, MAX_REASON_LENGTH)
     for backend, id_pattern, cause in CAUSES if result.status is Status.FAIL else CAUSES_OF_ERRORS:
@@ -127,10 +129,15 @@ def with_unpinned_as_classes(baseline: Baseline, backend: str, run: Run) -> Base
     return replace(baseline, cases=cases, classes=classes)
 
 
+def without_spaces(entry: re.Match) -> str:
+    return json.dumps(json.loads(entry[1]), separators=(",", ":"))
+
+
 def main(backends: list[str]) -> None:
     for backend in backends:
         run = gscheck.run(cases_for(backend), backend)
         change_baseline(bundled.BASELINE, partial(recorded_afresh, backend=backend, run=run))
+    write_file(bundled.BASELINE, re.sub(r"(?m)^ +(\{.*\})(?=,?$)", without_spaces, bundled.BASELINE.read_text()))
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from gscheck.ops.gridsample.dimensions import FLAT_AXES, GRID_KIND, REACH
 from gscheck.ops.gridsample.grids import GridKind, Reach
 from gscheck.ops.resize.attributes import TRANSFORMATION
 from gscheck.ops.resize.dimensions import HEIGHT_RATIO, LAYOUT, WIDTH_RATIO, Layout, Ratio
-from gscheck.ops.sampling.dimensions import BATCH, CHANNELS, MAGNITUDE, PIXEL_KIND, SQUARE_INPUT
+from gscheck.ops.sampling.dimensions import BATCH, CHANNELS, MAGNITUDE, PAST_ALL_LIMITS, PIXEL_KIND, SQUARE_INPUT
 from gscheck.ops.sampling.gradients.space import CROWDING, DY_KIND, DY_LAYOUT, DY_MAGNITUDE, WANTED, dy_recipe
 from gscheck.ops.sampling.images import Magnitude, PixelKind, Replacement
 from gscheck.ops.space import Checklist, Dimension, Row
@@ -117,7 +117,7 @@ class Backward:
         self.cover("mix", "Covers classes of the forward pass.", [*goals, {HAS_MANY_PIXELS: True}], on)
 
     def each_dy(self, forward: dict) -> None:
-        """The cases have the same shapes and run one after another, which shows a buffer that is kept and not cleared."""
+        """The cases have the same shapes and run in a row, which shows a buffer that is kept and not cleared."""
         for goal in self.operator.space.goals()["each class of dY"]:
             words = [str(value) for each, value in goal.items() if value != PLAIN.get(each)]
             if words and CROWDING not in goal:
@@ -126,6 +126,8 @@ class Backward:
     def add(self, purpose: str, note: str, forward: dict, own: Row = PLAIN) -> None:
         row, (y,) = {**PLAIN, **own}, forward["outputs"].values()
         dy = tensor(y["dtype"], y["shape"], pixel_data(dy_recipe(row, math.prod(y["shape"]), self._chance)))
+        if (row[DY_KIND], row[DY_MAGNITUDE], row[DY_LAYOUT]) == (PLAIN[DY_KIND], PLAIN[DY_MAGNITUDE], PLAIN[DY_LAYOUT]):
+            del dy["data"]["low"], dy["data"]["high"]  # The generator's own range keeps the file small.
         if row[DY_LAYOUT] != MemoryLayout.CONTIGUOUS:
             dy["layout"] = row[DY_LAYOUT]
         inputs, outputs = dict(forward["inputs"]), {}
@@ -139,8 +141,9 @@ class Backward:
         for name in references_in(inputs):
             self.suite.reference_to(name, self.arrays[name])
 
-        defaults = self.operator.versions.newest.defaults()
-        attrs = {name: value for name, value in forward.get("attrs", {}).items() if value != defaults.get(name)}
+        # Some cases must state a default and some leave it out, or a wrong default would look like any other fault.
+        defaults, attrs = self.operator.versions.newest.defaults(), forward.get("attrs", {})
+        attrs = {name: value for name, value in attrs.items() if purpose == "path" or value != defaults.get(name)}
         attrs = {**self.operator.forward.implied_inputs([y["shape"]], attrs, {*attrs, *inputs}), **attrs}
         words = [
             self.operator.forward.name.lower(),
@@ -154,6 +157,8 @@ class Backward:
         if self.operator.qualified_name != self.suite.head["op"]:
             keys["op"] = self.operator.name
         self.suite.add(name, note, attrs=attrs, inputs={"dY": dy, **inputs}, output={}, outputs=outputs, **keys)
+        if not attrs:
+            del self.suite.cases[-1]["attrs"]
 
 
 def references_in(value: object) -> list[str]:
@@ -165,12 +170,21 @@ def references_in(value: object) -> list[str]:
 
 
 def uniform(dtype: str, shape: Sequence[int], low: float, high: float) -> dict:
-    return tensor(dtype, shape, {"kind": "random", "seed": len(shape) + shape[-1], "low": low, "high": high})
+    ends = {} if (low, high) == (-1, 1) else {"low": low, "high": high}
+    return tensor(dtype, shape, {"kind": "random", "seed": len(shape) + shape[-1], **ends})
 
 
 ON_EACH_PATH = "One case for each path."
 CROWDED = "Hundreds of points hit each pixel, which shows a lost update, and a sum in too narrow a type."
+MANY_CHANNELS = "More channels than a workgroup has threads."
+LONG = "One size is more than a launch axis or 16 bits can count."
 POSITIVE = {DY_KIND: PixelKind.POSITIVE}
+
+
+def with_each_size_long(count: int) -> list[list[int]]:
+    """A batch, channels and some spatial sizes, of which each in turn is past every usual limit."""
+    short = [1, 1, *[2] * (count - 2)]
+    return [[*short[:long], PAST_ALL_LIMITS.examples[0], *short[long + 1 :]] for long in range(count)]
 
 
 def add_grid_sample(suite: Suite) -> None:
@@ -203,8 +217,21 @@ def add_grid_sample(suite: Suite) -> None:
         forward["inputs"] = {name: each | {"layout": layout} for name, each in forward["inputs"].items()}
         cases.add(f"inputs_{layout}", "A gradient from zeros_like has the strides of its input.", forward)
 
-    many = uniform("float32", (1, 257, 257, 2), -1.1, 1.1)
-    cases.add("66049_points", "More points than a launch axis holds.", grid_case(usual, (1, 1, 40, 50), many))
+    for path in filter(is_usual_but_for("mode", "align_corners"), cases.paths):
+        cases.add("channels", MANY_CHANNELS, grid_case(path, (1, 1031, 3, 2), uniform("float32", (1, 1, 3, 2), -1, 1)))
+    for batch, channels, *sizes in with_each_size_long(6):
+        grid = uniform("float32", (batch, *sizes[2:], 2), -1, 1)
+        cases.add("long", LONG, grid_case(usual, (batch, channels, *sizes[:2]), grid))
+    for path in filter(is_usual_but_for("mode", "padding_mode"), cases.paths):
+        if path.padding_mode != "zeros":
+            # float32 has lost the phase of a reflection long before an integer overflows.
+            far = replace(path, dtype="float64" if path.padding_mode == "reflection" else "float32")
+            cases.add(
+                "far",
+                "Positions beyond 32 bits.",
+                grid_case(far, (1, 2, 3, 4), uniform(far.dtype, (1, 4, 5, 2), -3e10, 3e10)),
+            )
+    cases.add("empty_batch", "", grid_case(usual, (0, 2, 3, 4), tensor("float32", (0, 4, 5, 2))))
     none = tensor("float32", (1, 0, 5, 2))
     cases.add("no_points", "With no points, dX is all zeros.", grid_case(usual, (1, 2, 3, 4), none))
     odd = uniform("float32", (1, 5, 6, 2), -1, 1)
@@ -239,7 +266,7 @@ def grid_case(path: Traits, shape: Sequence[int], grid: dict) -> dict:
     y = tensor(path.dtype, (*shape[:2], *grid["shape"][1:-1]))
     return {
         "attrs": path.attributes(),
-        "inputs": {"x": uniform(path.dtype, shape, -2, 2), "grid": grid},
+        "inputs": {"x": uniform(path.dtype, shape, -1, 1), "grid": grid},
         "outputs": {"y": y},
     }
 
@@ -288,7 +315,14 @@ def add_resize(suite: Suite) -> None:
                 resize_case("float32", attrs, shape, **given),
             )
         cases.add("crowded", CROWDED, resize_case("float32", attrs, (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
-    for dtype in ("float16", "bfloat16", "float64"):
+        cases.add("path", ON_EACH_PATH, resize_case("float64", attrs, (2, 2, 11, 5), sizes=[2, 2, 7, 9]))
+        cases.add("channels", MANY_CHANNELS, resize_case("float32", attrs, (1, 1031, 3, 2), sizes=[1, 1031, 2, 3]))
+    for attrs in (TRAINED[0], TRAINED[2]):
+        for shape in with_each_size_long(4):
+            cases.add("long", LONG, resize_case("float32", attrs, shape, scales=[1, 1, 2, 2]))
+        for shape in ((2, 3, 5), (2, 2, 4, 2, 3)):
+            cases.add("doubled", "", resize_case("float32", attrs, shape, scales=[1, 1, *[2] * (len(shape) - 2)]))
+    for dtype in ("float16", "bfloat16"):
         cases.add("crowded", CROWDED, resize_case(dtype, TRAINED[0], (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
     crop = {"mode": "linear", TRANSFORMATION: "tf_crop_and_resize", "roi": [0, 0, 0.2, 0.1, 1, 1, 0.9, 0.7]}
     cases.add(
@@ -336,7 +370,7 @@ def add_pool(suite: Suite, name: str) -> None:
     cases.each_path(lambda path: True)
     cases.each_class(cases.paths[0].__eq__)
     cases.each_dy(cases.best_on(cases.paths[0]))
-    for dtype in ("float32", "float16", "bfloat16", "float64"):
+    for dtype in ("float16", "bfloat16", "float64"):
         cases.add("crowded", CROWDED, CROWDED_POOLS[name](dtype), POSITIVE)
 
 

@@ -75,6 +75,11 @@ def grid_factor_missing(wrong: Callable[[float], float]) -> BackwardChange:
     return _with_factor(lambda axis, site: wrong(pixels_per_coordinate(axis)))
 
 
+@fault("dGrid has the factor of size / 2 twice.", _FACTOR, applies=_HAS_SLOPES)
+def grid_factor_squared() -> BackwardChange:
+    return _scaled(lambda axis, site: pixels_per_coordinate(axis))
+
+
 @fault("dGrid has the factor of the other align_corners.", _FACTOR, applies=_HAS_SLOPES)
 def grid_factor_misaligned() -> BackwardChange:
     return _with_factor(lambda axis, site: pixels_per_coordinate(axis._replace(aligned=not axis.aligned)))
@@ -240,9 +245,14 @@ def stand_in_times_zero(stand_in: str) -> BackwardChange:
 # The rest of dGrid
 
 
-@fault("dGrid is all zeros.", "Sum each channel's slope times its dY.", applies=_HAS_SLOPES)
-def dgrid_missing() -> BackwardChange:
-    return _scaled(lambda axis, site: 0)
+@fault(
+    "dGrid is 0 along every axis, or along all but the first few.",
+    "For each axis, sum each channel's slope times its dY.",
+    [0, 1, 2],
+    applies=_HAS_SLOPES,
+)
+def dgrid_missing(first: int) -> BackwardChange:
+    return _scaled(lambda axis, site: axis.number < first)
 
 
 @fault(
@@ -303,6 +313,7 @@ def nearest_has_slope() -> BackwardChange:
 #: Where several fit the failures equally well, the earlier one is named. So the narrower of two comes first.
 FAULTS = (
     grid_factor_missing,
+    grid_factor_squared,
     grid_factor_misaligned,
     grid_factor_of_another_axis,
     reflection_sign_lost,

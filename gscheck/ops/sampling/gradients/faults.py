@@ -57,6 +57,20 @@ def first_dy_reused(axis: int) -> BackwardChange:
 
 
 @fault(
+    "dY is read as if its channels came last, or the reverse.",
+    "Read dY with the layout of Y.",
+    [1, -1],
+    applies=on(ranks=range(3, 11)),
+)
+def dy_channels_last(axis: int) -> BackwardChange:
+    def dy(right: Array) -> Array:
+        last = np.moveaxis(right, 1, -1)
+        return np.moveaxis(right.reshape(last.shape), -1, 1) if axis == 1 else last.reshape(right.shape)
+
+    return BackwardChange(dy=dy)
+
+
+@fault(
     "Only the first batch item, or the first channel, gets a gradient.",
     "Loop or launch over the batch times the channels.",
     [0, 1],
@@ -82,4 +96,13 @@ def sums_in_16_bits() -> BackwardChange:
     return BackwardChange(only=0, adding=adding)
 
 
-FAULTS = (updates_lost, dx_missing, dx_not_cleared, dy_ignored, first_dy_reused, first_image_only, sums_in_16_bits)
+FAULTS = (
+    updates_lost,
+    dx_missing,
+    dx_not_cleared,
+    dy_ignored,
+    first_dy_reused,
+    dy_channels_last,
+    first_image_only,
+    sums_in_16_bits,
+)
