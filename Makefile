@@ -49,7 +49,8 @@ bench: $(VENV)/.all $(VENV)/polygraphy/.done
 	$(BIN)/python -m tests.benchmarks.bench_accuracy
 	$(BIN)/python -m tests.benchmarks.soundness
 	$(BIN)/python -m tests.benchmarks.resize_soundness
-	$(BIN)/python -m tests.benchmarks.pool_soundness
+	$(BIN)/python -m tests.benchmarks.sum_soundness
+	$(BIN)/python -m tests.benchmarks.suite_times
 	$(BIN)/python -m tests.benchmarks.half_precision
 	$(BIN)/python -m tests.benchmarks.strength
 	$(BIN)/python -m tests.benchmarks.first_drafts

@@ -343,13 +343,14 @@ def resize_case(dtype: str, attrs: dict, shape: Sequence[int], **given: list) ->
     return {"attrs": attrs | given, "inputs": {"x": tensor(dtype, shape)}, "outputs": {"y": tensor(dtype, y)}}
 
 
-def crowded_boxes(dtype: str) -> dict:
+def boxes(dtype: str, shape: Sequence[int], count: int) -> dict:
+    """Each of the boxes is nearly the whole image, and has one bin."""
     inputs = {
-        "x": tensor(dtype, (1, 17, 3, 40)),
-        "rois": tensor(dtype, (300, 4), {"kind": "cycle", "values": [0.3, 0.2, 39.1, 2.7]}),
-        "batch_indices": tensor("int64", (300,), {"kind": "cycle", "values": [0]}),
+        "x": tensor(dtype, shape),
+        "rois": tensor(dtype, (count, 4), {"kind": "cycle", "values": [0.3, 0.2, shape[3] - 0.4, shape[2] - 0.3]}),
+        "batch_indices": tensor("int64", (count,), {"kind": "cycle", "values": [0]}),
     }
-    return {"attrs": {}, "inputs": inputs, "outputs": {"y": tensor(dtype, (300, 17, 1, 1))}}
+    return {"inputs": inputs, "outputs": {"y": tensor(dtype, (count, shape[1], 1, 1))}}
 
 
 def crowded_offsets(dtype: str) -> dict:
@@ -362,16 +363,14 @@ def crowded_offsets(dtype: str) -> dict:
     return {"attrs": {"pads": [8] * 4}, "inputs": inputs, "outputs": {"y": tensor(dtype, (1, 1, 10, 11))}}
 
 
-CROWDED_POOLS = {"RoiAlignGrad": crowded_boxes, "DeformConvGrad": crowded_offsets}
-
-
-def add_pool(suite: Suite, name: str) -> None:
+def add_pool(suite: Suite, name: str, crowded: Callable[[str], dict]) -> Backward:
     cases = Backward(suite, name)
     cases.each_path(lambda path: True)
     cases.each_class(cases.paths[0].__eq__)
     cases.each_dy(cases.best_on(cases.paths[0]))
-    for dtype in ("float16", "bfloat16", "float64"):
-        cases.add("crowded", CROWDED, CROWDED_POOLS[name](dtype), POSITIVE)
+    for dtype in ("float32", "float16"):
+        cases.add("crowded", CROWDED, crowded(dtype), POSITIVE)
+    return cases
 
 
 def build() -> Suite:
@@ -380,8 +379,9 @@ def build() -> Suite:
     suite.add_reported("gradients")
     add_grid_sample(suite)
     add_resize(suite)
-    add_pool(suite, "RoiAlignGrad")
-    add_pool(suite, "DeformConvGrad")
+    roi_align = add_pool(suite, "RoiAlignGrad", lambda dtype: boxes(dtype, (1, 2, 2, 3), 500))
+    roi_align.add("large_bin", "One bin with many samples and channels.", boxes("float32", (1, 17, 3, 40), 1))
+    add_pool(suite, "DeformConvGrad", crowded_offsets).add("crowded", CROWDED, crowded_offsets("float64"))
     # Few kernels give the last bits of so long a sum, so no case states a tolerance, and the bound decides.
     suite.without_tolerance = {case["name"] for case in suite.cases}
     return suite

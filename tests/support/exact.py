@@ -29,7 +29,7 @@ def pixel_of(index, size, padding, aligned):
 
 
 def axis_taps(g, size, mode, padding, aligned):
-    g = Fraction(float(g))
+    g = g if isinstance(g, Fraction) else Fraction(float(g))
     p = (g + 1) / 2 * (size - 1) if aligned else ((g + 1) * size - 1) / 2
     low = math.floor(p)
     if mode == "nearest":

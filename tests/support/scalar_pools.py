@@ -1,6 +1,7 @@
 """RoiAlign and DeformConv one number at a time, written from ONNX's text and sharing nothing with the references.
 
 `real` is the type of every number: `Fraction` gives exact values, and `np.float16` a kernel that rounds each step.
+`only` lists the indices of the elements to compute, if that is not all.
 """
 
 import itertools
@@ -14,7 +15,7 @@ def exact(number):
     return Fraction(float(number))
 
 
-def roi_align(x, rois, batch_indices, *, real=exact, largest_sample=False, **attrs):
+def roi_align(x, rois, batch_indices, *, real=exact, largest_sample=False, only=None, **attrs):
     is_shifted = attrs["coordinate_transformation_mode"] == "half_pixel"
     scale, half, one = real(np.float32(attrs["spatial_scale"])), real(0.5), real(1)
     bins = attrs["output_height"], attrs["output_width"]
@@ -38,7 +39,7 @@ def roi_align(x, rois, batch_indices, *, real=exact, largest_sample=False, **att
         return [down * across * real(image[i, j]) for (i, down), (j, across) in pairs]
 
     y = np.zeros((len(rois), x.shape[1], *bins))
-    for box, channel, i, j in np.ndindex(y.shape):
+    for box, channel, i, j in only or np.ndindex(y.shape):
         left, top, right, bottom = rois[box]
         points = itertools.product(positions(top, bottom, bins[0], i), positions(left, right, bins[1], j))
         samples = [terms(x[batch_indices[box], channel], *point) for point in points]
@@ -49,7 +50,7 @@ def roi_align(x, rois, batch_indices, *, real=exact, largest_sample=False, **att
     return y
 
 
-def deform_conv(x, w, offset, b=None, mask=None, *, real=exact, group, offset_group, **attrs):
+def deform_conv(x, w, offset, b=None, mask=None, *, real=exact, only=None, group, offset_group, **attrs):
     axes, kernel, sizes = x.ndim - 2, w.shape[2:], x.shape[2:]
     strides, dilations = (attrs.get(name, [1] * axes) for name in ("strides", "dilations"))
     pads = attrs.get("pads", [0] * axes)
@@ -63,7 +64,7 @@ def deform_conv(x, w, offset, b=None, mask=None, *, real=exact, group, offset_gr
         return total
 
     y = np.zeros((len(x), len(w), *offset.shape[2:]))
-    for item, filter_, *pixel in np.ndindex(y.shape):
+    for item, filter_, *pixel in only or np.ndindex(y.shape):
         total = real(0 if b is None else b[filter_])
         for own, (number, point) in itertools.product(range(w.shape[1]), enumerate(np.ndindex(kernel))):
             channel = filter_ // (len(w) // group) * w.shape[1] + own
