@@ -47,6 +47,7 @@ CAUSES = [
     ("ort", r"resize::rank4_int8_cubic.*_last", "With the channels last, cubic gives wrong values for int8."),
     ("torch", r"resize::antialias_to_one", "With an output of one column, every row gets the first row's value."),
     ("torch", r"resize::.*(keeps_the_size|same_size|nearly_)", "A short cut for some sizes ignores the scale."),
+    ("torch", r"gradients::.*_far_", "Far outside, the number of reflections overflows."),
     ("torch", r"f16|bfloat16", "The kernel works in the inputs' own 16-bit type."),
     (
         "torch",
@@ -67,6 +68,7 @@ CAUSES = [
 CAUSES_OF_ERRORS = [
     ("ort", r"affinegrid::.*f16", "There is no float16 kernel, and the operator's function body runs in float16."),
     ("ort", r"resize::.*int\d+_cubic", "The kernel is registered for this type, but cubic reads it as float32."),
+    ("torch", r"gradients::", "A NaN coordinate makes the backward pass write outside dX."),
     ("ort", r"pad::wrap_empty_batch", "The path for an empty input does not know the mode wrap."),
 ]
 #: These return stray memory, so the size of their error differs from run to run: the backend, and a pattern for the id.

@@ -13,6 +13,7 @@ from gscheck.core.node import Call
 from gscheck.core.policy import KernelPrecision, NarrowerFit, Policy, Thoroughness
 from gscheck.core.result import FailureKind, Result
 from gscheck.core.tensor import Output
+from gscheck.core.traits import Traits
 from gscheck.diagnose.cases import MAX_PASSES, SMALL_SIZE, Cases
 from gscheck.diagnose.cover import groups_of
 from gscheck.diagnose.replay import MOST, NOISE_ROUNDINGS, Replay
@@ -85,15 +86,24 @@ def with_narrower_fit(
             chosen.sort(key=lambda place: place != rejected)  # It may well rule out the next precision too.
         elif sum(rejudged(place).at(precision) is Rejudgement.EXPLAINED for place in witnesses) >= needed:
             cause = _common_cause(cases, results, sampled, by_name, precision)
+            # A float32 failure that this precision merely leaves open is not the arithmetic of a float16 kernel.
+            explained = {
+                _type_of(sampled[place]) for place in chosen if rejudged(place).at(precision) is Rejudgement.EXPLAINED
+            }
             for place, result in failures.items():
+                has_cause = cause and (place not in chosen or _type_of(result) in explained)
                 checked = Thoroughness.PRESUMED if place in sampled else Thoroughness.WHOLE
                 result = result.changed(
                     narrower=NarrowerFit(precision, rejudged(place).checked if place in chosen else checked)
                 )
-                yield place, result.changed(cause=cause, suspects=(), overlaps=()) if cause else result
+                yield place, result.changed(cause=cause, suspects=(), overlaps=()) if has_cause else result
             return
         else:
             too_loose.append(precision)  # It accepts errors that are no rounding, and a looser one would hide more.
+
+
+def _type_of(result: Result) -> str:
+    return result.facts.traits[Traits.TYPE_LABEL]
 
 
 def _candidates(present: KernelPrecision) -> Iterator[KernelPrecision]:

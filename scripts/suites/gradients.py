@@ -89,7 +89,8 @@ class Backward:
                     row = {PATH: str(path), HAS_MANY_PIXELS: math.prod(x.shape[2:]) > 65_536}
                     if size <= MAX_ELEMENTS:
                         row |= classes_of(operator, case.node)
-                    if row.get(REACH) != Reach.NONFINITE:  # Such a point leaves all of dX open.
+                    is_lost = row.get(REACH) == Reach.ABSURD and path.padding_mode == "reflection"
+                    if row.get(REACH) != Reach.NONFINITE and not is_lost:  # Such a point leaves all of dX open.
                         yield Forward(entry, path, row, size)
 
     def cover(
@@ -183,11 +184,11 @@ POSITIVE = {DY_KIND: PixelKind.POSITIVE}
 
 def with_each_size_long(count: int) -> list[list[int]]:
     """A batch, channels and some spatial sizes, of which each in turn is past every usual limit."""
-    short = [1, 1, *[2] * (count - 2)]
+    short = [1, 1, *[1, 2] * (count // 2 - 1)]
     return [[*short[:long], PAST_ALL_LIMITS.examples[0], *short[long + 1 :]] for long in range(count)]
 
 
-def add_grid_sample(suite: Suite) -> None:
+def add_grid_sample(suite: Suite) -> Backward:
     cases = Backward(suite, "GridSampleGrad")
     usual = Traits(4, "float32", (), "linear", "zeros", False)
 
@@ -202,9 +203,14 @@ def add_grid_sample(suite: Suite) -> None:
     for mode in ("nearest", "cubic"):
         cases.add("partly_nan", "", on_path(replace(usual, mode=mode)), {DY_KIND: PixelKind.WITH_NAN})
         cases.add("dgrid_alone", "", on_path(replace(usual, mode=mode)), {WANTED: "dGrid alone"})
+    for path in filter(is_usual_but_for("mode"), cases.paths):
+        forward = on_path(path)
+        x = forward["inputs"]["x"]
+        x["data"] = replaced(x["data"], Replacement((math.nan,), every=106))
+        cases.add("nan_pixels", "A NaN in a corner must not reach the dGrid of points far from it.", forward)
     for padding in ("zeros", "border"):
-        special = [{REACH: Reach.FAR}, {REACH: Reach.ABSURD}, {PIXEL_KIND: PixelKind.WITH_NAN, REACH: Reach.OUTSIDE}]
-        cases.cover("special", "Far points, and NaN pixels.", special, replace(usual, padding_mode=padding).__eq__)
+        special = [{REACH: Reach.FAR}, {REACH: Reach.ABSURD}]
+        cases.cover("special", "Far points.", special, replace(usual, padding_mode=padding).__eq__)
     for path in cases.paths:
         if path.dtype == "float32" and path.mode != "cubic" and (path.rank == 4 or path.padding_mode == "border"):
             cases.add("kinks", "The points lie on pixels, edges and folds, and halfway between pixels.", on_kinks(path))
@@ -234,10 +240,16 @@ def add_grid_sample(suite: Suite) -> None:
     cases.add("empty_batch", "", grid_case(usual, (0, 2, 3, 4), tensor("float32", (0, 4, 5, 2))))
     none = tensor("float32", (1, 0, 5, 2))
     cases.add("no_points", "With no points, dX is all zeros.", grid_case(usual, (1, 2, 3, 4), none))
+    return cases
+
+
+def add_nonfinite(cases: Backward) -> None:
+    """These come last, since a kernel that one of them crashes then need not be started again."""
     odd = uniform("float32", (1, 5, 6, 2), -1, 1)
     odd["data"] = replaced(odd["data"], Replacement((math.nan, math.inf), every=11, first=30))
-    note = "A NaN coordinate must not crash it, or spoil another point's dGrid."
-    cases.add("nonfinite", note, grid_case(usual, (1, 2, 3, 4), odd), {WANTED: "dGrid alone"})
+    for padding in ("zeros", "border"):
+        forward = grid_case(Traits(4, "float32", (), "linear", padding, False), (1, 2, 3, 4), odd)
+        cases.add("nonfinite", "A NaN coordinate must not crash it, or spoil another point's dGrid.", forward)
 
 
 def on_path(path: Traits) -> dict:
@@ -291,7 +303,7 @@ RATIOS = [
     ("same_size", (1, 2, 5, 7), {"scales": [1, 1, 1.15, 1.1]}),
     ("scales", (1, 2, 5, 23), {"scales": [1, 1, 2.1, 0.3]}),
     ("one_pixel", (2, 2, 5, 1), {"sizes": [2, 2, 1, 4]}),
-    ("large_image", (1, 1, 233, 307), {"sizes": [1, 1, 10, 331]}),
+    ("large_image", (1, 1, 233, 307), {"sizes": [1, 1, 12, 100]}),
 ]
 
 
@@ -319,15 +331,17 @@ def add_resize(suite: Suite) -> None:
         cases.add("channels", MANY_CHANNELS, resize_case("float32", attrs, (1, 1031, 3, 2), sizes=[1, 1031, 2, 3]))
     for attrs in (TRAINED[0], TRAINED[2]):
         for shape in with_each_size_long(4):
-            cases.add("long", LONG, resize_case("float32", attrs, shape, scales=[1, 1, 2, 2]))
+            scales = [1, 1, 2, 0.5] if shape[2] > 1 else [1, 1, 1, 2]
+            cases.add("long", LONG, resize_case("float32", attrs, shape, scales=scales))
         for shape in ((2, 3, 5), (2, 2, 4, 2, 3)):
-            cases.add("doubled", "", resize_case("float32", attrs, shape, scales=[1, 1, *[2] * (len(shape) - 2)]))
+            for dtype in ("float32", "float16"):
+                cases.add("doubled", "", resize_case(dtype, attrs, shape, scales=[1, 1, *[2] * (len(shape) - 2)]))
     for dtype in ("float16", "bfloat16"):
         cases.add("crowded", CROWDED, resize_case(dtype, TRAINED[0], (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
-    crop = {"mode": "linear", TRANSFORMATION: "tf_crop_and_resize", "roi": [0, 0, 0.2, 0.1, 1, 1, 0.9, 0.7]}
+    crop = {"mode": "linear", TRANSFORMATION: "tf_crop_and_resize", "roi": [0, 0, 0.2, 0.7, 1, 1, 0.9, 0.1]}
     cases.add(
         "crop",
-        "A crop that keeps a size, and one to a single pixel.",
+        "A reversed crop that keeps a size, and one to a single pixel.",
         resize_case("float32", crop, (1, 2, 5, 7), sizes=[1, 2, 1, 7]),
     )
     repeating = {"mode": "nearest", TRANSFORMATION: "asymmetric", "nearest_mode": "round_prefer_ceil"}
@@ -377,11 +391,12 @@ def build() -> Suite:
     suite = Suite("com.microsoft.GridSampleGrad", "The backward passes of GridSample, Resize, RoiAlign and DeformConv.")
     suite.revision = REVISION
     suite.add_reported("gradients")
-    add_grid_sample(suite)
+    grid_sample = add_grid_sample(suite)
     add_resize(suite)
     roi_align = add_pool(suite, "RoiAlignGrad", lambda dtype: boxes(dtype, (1, 2, 2, 3), 500))
     roi_align.add("large_bin", "One bin with many samples and channels.", boxes("float32", (1, 17, 3, 40), 1))
     add_pool(suite, "DeformConvGrad", crowded_offsets).add("crowded", CROWDED, crowded_offsets("float64"))
+    add_nonfinite(grid_sample)
     # Few kernels give the last bits of so long a sum, so no case states a tolerance, and the bound decides.
     suite.without_tolerance = {case["name"] for case in suite.cases}
     return suite

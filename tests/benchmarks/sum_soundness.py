@@ -36,7 +36,7 @@ BY_THE_BOUND = RunOptions(policy=Policy(ToleranceMode.AUTO))
 
 
 def with_stand_ins(inputs, scale):
-    """Each Inf and NaN is replaced by another number, times `scale`. If that changes an element, it has weight there."""
+    """Each Inf and NaN becomes another number, times `scale`. If that changes an element, it has weight there."""
 
     def finite(array):
         values = array.astype(np.float64)

@@ -21,7 +21,7 @@ from tests.support.in_process import run_here
 FAULTS = {
     "grid_sample_grad_cliff_at_last_pixel": "slope_past_the_end",
     "grid_sample_grad_no_padding_derivative": "gradient_through_clamp",
-    "grid_sample_grad_narrow_sums": "sums_in_16_bits",
+    "grid_sample_grad_ties_away": "ties_away_from_zero",
     "grid_sample_grad_multiplied_mask": "stand_in_times_zero",
     "resize_grad_short_window": "gather_window_too_short",
 }

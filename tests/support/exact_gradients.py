@@ -1,4 +1,4 @@
-"""Gradients in exact fractions, from the exact forward passes alone. No transposed taps and no slopes are written here."""
+"""Gradients in exact fractions, from the exact forward passes alone. No transposed tap and no slope is written here."""
 
 import itertools
 import math

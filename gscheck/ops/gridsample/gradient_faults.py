@@ -242,6 +242,28 @@ def stand_in_times_zero(stand_in: str) -> BackwardChange:
     return BackwardChange(result=result)
 
 
+@fault(
+    "For a coordinate near the type's limit, the position overflows to infinity and dGrid becomes NaN.",
+    "Clamp the coordinate before un-normalising it.",
+    [2, 1],
+    applies=on(mode=INTERPOLATING, dtypes=["bfloat16", "float32"]),
+    per_path=False,
+)
+def position_overflows(factor: int) -> BackwardChange:
+    """The factor is 2 for a kernel that multiplies by the size before it halves."""
+
+    def result(total: Array, gradient: GridGradient) -> Array:
+        sampler, points = gradient.sampler, np.arange(len(total))
+        steps = [
+            sampler.coordinate(points, each.number) * (factor * pixels_per_coordinate(each)) for each in sampler.axes
+        ]
+        overflows = np.isinf(steps).T
+        # It is the weights along the other axes that are NaN.
+        return np.where((overflows.sum(axis=1, keepdims=True) > overflows), np.nan, total)
+
+    return BackwardChange(only=1, result=result)
+
+
 # The rest of dGrid
 
 
@@ -323,6 +345,7 @@ FAULTS = (
     no_slope_outside,
     kink_has_another_slope,
     stand_in_times_zero,
+    position_overflows,
     dgrid_missing,
     dgrid_not_cleared,
     dgrid_negated,

@@ -3,6 +3,7 @@
 sampling/rounding.md derives the bound. Linear has a *kink* on every pixel's centre, and so at every edge and fold too.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum, auto
@@ -21,7 +22,7 @@ from gscheck.ops.sampling.axis_map import AxisMap, Taps, span
 from gscheck.ops.sampling.filters import WeightBounds
 from gscheck.ops.sampling.gradients.image import by_point
 from gscheck.ops.sampling.rounding import Window
-from gscheck.ops.sampling.sums import OTHER_ROUNDINGS, SumBounds, Sums
+from gscheck.ops.sampling.sums import HEADROOM, OTHER_ROUNDINGS, SumBounds, Sums
 
 _KINK = "which side of a kink gives the slope"
 
@@ -129,6 +130,13 @@ class GridGradient(Sums):
     def _has_a_kink(self) -> bool:
         placed = (self.rounding.placement(points, axis) for points, _ in self.blocks() for axis in self.sampler.axes)
         return any(((abs(axis.near() - np.rint(axis.near())) <= drift) & (drift > 0)).any() for axis, drift in placed)
+
+    @np.errstate(all="ignore")
+    def is_ordinary(self) -> bool:
+        sampler, points = self.sampler, np.arange(len(self.sampler.coordinates))
+        largest = math.prod(float(abs(each.astype(np.float64)).max(initial=1)) for each in (sampler.x, self.dy))
+        is_open = self.rounding.has_no_place(points) | self.rounding.is_outside_collapsed_axis(points)
+        return largest < self.rounding.precision.largest / HEADROOM and not is_open.any()
 
     def bounds(self, elements: Array) -> SumBounds:
         return SumBounds(*(field.reshape(-1)[elements] for field in self._all_bounds))

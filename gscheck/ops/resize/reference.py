@@ -1,8 +1,8 @@
 """Resize in NumPy, for any rank and any axes. Along each axis, a `Line` gives every output pixel its position."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 
 import numpy as np
@@ -179,25 +179,34 @@ class ShiftedAtScaleOne(Resizer):
         return line_of(self.transformation, scaling, self.length(scaling))
 
 
-class AttributesAsWritten(Resizer):
+@cache
+def _as_written(reading: type[Resizer]) -> type[Resizer]:
     """A function is given the fixture's own digits, and in float64 it shows whether it rounds them."""
+    return type(reading.__name__, (reading,), {"attribute_type": np.float64})
 
-    attribute_type = np.float64
 
-
-def other_readings(call: Call) -> Iterator[tuple[str, type[Resizer]]]:
+def other_readings(call: Call) -> list[tuple[str, type[Resizer]]]:
     """Those that may differ from the reference on this call, each with the question that it answers."""
     transformation = call.keywords[TRANSFORMATION]
     keeps_ratio = call.keywords["keep_aspect_ratio_policy"] != "stretch"
+    readings: list[tuple[str, type[Resizer]]] = []
     if transformation in ("align_corners", CROP):
-        yield "whether the resized length is rounded before positions are computed from it", FractionalLength
+        readings.append(
+            ("whether the resized length is rounded before positions are computed from it", FractionalLength)
+        )
     if keeps_ratio and named_inputs(call.input_tensors, call.opset).sizes:
-        yield "whether an axis has the policy's scale or the ratio of its own sizes", OwnRatio
-    is_used = (call.keywords["mode"] == "cubic", transformation == CROP)
-    written = [call.keywords[name] for name in compress(_FLOAT_ATTRIBUTES, is_used)]
-    if call.present_inputs[0].dtype == np.float64 and any(
-        round_to(np.array([each]), np.dtype(np.float32)).item() != each for each in written
-    ):
-        yield "whether an attribute is rounded to float32", AttributesAsWritten
+        readings.append(("whether an axis has the policy's scale or the ratio of its own sizes", OwnRatio))
     if transformation == SHIFTED:
-        yield f"whether {SHIFTED} moves an axis whose scale is 1", ShiftedAtScaleOne
+        readings.append((f"whether {SHIFTED} moves an axis whose scale is 1", ShiftedAtScaleOne))
+    if call.present_inputs[0].dtype == np.float64 and _has_inexact_attribute(call.keywords):
+        each_reading = [Resizer, *(reading for _, reading in readings)]
+        readings += [("whether an attribute is rounded to float32", _as_written(each)) for each in each_reading]
+    return readings
+
+
+@np.errstate(over="ignore")
+def _has_inexact_attribute(keywords: Attrs) -> bool:
+    is_used = (keywords["mode"] == "cubic", keywords[TRANSFORMATION] == CROP)
+    return any(
+        abs(float(np.float32(keywords[name])) - keywords[name]) > 0 for name in compress(_FLOAT_ATTRIBUTES, is_used)
+    )

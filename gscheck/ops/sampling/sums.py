@@ -18,6 +18,8 @@ from gscheck.ops.sampling.rounding import cast_interval
 
 #: Besides the additions: two factors are converted and applied, and a sum may be divided or have a bias added.
 OTHER_ROUNDINGS = 8
+#: No sum overflows if its terms are this many times too small to, and the factors are ordinary.
+HEADROOM = 2.0**72
 
 
 class SumBounds(NamedTuple):

@@ -16,7 +16,7 @@ from gscheck.ops.sampling.axis_map import NOWHERE, AxisMap, Taps, combine_axes
 from gscheck.ops.sampling.pools.pool import Pool, PoolRounding, PoolSampler
 from gscheck.ops.sampling.rounding import RoundingModel
 from gscheck.ops.sampling.sampler import Sampler
-from gscheck.ops.sampling.sums import OTHER_ROUNDINGS, SumBounds, Sums
+from gscheck.ops.sampling.sums import HEADROOM, OTHER_ROUNDINGS, SumBounds, Sums
 
 
 class Block(NamedTuple):
@@ -85,6 +85,15 @@ class ImageGradient(Sums):
             targets.add(total, weights, block.values)
         return total
 
+    @np.errstate(all="ignore")
+    def is_ordinary(self) -> bool:
+        for block in self.blocks():
+            rounding = self.rounding(block)
+            is_small = block.sizes.max() < rounding.precision.largest / HEADROOM  # This is false for NaN too.
+            if not is_small or (rounding.has_no_place(block.points) | _doubtful_points(rounding, block.points)).any():
+                return False
+        return True
+
     def bounds(self, elements: Array) -> SumBounds:
         return SumBounds(*(field[elements] for field in self._all_bounds))
 
@@ -138,16 +147,29 @@ class _WeightRanges(NamedTuple):
     has_weight: Array
     weight: Array
     spread: Array
-    is_in_doubt: Array  # One for each point. A correct kernel may leave out any of its taps.
+    is_in_doubt: Array  # One for each point.
+
+
+def _nearest_offsets(rounding: RoundingModel, points: Array) -> list[Array]:
+    """For each axis, the lowest and the highest that each point may read."""
+    return [
+        axis.pad(np.array(rounding.nearest_indices(points, axis, open_answers=True))) for axis in rounding.sampler.axes
+    ]
+
+
+def _doubtful_points(rounding: RoundingModel, points: Array) -> Array:
+    """A mask of the points of which a correct kernel may leave out any tap."""
+    _, is_in_doubt = rounding.extrapolation(points)
+    ends = _nearest_offsets(rounding, points) if rounding.sampler.mode == "nearest" else []
+    return np.asarray(np.any([is_in_doubt, *(low != high for low, high in ends)], axis=0))
 
 
 def _weight_ranges(rounding: RoundingModel, points: Array) -> _WeightRanges:
     axes = rounding.sampler.axes
-    is_outside, is_in_doubt = rounding.extrapolation(points)
+    (is_outside, _), is_in_doubt = rounding.extrapolation(points), _doubtful_points(rounding, points)
     if rounding.sampler.mode == "nearest":
-        offsets = [axis.pad(np.array(rounding.nearest_indices(points, axis, open_answers=True))) for axis in axes]
+        offsets = _nearest_offsets(rounding, points)
         in_reach = [np.array([np.ones(len(points), bool), low != high]) for low, high in offsets]
-        is_in_doubt = is_in_doubt | np.any([is_tied for _, is_tied in in_reach], axis=0)
         has_weight = combine_axes(in_reach, np.logical_and)
         weight, spread = np.ones(has_weight.shape), np.zeros(has_weight.shape)
     else:

@@ -13,12 +13,10 @@ from gscheck.ops.inexact import underflow_error
 from gscheck.ops.parts import RoundingBound
 from gscheck.ops.sampling.pools.pool import Pool, PoolRounding, PoolSampler
 from gscheck.ops.sampling.rounding import LOST_DRIFT
-from gscheck.ops.sampling.sums import OTHER_ROUNDINGS, SumBounds, SumExpectation, Sums
+from gscheck.ops.sampling.sums import HEADROOM, OTHER_ROUNDINGS, SumBounds, SumExpectation, Sums
 
 PoolFor = Callable[[Call, Policy], Pool]
 
-#: No sum overflows if the pixels are this many times too small to, and the factors are ordinary.
-_HEADROOM = 2.0**72
 #: A sample that weighs less than this in an element has a factor of 0.
 _NO_WEIGHT = 1e-50
 
@@ -51,7 +49,7 @@ class PoolSums(Sums):
             return np.array([is_in_doubt.any() or np.max(sampler.samples.drifts, initial=0) >= LOST_DRIFT])
 
         largest_pixel = largest_finite_sizes(pool.x.reshape(1, -1))[0]
-        is_small = largest_pixel < PRECISION[pool.precision.kernel].largest / _HEADROOM
+        is_small = largest_pixel < PRECISION[pool.precision.kernel].largest / HEADROOM
         return bool(is_small and not pool.in_blocks(has_doubtful_sample, pool.all_places).any())
 
 
