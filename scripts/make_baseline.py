@@ -47,8 +47,8 @@ CAUSES = [
     ("ort", r"resize::rank4_int8_cubic.*_last", "With the channels last, cubic gives wrong values for int8."),
     ("torch", r"resize::antialias_to_one", "With an output of one column, every row gets the first row's value."),
     ("torch", r"resize::.*(keeps_the_size|same_size|nearly_)", "A short cut for some sizes ignores the scale."),
-    ("torch", r"gradients::.*_far_", "Far outside, the number of reflections overflows."),
-    ("torch", r"f16|bfloat16", "The kernel works in the inputs' own 16-bit type."),
+    ("torch", r"gradients::gridsample_f32", "A position overflows, and dGrid is NaN."),
+    ("torch", r"f16|bfloat16", "It works in 16 bits."),
     (
         "torch",
         r"_(far|absurd)$",
@@ -60,7 +60,7 @@ CAUSES = [
     ("ort:webgpu", r"resize::.*_last", "A tensor whose channels come last is resized along other axes."),
     ("ort:webgpu", r"_far|_absurd|extreme", "Far coordinates give NaN and other wrong values."),
     ("ort:webgpu", r"before_the_start", "Going backwards, a start before the first element is not clamped to it."),
-    ("onnx-reference", r"rank\d_(\w+_grid_)?b?f16", "It works in the inputs' own 16-bit type."),
+    ("onnx-reference", r"rank\d_(\w+_grid_)?b?f16", "It works in 16 bits."),
     ("onnx-reference", r"rank\d_f64", "The position is held in float32."),
     ("onnx-reference", r"cubic_border", "Cubic with border clamps the position before it chooses the taps."),
 ]
@@ -68,7 +68,7 @@ CAUSES = [
 CAUSES_OF_ERRORS = [
     ("ort", r"affinegrid::.*f16", "There is no float16 kernel, and the operator's function body runs in float16."),
     ("ort", r"resize::.*int\d+_cubic", "The kernel is registered for this type, but cubic reads it as float32."),
-    ("torch", r"gradients::", "A NaN coordinate makes the backward pass write outside dX."),
+    ("torch", r"gradients::", "A NaN coordinate crashes the backward pass."),
     ("ort", r"pad::wrap_empty_batch", "The path for an empty input does not know the mode wrap."),
 ]
 #: These return stray memory, so the size of their error differs from run to run: the backend, and a pattern for the id.

@@ -23,7 +23,7 @@ TEMPLATE = """\
 # Findings
 
 What real runtimes support and get wrong in GridSample, [Resize](#resize),
-[RoiAlign and DeformConv](#roialign-and-deformconv) and [whole models](#whole-models).
+[RoiAlign and DeformConv](#roialign-and-deformconv), [gradients](#gradients) and [whole models](#whole-models).
 `make findings` writes this page from real runs.
 
 {versions}
@@ -85,6 +85,19 @@ An error counts as wrong, as where IREE's compiler fails.
 - **`max_starts_at_zero`:** under `max`, OpenVINO gives 0 for a bin whose samples are all negative.
 - torchvision works in float16 on float16 inputs, positions included. Both options of
   [working precision](verdicts.md#working-precision) together accept that.
+
+## Gradients
+
+These are PyTorch 2.13's, on the CPU. `gscheck run --suite gradients -b torch` shows all but the last, which `fuzz`
+finds. torchvision's two image gradients are right in float32 and float64.
+
+- **A crash:** a NaN coordinate under `border` or `reflection` makes the backward pass of a 4-D `grid_sample` end in a
+  segmentation fault, and so does an infinite one under `reflection`. One point on a 2 by 2 image is enough.
+- Under `zeros`, a coordinate of 3e38 gives a `dGrid` of NaN in place of 0.
+- **`axis_copied` and `pixels_doubled`:** `interpolate` ignores a `scale_factor` near 1 or 2 that leaves a size as it
+  is, or doubles it.
+- `grid_sample` works in float16 on float16 tensors, positions included. torchvision's sums are in float16 too.
+- In a volume under `reflection`, a point that is billions of images away gets the gradient of another place.
 
 ## Whole models
 

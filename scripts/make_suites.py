@@ -6,6 +6,7 @@ Usage: python -m scripts.make_suites [--check] [SUITE...]
 import argparse
 import itertools
 import json
+import re
 import sys
 from collections import defaultdict
 from concurrent.futures import ProcessPoolExecutor
@@ -54,7 +55,7 @@ PINNED_ELEMENTS = 512
 #: Above this size no tolerance is stated. The default or the rounding bound then applies, element by element.
 MAX_ELEMENTS_WITH_TOLERANCE = 1 << 20
 CASES_PER_TASK = 64
-MIN_SHARED_CHARACTERS = 100
+MIN_SHARED_CHARACTERS = 60
 
 
 def add_tolerance_and_pin(case: Case, output: dict, *, may_pin: bool, states_tolerance: bool) -> None:
@@ -125,7 +126,8 @@ def share_equal_pins(suite: Suite, cases: list[dict]) -> None:
 
 
 def compact(value: object) -> str:
-    return json.dumps(value, separators=(",", ":"))
+    """JSON with no spaces, and with no padding in its exponents."""
+    return re.sub(r"(?<=\de)(\+0?|(-)0)(?=\d+[,\]}])", r"\2", json.dumps(value, separators=(",", ":")))
 
 
 def render(suite: Suite) -> str:

@@ -61,7 +61,10 @@ def tensor_of(recipe: TensorRecipe) -> dict:
     if cycled and cycled.every == 1:
         values = numbers(cycled.values)
         return tensor(recipe.dtype, recipe.shape, {"kind": "cycle", "values": values})
-    return tensor(recipe.dtype, recipe.shape, pixel_data(recipe.values))
+    data = pixel_data(recipe.values)
+    if (data.get("low"), data.get("high")) == (-1, 1):
+        del data["low"], data["high"]  # That is the generator's own range.
+    return tensor(recipe.dtype, recipe.shape, data)
 
 
 def add(suite: Suite, path: Traits, purpose: str, note: str, recipe: Recipe, **case_keys: object) -> None:
