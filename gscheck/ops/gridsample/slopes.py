@@ -20,7 +20,7 @@ from gscheck.ops.gridsample.rounding import GridRounding
 from gscheck.ops.inexact import lost_to_underflow, underflow_limit
 from gscheck.ops.sampling.axis_map import AxisMap, Taps, span
 from gscheck.ops.sampling.filters import WeightBounds
-from gscheck.ops.sampling.gradients.image import by_point
+from gscheck.ops.sampling.gradients.targets import by_point
 from gscheck.ops.sampling.rounding import Window
 from gscheck.ops.sampling.sums import HEADROOM, OTHER_ROUNDINGS, SumBounds, Sums
 
@@ -86,7 +86,7 @@ class GridGradient(Sums):
     doubt = "a coordinate outside an aligned axis of size 1"
 
     @property
-    def precision(self) -> WorkingPrecision:  # type: ignore[override]
+    def precision(self) -> WorkingPrecision:
         return self.sampler.precision
 
     @cached_property

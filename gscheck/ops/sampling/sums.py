@@ -36,11 +36,14 @@ class SumBounds(NamedTuple):
 class Sums(ABC):
     """One output, under one reading of the specification."""
 
-    precision: WorkingPrecision
     #: The open question at an element that is in doubt.
     doubt = "a sample within rounding of where samples become 0"
     #: Whether it takes the largest term in place of the sum. It then has no defined result for NaN.
     compares = False
+
+    @property
+    @abstractmethod
+    def precision(self) -> WorkingPrecision: ...
 
     @abstractmethod
     def run(self) -> Array:

@@ -9,8 +9,9 @@ from gscheck.core.node import Call
 from gscheck.core.policy import DEFAULT_POLICY, Policy
 from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
 from gscheck.ops.sampling.explainer import index_region, listed
-from gscheck.ops.sampling.gradients.image import ImageGradient, right_targets
+from gscheck.ops.sampling.gradients.image import ImageGradient
 from gscheck.ops.sampling.gradients.operator import GradientOperator
+from gscheck.ops.sampling.gradients.targets import right_targets
 from gscheck.ops.sampling.sums import Sums
 from gscheck.text import plural, two_digits
 

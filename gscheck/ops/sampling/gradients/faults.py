@@ -5,8 +5,8 @@ import numpy as np
 from gscheck.core.dtypes import Array, DType
 from gscheck.core.policy import KernelPrecision
 from gscheck.ops.fault import fault, on
-from gscheck.ops.sampling.gradients.image import Targets
 from gscheck.ops.sampling.gradients.simulator import BackwardChange, add_all
+from gscheck.ops.sampling.gradients.targets import Targets
 
 
 @fault(

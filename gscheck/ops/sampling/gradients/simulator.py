@@ -13,8 +13,9 @@ from gscheck.core.policy import DEFAULT_POLICY
 from gscheck.ops.fault import Fault, FaultForm, Simulate, SimulatedOutput
 from gscheck.ops.sampling.axis_map import AxisMap, Taps
 from gscheck.ops.sampling.faults.simulator import Change, Site, through_stage, wrong_taps
-from gscheck.ops.sampling.gradients.image import ImageGradient, PoolGradient, Targets, weighted_targets
+from gscheck.ops.sampling.gradients.image import ImageGradient, PoolGradient
 from gscheck.ops.sampling.gradients.operator import GradientOperator
+from gscheck.ops.sampling.gradients.targets import Targets, weighted_targets
 from gscheck.ops.sampling.sampler import Sampler
 
 #: The stages of a forward pass that decide its taps. A backward pass works those out again, and so can get them wrong.
@@ -88,7 +89,7 @@ class GradientSimulator:
         compute: Callable[[Any, Sequence[BackwardChange]], Array] = scattered,
     ) -> None:
         """`compute` gives the whole output from its `Sums`."""
-        self._operator, self._call, self._compute = operator, call, compute
+        self._operator, self._compute = operator, compute
         (self._position,) = call.output_positions
         self._forward, self._dy = operator.forward_call(call), call.present_inputs[0]
         assert operator.forward.catalogue is not None

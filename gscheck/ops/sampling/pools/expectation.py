@@ -7,7 +7,7 @@ import numpy as np
 
 from gscheck.core.dtypes import PRECISION, Array
 from gscheck.core.node import Call
-from gscheck.core.policy import Policy
+from gscheck.core.policy import Policy, WorkingPrecision
 from gscheck.ops.expectation import Expectation, largest_finite_sizes
 from gscheck.ops.inexact import underflow_error
 from gscheck.ops.parts import RoundingBound
@@ -24,8 +24,11 @@ _NO_WEIGHT = 1e-50
 class PoolSums(Sums):
     def __init__(self, pool: Pool) -> None:
         self.pool = pool
-        self.precision = pool.precision
         self.compares = pool.compares
+
+    @property
+    def precision(self) -> WorkingPrecision:
+        return self.pool.precision
 
     def run(self) -> Array:
         return self.pool.run()
