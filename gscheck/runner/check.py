@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from gscheck.core.backend import BackendRecord
 from gscheck.core.case import Case
 from gscheck.core.node import Call
 from gscheck.core.observation import NodeRequest, NotRun, Observation, Request
@@ -114,19 +115,19 @@ def follow_up(result: Result, case: Case, observation: Observation, expected: Ex
     """If a case failed that was handed over in an awkward way, try it the plain way, and say so if it passes then."""
     if observation.call is None or case.expect_error:
         return result
-    for plainer, cause, detail in _plainer_calls(observation.call):
+    for plainer, cause, detail in _plainer_calls(observation.call, observation.backend):
         retry = execute(NodeRequest(plainer), executor)
         if retry.outputs is not None and judge(case, retry, expected(retry)).status is Status.PASS:
             return result.changed(details=(detail,), sample=None, pattern=cause, cause=cause)
     return result
 
 
-def _plainer_calls(call: Call) -> Iterator[tuple[Call, str, str]]:
+def _plainer_calls(call: Call, backend: BackendRecord) -> Iterator[tuple[Call, str, str]]:
     """Each comes with the cause of a failure that it does not have, and with what that suggests."""
     if call.dynamic_axes:
         detail = "it passes in a fresh session with fixed sizes, so a size may be kept from an earlier call"
         yield replace(call, dynamic_axes=False), "only with dynamic axes", detail
-    if call.layouts:
+    if call.layouts and backend.setup.get("takes_layouts"):
         layouts = all_of(f"{name} is {layout}" for name, layout in call.layouts.items())
         detail = f"{layouts}, and it passes with the same values in contiguous memory; use the strides, or copy first"
         yield replace(call, layouts={}), "only with an input that is not contiguous", detail

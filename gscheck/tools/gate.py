@@ -185,7 +185,7 @@ def _open_source(
 ) -> "tuple[FixtureRun | ModelRun, list[str]]":
     """The source, and any notices about it. A model stays open for as long as `files` does."""
     source: FixtureRun | ModelRun
-    notices = []
+    notices: list[str] = []
     if model:
         from gscheck.onnx_io.model import Model  # A run of fixtures is spared these imports.
         from gscheck.runner.sources.model import source as of_model
@@ -200,12 +200,12 @@ def _open_source(
             None if loads_all else CaseFilter([*selection.ids, *(earlier.ids if earlier else ())], selection.patterns)
         )
         names_cases = selection.paths or selection.suites or selection.ids or earlier
-        operators = () if names_cases else operators_to_check(lane, options.op)
+        operators, notices = ([], []) if names_cases else operators_to_check(lane, options.op)
         fixtures = load_or_default(selection.paths, selection.suites, options.op, selection.ids, only, operators)
         source = FixtureRun(fixtures, options, selection.patterns, selection.ids)
         warn(fixtures.problems)
         if "-b" not in selection.typed_options:
-            notices = untested_package_notices(fixtures.packages)
+            notices += untested_package_notices(fixtures.packages)
     if earlier and earlier.ids:
         source.select(earlier.select([case.id for case in source.cases], selection.ids))
     return source, notices

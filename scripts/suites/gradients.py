@@ -203,7 +203,7 @@ def add_grid_sample(suite: Suite) -> Backward:
     for mode in ("nearest", "cubic"):
         cases.add("partly_nan", "", on_path(replace(usual, mode=mode)), {DY_KIND: PixelKind.WITH_NAN})
         cases.add("dgrid_alone", "", on_path(replace(usual, mode=mode)), {WANTED: "dGrid alone"})
-    for path in filter(is_usual_but_for("mode"), cases.paths):
+    for path in filter(is_usual_but_for("mode", "align_corners"), cases.paths):
         forward = on_path(path)
         x = forward["inputs"]["x"]
         x["data"] = replaced(x["data"], Replacement((math.nan,), every=106))

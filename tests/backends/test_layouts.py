@@ -57,5 +57,5 @@ def test_bad_options(cli):
     def error(option):
         return cli("run", "--suite", "concat", "-b", "torch", "-O", option, code=3).stderr
 
-    assert "use contiguous, channels_last or strided" in error("layout=nhwc")
+    assert "use contiguous, channels_last, strided or broadcast" in error("layout=nhwc")
     assert "write function=FILE.py:NAME" in error("function=kernel.py")

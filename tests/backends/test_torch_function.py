@@ -280,7 +280,7 @@ def test_pytorchs_own_refusals_are_declines(result_of, source, case, reason):
 def test_other_operators_are_declined():
     backend = TorchBackend("cpu", function="torch.nn.functional:grid_sample")
     (result,) = run_here(backend, gscheck.load(suite="affinegrid")[:1]).results
-    assert (result.status, result.message) == ("unsupported", "-O function= runs GridSample, not AffineGrid")
+    assert (result.status, "-O op=" in result.message) == ("unsupported", True)
 
 
 def test_the_functions_own_info_is_used(result_of):

@@ -190,6 +190,19 @@ def test_a_pytorch_function_is_differentiated_by_autograd(function, name, found)
 
 
 @pytest.mark.slow
+def test_bugs_that_only_autograd_shows_are_caught():
+    needs.module("torch")
+    backends = {
+        name: TorchBackend("cpu", function=f"tests.support.gradient_functions:{name}")
+        for name in ("Correct", "ChannelsLastMiswritten", "NeedsInputGradient")
+    }
+    runs = {name: run_here(backend, on_the_usual_path()) for name, backend in backends.items()}
+    assert not runs["Correct"].failing
+    assert {"channels_last" in result.case for result in runs["ChannelsLastMiswritten"].failing} == {True}
+    assert {"dgrid_alone" in result.case for result in runs["NeedsInputGradient"].failing} == {True}
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["through_numpy", "without_grad", "ForwardOnly"])
 def test_a_function_with_no_backward_declines(function, name):
     run = run_here(function(name), on_the_usual_path())
@@ -208,6 +221,7 @@ def test_only_a_function_with_a_backward_gets_the_gradients_unasked(cli, write, 
     report = cli.report("-b", needs.backend("torch"), "-O", f"function=functions.py:{name}", *selection, code=code)
     assert {result["fixture"] for result in report["results"]} - {"edge"} == suites
     assert {result["fixture"] for result in report["results"] if result["status"] == "fail"} == suites - {"core"}
+    assert any("no backward" in notice for notice in report["notices"]) == (name == "ForwardOnly")
 
 
 @pytest.mark.slow

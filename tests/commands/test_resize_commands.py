@@ -170,7 +170,9 @@ def test_fuzz_shrinks_a_failure_that_run_replays(cli, copying):
 
 
 def test_fuzz_names_the_operators_that_it_can_draw(cli):
-    assert "use --op GridSample, Resize, RoiAlign or DeformConv" in cli("fuzz", "--op", "Pad", code=2).stderr
+    assert (
+        "use --op GridSample, Resize, RoiAlign, DeformConv, GridSampleGrad" in cli("fuzz", "--op", "Pad", code=2).stderr
+    )
 
 
 @pytest.mark.slow

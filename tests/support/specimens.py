@@ -17,7 +17,10 @@ from tests.support import (
     correct_kernels,
     fast_path_kernels,
     faulty_resize,
+    further_gradient_kernels,
+    gradient_kernels,
     half_kernels,
+    more_gradient_kernels,
     optimised_kernels,
     resize_kernels,
     tiled_kernel,
@@ -156,6 +159,46 @@ for prefix, glue in (("first", first_drafts), ("second", second_drafts)):
             make = functools.partial(compiled, glue, source, function, slip)
             specimen = Specimen(make, FAULTS.get(slip, ()), int(slip != "NONE"), arguments)
             SPECIMENS[f"{prefix}_{function.__name__}_{slip}".lower()] = specimen
+
+
+#: By the end of a backward kernel's name, the faults that give its values wherever it is wrong.
+GRADIENT_FAULTS = {
+    "cliff_at_last_pixel": ("slope_past_the_end",),
+    "no_padding_derivative": ("gradient_through_clamp",),
+    "ties_away": ("ties_away_from_zero",),
+    "narrow_sums": ("sums_in_16_bits",),
+    "multiplied_mask": ("stand_in_times_zero",),
+    "rim_skipped": ("whole_sample_masked",),
+    "border_lost": ("border_as_zeros",),
+    "short_window": ("gather_window_too_short",),
+    "first_image_only": ("first_image_only",),
+    "same_shape_copied": ("input_copied", "axis_copied"),
+    "flat_on_pixels": ("kink_has_another_slope",),
+    "scaled_twice": ("grid_factor_squared",),
+    "grid_clipped": ("grid_clamped", "zeros_as_border"),
+    "narrow_positions": ("float16_positions",),
+    "always_aligned": ("always_aligned",),
+    "other_layout": ("dy_channels_last",),
+    "first_coordinate_only": ("dgrid_missing",),
+    "half_pixel_lost": ("output_centre_missing",),
+    "single_output_in_corner": ("runs_pytorch_half_pixel",),
+    "whole_gain": ("grid_factor_misaligned",),
+    "cubic_point_clamped": ("cubic_position_clamped",),
+    "lost_updates": ("updates_lost",),
+    "volume_without_dgrid": ("dgrid_missing",),
+    "doubling_shortcut": ("pixels_doubled",),
+    "scale_from_lengths": ("scale_recomputed",),
+    "rows_strided_by_height": ("row_stride_wrong",),
+    "batch_offset_missing": ("first_image_reused",),
+}
+for op, names in gradient_kernels.CORRECT.items():
+    for name in names:
+        add("correct_backward", name, getattr(gradient_kernels, name), bugs=0, arguments=("--op", op))
+for module in (gradient_kernels, more_gradient_kernels, further_gradient_kernels):
+    for op, names in module.FAULTY.items():
+        for name in names:
+            faults = GRADIENT_FAULTS.get(name.partition("_grad_")[2], ())
+            add("backward", name, getattr(module, name), faults, arguments=("--op", op))
 
 
 @functools.cache

@@ -72,6 +72,7 @@ class TorchBackend:
         self.torch = torch
         self.layout = layout
         self._op = op
+        self.setup: dict[str, Any] = {"op": op, "takes_layouts": True}
         self._inputs = GuardedInputs()
         try:
             self.device = torch.device(device)
@@ -95,8 +96,7 @@ class TorchBackend:
         self.info = self._completed(info)
 
     def _read_signature(self, function: Callable[..., Any], name: str) -> None:
-        by_position = not takes_options_by_keyword(function, name, self._op)
-        self.setup: dict[str, Any] = {"op": self._op, "options_by_position": by_position}
+        self.setup["options_by_position"] = not takes_options_by_keyword(function, name, self._op)
 
     def prepare(self, call: Call, altered: Collection[Guard] = ()) -> PreparedKernel:
         """Put the call's inputs on the device, in the chosen layout."""
@@ -143,11 +143,8 @@ class TorchBackend:
     @contextmanager
     def stopwatch(self, call: Call) -> Iterator[Stopwatch]:
         kernel = self.prepare(call)
-        timed = (
-            "the function and its backward"
-            if forward_of(call.op) != call.op and self._op != call.op
-            else "the function"
-        )
+        runs_both_passes = call.op not in (forward_of(call.op), self._op)
+        timed = "the function and its backward" if runs_both_passes else "the function"
         if self.device.type == "cuda":
             method = f"{timed}, by CUDA events before and after it, which count the wait for its launch too"
             yield Stopwatch(partial(self._time_by_events, kernel), method)

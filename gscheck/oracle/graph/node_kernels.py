@@ -27,7 +27,8 @@ from gscheck.ops.kernels import KERNELS
 from gscheck.ops.operator import BuiltInOperator
 from gscheck.ops.schema.operator import ORACLE_OPSET, NoOracleError
 
-_OPERATORS = {operator.qualified_name: operator for operator in BUILT_IN_OPERATORS}
+#: A node is judged as a case only if it has one output, which a backward pass need not.
+_OPERATORS = {each.qualified_name: each for each in BUILT_IN_OPERATORS if len(each.versions.newest.outputs) == 1}
 
 #: A tensor, a list for a sequence, or None for an optional that is empty.
 Value = Any
