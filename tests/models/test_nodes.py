@@ -235,6 +235,7 @@ def test_a_split_of_the_witnesses_fails_the_output_and_blames_no_node(cli, save)
     graph = """(float[1, 3, 12, 16] x) => (float[1, 3, 7, 9] y) { [pool] y = AveragePool <
         kernel_shape = [3, 3], strides = [2, 2], pads = [1, 1, 1, 1], ceil_mode = 1, count_include_pad = 1> (x) }"""
     arguments = [*save(graph, opset=19, feeds={"x": IMAGE}), "-b", needs.backend("openvino")]
+    arguments += ["-O", "precision=f32"]  # On a processor with bfloat16, the smallest errors would pass for rounding.
     results = cli.results(*arguments, code=1)
     assert statuses(results) == {"pool": "unverified", "output:y": "fail"}
     assert results["output:y"]["wrong"] == 3 * (7 + 9 - 1)

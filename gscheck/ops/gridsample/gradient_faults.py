@@ -214,10 +214,13 @@ def kink_has_another_slope(slope: str) -> BackwardChange:
     "A tap outside uses a stand-in pixel and multiplies by zero, which gives NaN if that pixel or dY is Inf or NaN.",
     "Skip the tap, or select 0; do not multiply by a mask.",
     ["the nearest edge pixel", "the first pixel"],
+    [None, 0, 1],
     applies=on(padding_mode=["zeros"]),
     per_path=False,
 )
-def stand_in_times_zero(stand_in: str) -> BackwardChange:
+def stand_in_times_zero(stand_in: str, only: int | None) -> BackwardChange:
+    """Each gradient may have code of its own, and so may have the fault by itself."""
+
     def stand_ins(site: Site) -> tuple[Array, Array]:
         """The offset that each tap uses, and a mask of those that lie outside."""
         is_outside = combine_axes([each.offsets for each in site.taps]) >= NOWHERE
@@ -239,7 +242,7 @@ def stand_in_times_zero(stand_in: str) -> BackwardChange:
             total[addresses[is_outside & ~np.isfinite(gradient.dy.reshape(-1))]] = np.nan
         return total
 
-    return BackwardChange(result=result)
+    return BackwardChange(only=only, result=result)
 
 
 @fault(
