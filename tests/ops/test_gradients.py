@@ -16,6 +16,7 @@ from gscheck.errors import GscheckError
 from gscheck.ops import find_operator
 from gscheck.ops.gridsample.recipes import node_of
 from gscheck.ops.resize import recipes as resize_recipes
+from gscheck.ops.sampling.filters import Filter
 from gscheck.oracle.expected import expect
 from tests.support import gradient_kernels
 from tests.support.exact_gradients import dgrid_at, dx_at
@@ -201,6 +202,11 @@ def test_a_float64_kernel_may_take_an_attribute_as_it_is_written(name):
         values = np.arange(7.0) ** 2 @ np.array(rows) if name == "ResizeGrad" else np.array(rows) @ x
         wrong_counts.append(criterion.compare(values).wrong_count > 0)
     assert wrong_counts == [False, False, True]
+
+
+def test_a_pixel_beyond_the_reach_of_cubic_has_no_weight_whatever_the_coefficient():
+    for coefficient in np.arange(-20, 0) / 20:
+        assert Filter("cubic", coefficient).weight(np.array([2, 2.4])).tolist() == [0, 0]
 
 
 def test_a_wrong_shape_is_blamed_on_the_tensor_that_has_it():

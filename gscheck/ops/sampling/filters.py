@@ -79,7 +79,8 @@ class Filter(NamedTuple):
         if self.mode != "cubic":
             return np.asarray(np.maximum(1 - distance, 0))
         distance = np.minimum(distance, 2)
-        return np.where(distance <= 1, self._inner(distance), self._outer(distance))
+        # With some coefficients the formula leaves a rounding error at 2, which would give every far tap a weight.
+        return np.where(distance <= 1, self._inner(distance), np.where(distance < 2, self._outer(distance), 0))
 
     def _inner(self, distance: Array) -> Array:
         """Keys' cubic kernel, for distances up to 1."""
