@@ -1,4 +1,4 @@
-"""What is kept of a wrong output: a sample to diagnose, and a picture for the HTML report."""
+"""What is kept of a wrong output: a sample to diagnose, its measured taps, and a picture for the HTML report."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -44,6 +44,23 @@ def spaced_indices(mask: Array, limit: int) -> Array:
     if len(indices) <= limit:
         return indices
     return np.take(indices, np.arange(limit) * (len(indices) - 1) // max(limit - 1, 1))
+
+
+@dataclass(frozen=True)
+class MeasuredTap:
+    index: tuple[int, ...]  # In the input.
+    right: float  # The weight that it should have.
+    measured: float
+
+
+@dataclass(frozen=True)
+class Measurement:
+    """What a backend did with other values in place of those of a case's first input."""
+
+    statements: tuple[str, ...]
+    input: str  # That input's name.
+    element: str = ""  # One wrong element, such as "y[0,0,3,15]", if its taps could be measured.
+    taps: tuple[MeasuredTap, ...] = ()
 
 
 @dataclass(frozen=True)

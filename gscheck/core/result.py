@@ -7,7 +7,7 @@ from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from gscheck.core.case import Case, case_id
-from gscheck.core.failure_data import OutputSample, Picture, Plane
+from gscheck.core.failure_data import Measurement, OutputSample, Picture, Plane
 from gscheck.core.policy import FULL_PRECISION, KernelPrecision, NarrowerFit
 from gscheck.core.tensor import Shape, with_shapes
 
@@ -194,6 +194,7 @@ class Evidence(NamedTuple):
     narrower: NarrowerFit | None = None  # Only if one precision accepts all the new wrong values of the backend.
     #: On one failure of a finding: each trait and new value with which some of its failures failed too.
     elsewhere: tuple[tuple[str, str], ...] = ()
+    measured: Measurement | None = None  # On one failure of a finding that no fault explains.
 
 
 class Blame(NamedTuple):

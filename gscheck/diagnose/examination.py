@@ -6,14 +6,17 @@ from functools import partial
 from typing import NamedTuple
 
 from gscheck.core.case import Case
+from gscheck.core.dtypes import Array
 from gscheck.core.policy import KernelPrecision, Policy
 from gscheck.core.result import Result
 from gscheck.core.run import RepeatAfresh, RunLog
 from gscheck.diagnose.cases import Cases, by_backend_and_operator
 from gscheck.diagnose.conditions import NOT_PROBED, ConditionSearch
 from gscheck.diagnose.cover import Support, groups_of
+from gscheck.diagnose.measured.failures import contradicts, measure
 from gscheck.diagnose.paths import also_failing
 from gscheck.diagnose.precision import with_narrower_fit
+from gscheck.diagnose.replay import CLEARLY
 from gscheck.diagnose.table import Table
 from gscheck.judge.picture import with_pictures
 from gscheck.ops import find_operator
@@ -25,6 +28,8 @@ class Retests(NamedTuple):
 
     #: Judges a new case on the backend that has a label, or gives None if it cannot.
     check: Callable[[str, Case], Result | None]
+    #: Gives the outputs for a new case of the backend, and the variant, that a result is from.
+    ask: Callable[[Result, Case], Sequence[Array] | None]
     repeat: RepeatAfresh
 
 
@@ -69,9 +74,14 @@ def examine(
 
     for subject in subjects:
         new = [place for place in subject.cases.places if results[place].broken and not is_known(results[place])]
+        while changed := list(_without_a_false_name(subject, results, new, retests)):
+            for place, result in changed:
+                results[place] = result
         for place, result in list(with_narrower_fit(subject.cases, results, new, subject.faults, subject.precision)):
             results[place] = result
         for place, result in list(_with_new_cases(subject, results, new, retests)):
+            results[place] = result
+        for place, result in list(_with_measurements(subject, results, new, retests)):
             results[place] = result
 
     results = [result.changed(sample=None) if result.errors.sample else result for result in results]
@@ -92,6 +102,39 @@ def _subjects(
             catalogue, precision = find_operator(answered_case_of(first).op).catalogue, policy.precision_for(info)
             faults = [each for each in catalogue.faults if not each.is_allowed_at(precision)] if catalogue else []
             yield _Subject(cases, precision, faults, Table(cases, faults))
+
+
+def _without_a_false_name(
+    subject: _Subject, results: Sequence[Result], new: Sequence[int], retests: Retests
+) -> Iterator[tuple[int, Result]]:
+    """Strike out the first fault that other images contradict. One that is borne out on many cases has had its test."""
+    for group in groups_of(results, subject.cases.places):
+        if group.suspect is None or set(group.places).isdisjoint(new):
+            continue
+        name, row = group.suspect.name, subject.table.best_rows().get(group.suspect.name)
+        hits = set(row.hits).intersection(group.places) if row else set()
+        if row is None or (group.support is Support.OUTRIGHT and len(hits) >= CLEARLY):
+            continue
+        if contradicts(row.forms[0], subject.cases, hits, partial(retests.check, results[group.places[0]].backend)):
+            for place in subject.cases.places:
+                suspects = results[place].evidence.suspects
+                if any(each.name == name for each in suspects):
+                    kept = tuple(each for each in suspects if each.name != name and not each.together)
+                    yield place, results[place].changed(suspects=kept)
+            return
+
+
+def _with_measurements(
+    subject: _Subject, results: Sequence[Result], new: Sequence[int], retests: Retests
+) -> Iterator[tuple[int, Result]]:
+    """Measure one failure of each group that no fault explains."""
+    for group in groups_of(results, subject.cases.places):
+        failures = set(group.places).intersection(new)
+        if group.suspect or any(results[place].is_unsteady for place in failures):
+            continue
+        if measured := measure(subject.cases, failures, retests.ask):
+            place, measurement = measured
+            yield place, results[place].changed(measured=measurement)
 
 
 def _with_new_cases(

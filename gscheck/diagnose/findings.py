@@ -156,6 +156,8 @@ def _title(group: Group, failures: Sequence[Result]) -> str:
 
 def _bears_out(result: Result, title: str) -> bool:
     """Whether the failure shows what its finding's title says, which makes it a good example."""
+    if result.evidence.measured:
+        return True
     if suspect := result.named_suspect:
         return not suspect.together and not suspect.presumed
     return result.evidence.repeatability == title

@@ -6,6 +6,9 @@ Output elements are named by their flat, row-major indices.
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
 
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Call
@@ -54,6 +57,20 @@ class SamplePoints:
     positions: Array  # Each element's (x, y) on that plane, in pixels.
 
 
+class Reads(NamedTuple):
+    """One output element as a weighted sum of some elements of the first input, which have these flat indices."""
+
+    pixels: Array
+    weights: Array
+
+    @staticmethod
+    def of(pixels: Array, weights: Array) -> "Reads":
+        """The taps on one pixel become one, and those with no weight are left out."""
+        distinct, places = np.unique(pixels, return_inverse=True)
+        sums = np.bincount(places.reshape(-1), weights.reshape(-1), len(distinct))
+        return Reads(distinct[sums != 0], sums[sums != 0])
+
+
 class Explainer(ABC):
     """Relates the elements of a call's one output to the inputs, for failure messages, pictures and `explain`."""
 
@@ -67,6 +84,10 @@ class Explainer(ABC):
 
     @abstractmethod
     def derivation(self, call: Call, element: int, policy: Policy) -> Derivation: ...
+
+    @abstractmethod
+    def reads(self, call: Call, elements: Array) -> list[Reads] | None:
+        """One for each element. None if the output is not linear in the first input, which must not be empty."""
 
     @abstractmethod
     def sample_points(self, call: Call, elements: Array) -> SamplePoints | None:

@@ -83,6 +83,8 @@ def diagnosis_lines(result: Result) -> list[str]:
         lines += [f"together with: {other.name}. {other.wrong}" for other in others]
     elif others:
         lines.append(f"this case alone also fits {some_of([other.name for other in others])}")
+    if result.evidence.measured:
+        lines += [f"measured: {statement}" for statement in result.evidence.measured.statements]
     return lines
 
 

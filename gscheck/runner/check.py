@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from gscheck.core.backend import BackendRecord
 from gscheck.core.case import Case
+from gscheck.core.dtypes import Array
 from gscheck.core.node import Call
 from gscheck.core.observation import NodeRequest, NotRun, Observation, Request
 from gscheck.core.result import Repeatability, Result, Status
@@ -87,6 +88,12 @@ def check_case(
     """`check_jobs` for a single case."""
     (checked,) = check_jobs([Job(case)], executors, options, oracle)
     return checked
+
+
+def outputs_for(case: Case, executor: Executor, options: RunOptions, variant: str = "") -> Sequence[Array] | None:
+    """Run a case without judging it. `variant` names one of a kernel package's."""
+    request = requests_for(Job(case), executor.backend, options).get(variant)
+    return execute(request, executor).outputs if request else None
 
 
 def repeated(

@@ -2,12 +2,13 @@
 
 import time
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
 from gscheck.backends.registry import replays
 from gscheck.core.case import Case
+from gscheck.core.dtypes import Array
 from gscheck.core.result import Result
 from gscheck.core.run import Finding, RepeatAfresh, Run, RunLog
 from gscheck.errors import BackendUnavailableError
@@ -15,6 +16,7 @@ from gscheck.judge.baseline.entries import Baseline
 from gscheck.judge.baseline.file import bundled_baseline
 from gscheck.judge.baseline.standing import covered_by, notices_about, with_known_bug_note, with_standing
 from gscheck.oracle.expected import built_in_answer
+from gscheck.runner.check import outputs_for
 from gscheck.runner.jobs import Job
 from gscheck.runner.lane import Lane
 from gscheck.runner.memory import check_alone
@@ -75,20 +77,28 @@ def _examined(observed: Observed, case_of: Callable[[Result], Case | None], base
         running = (each for each in observed.executors if each.backend.label == label)
         return next(running, None) or lanes.enter_context(Lane([log.backend(label).spec], options.timeout)).workers[0]
 
-    def check(label: str, case: Case) -> Result | None:
-        """None if the backend cannot be given a new case."""
+    def takes_new_cases(label: str) -> bool:
         spec = log.backend(label).spec
-        if log.interrupted or spec.for_model or replays(spec) or options.graph or options.dynamic_axes:
-            return None
-        try:
-            return check_alone(Job(case), [executor_of(label)], options, built_in_answer)[0].result
-        except BackendUnavailableError:
-            return None
+        return not (log.interrupted or spec.for_model or replays(spec) or options.graph or options.dynamic_axes)
+
+    def check(label: str, case: Case) -> Result | None:
+        with suppress(BackendUnavailableError):
+            if takes_new_cases(label):
+                return check_alone(Job(case), [executor_of(label)], options, built_in_answer)[0].result
+        return None
+
+    def ask(result: Result, case: Case) -> Sequence[Array] | None:
+        with suppress(BackendUnavailableError):
+            if takes_new_cases(result.backend):
+                return outputs_for(case, executor_of(result.backend), options, result.variant)
+        return None
 
     try:
         with lanes:
             is_known = covered_by(baseline or bundled_baseline(), log)
-            log = examine(log, case_of, options.policy, is_known, Retests(check, observed.repeat or _without_repeats))
+            log = examine(
+                log, case_of, options.policy, is_known, Retests(check, ask, observed.repeat or _without_repeats)
+            )
     except KeyboardInterrupt:
         log = replace(log, interrupted=True)
     return replace(log, seconds=log.seconds + time.perf_counter() - began)

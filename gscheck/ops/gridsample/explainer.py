@@ -13,6 +13,11 @@ from gscheck.ops.sampling.explainer import SamplingExplainer, listed
 
 
 class GridSampleExplainer(SamplingExplainer[GridSampler]):
+    coordinate_names = ("unit of the grid", "g")
+
+    def coordinate(self, sampler: GridSampler, points: Array, axis: AxisMap) -> Array:
+        return np.asarray(sampler.coordinates[points, axis.number], np.float64)
+
     def sampler(self, call: Call, policy: Policy = DEFAULT_POLICY) -> GridSampler:
         return sampler_for(call, policy)
 

@@ -13,7 +13,7 @@ from gscheck.ops.gridsample.operator import GridSample
 from gscheck.ops.gridsample.reference import GridSampler, sampler_for
 from gscheck.ops.gridsample.rounding import GridRounding
 from gscheck.ops.gridsample.slopes import GridGradient, pixels_per_coordinate
-from gscheck.ops.parts import Derivation, Region, SamplePoints
+from gscheck.ops.parts import Derivation, Reads, Region, SamplePoints
 from gscheck.ops.sampling.explainer import axis_name
 from gscheck.ops.sampling.gradients.explainer import MAX_ROWS, GradientExplainer, facts_of
 from gscheck.ops.sampling.gradients.image import SamplerGradient
@@ -71,6 +71,16 @@ class _Explainer(GradientExplainer):
         for axis in sampler_for(forward).axes:
             if wrong[..., axis.number].sum() == wrong.sum():
                 yield Region(f"only in the gradient of {axis_name(axis)}", 1 / wrong.shape[-1], int(wrong.sum()))
+
+    @np.errstate(all="ignore")
+    def reads(self, call: Call, elements: Array) -> list[Reads]:
+        (gradient,) = self.operator.sums(call)
+        if not isinstance(gradient, GridGradient):
+            return super().reads(call, elements)
+        sampler = gradient.sampler
+        points, numbers = np.divmod(elements, len(sampler.axes))
+        slopes = np.array([gradient.image_slopes(points, axis) for axis in sampler.axes])
+        return list(map(Reads.of, sampler.elements_of(points), slopes[numbers, np.arange(len(points))]))
 
     def sample_points(self, call: Call, elements: Array) -> SamplePoints | None:
         found = self._at_points(call, elements)

@@ -11,6 +11,11 @@ from gscheck.ops.sampling.explainer import SamplingExplainer
 
 
 class ResizeExplainer(SamplingExplainer[Resizer]):
+    coordinate_names = ("output pixel", "i")
+
+    def coordinate(self, sampler: Resizer, points: Array, axis: AxisMap) -> Array:
+        return sampler.output_index(points, axis).astype(float)
+
     def sampler(self, call: Call, policy: Policy = DEFAULT_POLICY) -> Resizer:
         return resizer_for(call, policy)
 

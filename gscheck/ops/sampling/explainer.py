@@ -12,8 +12,8 @@ from gscheck.core.dtypes import Array
 from gscheck.core.json_values import show
 from gscheck.core.node import Call
 from gscheck.core.policy import DEFAULT_POLICY, Policy
-from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
-from gscheck.ops.sampling.axis_map import NOWHERE, AxisMap
+from gscheck.ops.parts import Derivation, Explainer, Reads, Region, SamplePoints
+from gscheck.ops.sampling.axis_map import NOWHERE, AxisMap, combine_axes
 from gscheck.ops.sampling.rounding import RoundingModel
 from gscheck.ops.sampling.sampler import Sampler
 from gscheck.text import two_digits
@@ -36,6 +36,12 @@ _Sampler = TypeVar("_Sampler", bound=Sampler)
 
 class SamplingExplainer(Explainer, Generic[_Sampler]):
     """An operator says in words how a point gets its positions. The rest is read from its axis maps."""
+
+    #: What a position is a linear function of, as a noun and as a letter for formulas.
+    coordinate_names: tuple[str, str]
+
+    @abstractmethod
+    def coordinate(self, sampler: _Sampler, points: Array, axis: AxisMap) -> Array: ...
 
     @abstractmethod
     def sampler(self, call: Call, policy: Policy = DEFAULT_POLICY) -> _Sampler: ...
@@ -66,6 +72,16 @@ class SamplingExplainer(Explainer, Generic[_Sampler]):
         wrong_count = int(np.count_nonzero(wrong))
         yield index_region("batch item", np.asarray(wrong.any(axis=(1, 2))), wrong_count)
         yield index_region("channel", np.asarray(wrong.any(axis=(0, 2))), wrong_count)
+
+    @np.errstate(all="ignore")
+    def reads(self, call: Call, elements: Array) -> list[Reads]:
+        sampler = self.sampler(call)
+        points, images = sampler.split(elements)
+        taps = [axis.taps() for axis in sampler.axis_maps(points)]
+        offsets = combine_axes([each.offsets for each in taps])
+        weights = combine_axes([each.weights for each in taps], np.multiply)
+        weights = np.where((offsets < NOWHERE) & ~sampler.is_extrapolated(points), weights, 0)
+        return list(map(Reads.of, (offsets + images * sampler.plane).T, weights.T))
 
     def sample_points(self, call: Call, elements: Array) -> SamplePoints | None:
         sampler = self.sampler(call)

@@ -1,13 +1,14 @@
 """Relates an element of dX to the points that read its pixel, for failure messages and `explain`."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Call
 from gscheck.core.policy import DEFAULT_POLICY, Policy
-from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
+from gscheck.ops.parts import Derivation, Explainer, Reads, Region, SamplePoints
 from gscheck.ops.sampling.explainer import index_region, listed
 from gscheck.ops.sampling.gradients.image import ImageGradient
 from gscheck.ops.sampling.gradients.operator import GradientOperator
@@ -42,6 +43,18 @@ class GradientExplainer(Explainer):
             wrong = wrong.reshape(*wrong.shape[:2], -1)
             yield index_region("batch item", np.asarray(wrong.any(axis=(1, 2))), count)
             yield index_region("channel", np.asarray(wrong.any(axis=(0, 2))), count)
+
+    def reads(self, call: Call, elements: Array) -> list[Reads]:
+        """A pixel's gradient has the weights that the forward pass gives to that pixel."""
+        forward = self.operator.forward_call(call)
+        x, others = forward.present_inputs[0], forward.inputs[1:]
+
+        def output_for(pixel: int) -> Array:
+            image = (np.arange(x.size) == pixel).reshape(x.shape).astype(np.float64)
+            return self.operator.forward.reference(replace(forward, inputs=(image, *others)))[0].reshape(-1)
+
+        constant = output_for(-1)  # This is a bias, or the value of the points that are extrapolated.
+        return [Reads.of(np.arange(constant.size), np.nan_to_num(output_for(each) - constant)) for each in elements]
 
     def sample_points(self, call: Call, elements: Array) -> SamplePoints | None:
         """An element of dX is a pixel, and samples nothing."""

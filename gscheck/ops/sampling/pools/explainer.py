@@ -8,10 +8,11 @@ from gscheck.core.dtypes import Array
 from gscheck.core.json_values import show
 from gscheck.core.node import Call
 from gscheck.core.policy import DEFAULT_POLICY, Policy
-from gscheck.ops.parts import Derivation, Explainer, Region, SamplePoints
+from gscheck.ops.parts import Derivation, Explainer, Reads, Region, SamplePoints
 from gscheck.ops.sampling.explainer import axis_name, index_region, listed, plane_with_points
+from gscheck.ops.sampling.gradients.targets import Block, right_targets
 from gscheck.ops.sampling.pools.expectation import PoolFor, PoolSums
-from gscheck.ops.sampling.pools.pool import PoolSampler
+from gscheck.ops.sampling.pools.pool import Pool, PoolSampler
 from gscheck.text import plural, two_digits
 
 #: `explain` lists at most this many samples.
@@ -45,6 +46,10 @@ class PoolExplainer(Explainer):
         yield index_region(self._item_noun, np.asarray(wrong.any(axis=(1, 2))), int(wrong.sum()))
         yield index_region("channel", np.asarray(wrong.any(axis=(0, 2))), int(wrong.sum()))
 
+    def reads(self, call: Call, elements: Array) -> list[Reads] | None:
+        pool = self._pool_for(call, DEFAULT_POLICY)
+        return None if pool.compares else [_reads(pool, element) for element in elements]
+
     def sample_points(self, call: Call, elements: Array) -> SamplePoints | None:
         """Each element is drawn at its middle sample."""
         pool = self._pool_for(call, DEFAULT_POLICY)
@@ -75,3 +80,15 @@ class PoolExplainer(Explainer):
         radius = PoolSums(pool).bounds(np.array([element])).radius[0]
         facts.append(("rounding bound", f"±{two_digits(radius)} before the final cast"))
         return Derivation([self.locate(call, element)], table, facts)
+
+
+@np.errstate(all="ignore")
+def _reads(pool: Pool, element: int) -> Reads:
+    """An element's weights are its gradient, so they come from sending a 1 back from it."""
+    place, channel = pool.split(np.array([element]))
+    sampler = PoolSampler(pool, place)
+    if not len(sampler.points):
+        return Reads(np.zeros(0, int), np.zeros(0))
+    shares = pool.spread(np.eye(1, pool.channels, channel[0]), place)
+    targets, weights = right_targets(Block(sampler, sampler.points, shares, shares, shares))
+    return Reads.of(targets.addresses, targets.terms(weights, shares))
