@@ -48,7 +48,7 @@ def explain_command(
     position_precision: str | None,
     timeout: float,
 ) -> int:
-    """Show how one output element is computed and, with -b, what a backend returned for it.
+    """Show how one output element is computed and, with -b, the taps and the value that a backend gives it.
 
     CASE is an id as reports print it (FIXTURE::CASE), or the name of a case in PATH or in a bundled suite.
     """

@@ -1,11 +1,13 @@
-"""`explain`: how the reference computes one element of a case, and what each backend returned for it."""
+"""`explain`: how the reference computes one element of a case, and how each backend computed it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from gscheck import bundled
+from gscheck.backends.registry import replays
 from gscheck.core.case import Case
 from gscheck.core.json_values import show
 from gscheck.core.node import Node
@@ -14,6 +16,8 @@ from gscheck.core.policy import Policy
 from gscheck.core.result import Element, Result
 from gscheck.core.run import RunLog
 from gscheck.core.tensor import Output
+from gscheck.diagnose.measured.probing import Ask, taps_of
+from gscheck.diagnose.replay import Replay
 from gscheck.errors import GscheckError
 from gscheck.fixture.loading import ALL_OPERATORS, CaseFilter, LoadedFixtures
 from gscheck.judge.compare import Criterion, distance
@@ -25,7 +29,7 @@ from gscheck.ops.parts import Derivation
 from gscheck.oracle.expected import ExpectedByPolicy
 from gscheck.oracle.weighing import weigh
 from gscheck.report.formatting import diagnosis_lines, narrower_line
-from gscheck.runner.check import check_case
+from gscheck.runner.check import check_case, outputs_for
 from gscheck.runner.conclusion import Observed, conclude
 from gscheck.runner.lane import Lane
 from gscheck.runner.options import RunOptions
@@ -113,6 +117,11 @@ def explain(case: Case, index: str | None, lane: Lane, options: RunOptions) -> I
         yield from (f"  {step}" for step in derivation.steps)
         if derivation.table:
             yield from ["", *_indented_table(derivation.table), ""]
+        for worker, result, policy in zip(lane.workers, results, policies, strict=True):
+            if result.judged and not replays(worker.spec):
+                replay = Replay(case, result.opset, policy, element.output)
+                ask = partial(outputs_for, executor=worker, options=options, variant=_variant_of(result))
+                yield from _measured_taps(replay, element.flat_index, ask, result.backend)
         facts += derivation.facts
         facts += _expected_facts(expected.criteria[element.output], element.flat_index)
 
@@ -147,6 +156,22 @@ def _derivation(expected: Expected, element: Element, policy: Policy) -> Derivat
     if explainer is None:
         return Derivation()
     return explainer.derivation(expected.call.for_output(element.output), element.flat_index, policy)
+
+
+def _variant_of(result: Result) -> str:
+    return result.variant or next(iter(result.variants), "")
+
+
+def _measured_taps(replay: Replay, element: int, ask: Ask, label: str) -> list[str]:
+    """Empty for an operator that is no weighted sum of pixels."""
+    if replay.operator.explainer is None:
+        return []
+    taps = taps_of(replay, element, ask)
+    if isinstance(taps, str):
+        return [f"  the taps of {label} cannot be measured: {taps}", ""]
+    name = replay.node.tensors[0].name
+    rows = [[f"{name}[{','.join(map(str, tap.index))}]", f"{tap.right:.9g}", f"{tap.measured + 0:.9g}"] for tap in taps]
+    return [*_indented_table([["pixel", "right weight", f"measured on {label}"], *(rows or [["none", "", ""]])]), ""]
 
 
 def _expected_facts(criterion: Criterion, flat_index: int) -> Iterator[Fact]:

@@ -25,6 +25,7 @@ Fits = Mapping[int, Fit]
 ENOUGH = 4
 #: However large the errors are, a rule that is said to give the weights gives them to within this.
 LOOSEST_FIT = 0.004
+_MAX_KEPT_TAPS = 64
 
 
 def can_be_probed(replay: Replay) -> bool:
@@ -99,10 +100,29 @@ class Probing:
         return element_name(self.input, pixel)
 
     def side_by_side(self, place: int, fit: Fit) -> tuple[MeasuredTap, ...]:
-        pixels, right, measured = aligned(self.right[place], fit.reads)
+        """Of very many taps, these are the ones that differ most."""
+        columns = aligned(self.right[place], fit.reads)
+        kept = np.sort(np.argsort(-abs(columns[2] - columns[1]), kind="stable")[:_MAX_KEPT_TAPS])
+        pixels, right, measured = (column[kept] for column in columns)
         indices = np.transpose(np.unravel_index(pixels, self.input.shape)).tolist()
-        weights = zip(right.tolist(), measured.round(decimals_of(fit.error)).tolist(), strict=True)
+        weights = zip(right.tolist(), measured.round(decimals_of(fit.error) + 1).tolist(), strict=True)
         return tuple(MeasuredTap(tuple(index), *pair) for index, pair in zip(indices, weights, strict=True))
+
+
+def taps_of(replay: Replay, element: int, ask: Ask) -> tuple[MeasuredTap, ...] | str:
+    """Those of one element, or else why they cannot be measured."""
+    name = replay.node.tensors[0].name
+    if not can_be_probed(replay):
+        return f"{name} must have from 1 to {MAX_PIXELS:,} elements that are numbers"
+    # The elements that follow show how much the backend rounds.
+    probing = Probing(replay, (element + np.arange(CLEARLY)) % replay.node.outputs[replay.output].size, ask)
+    try:
+        fit = probing.fit(0) if probing.right else Unfit.NOT_LINEAR
+    except NoAnswerError:
+        return f"it gave no output of the right shape for other values of {name}"
+    if fit is Unfit.TOO_MANY_TAPS:
+        return "too many of them differ from the right ones"
+    return f"the element is not linear in {name}" if fit is Unfit.NOT_LINEAR else probing.side_by_side(0, fit)
 
 
 def aligned(right: Reads, measured: Reads) -> tuple[Array, Array, Array]:

@@ -113,7 +113,7 @@ class WrongAxes:
             line, should_be = Line.through(coordinate, found.position), Line.through(own, right.position)
             if abs(line.at(coordinate) - found.position).max() > error:
                 continue
-            if coordinate is own and abs(line.slope - should_be.slope) < abs(should_be.slope) / 100:
+            if coordinate is own and np.allclose(line, should_be, rtol=0.002, atol=0.002):
                 return f"positions drift by {two_digits(line.slope - should_be.slope)} pixels for each {noun}"
             formula = line.formula(letter if coordinate is own else f"({letter} of {axis_name(axis)})")
             size = plural(right.size, "pixel")

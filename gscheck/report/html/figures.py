@@ -1,15 +1,15 @@
-"""Draw a failure: heat maps of the expected values, the actual values and the error, and the sample points."""
+"""Draw a failure: heat maps of the expected values, the actual values and the error, its points and its taps."""
 
 import base64
 import struct
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from gscheck.core.failure_data import HeatMap, Picture, Scatter
-from gscheck.report.html.markup import tag
+from gscheck.core.failure_data import HeatMap, Measurement, Picture, Scatter
+from gscheck.report.html.markup import table, tag
 
 #: The colours at evenly spaced stops, from the lowest level to the highest.
 ColourScale = Sequence[tuple[int, int, int]]
@@ -37,6 +37,34 @@ def draw_picture(picture: Picture) -> Element:
         figures.append(_scatter_figure(picture.scatter))
     note = tag("p", f"{picture.caption}. Magenta is NaN or infinite. Far points are drawn one image away.")
     return tag("div", tag("div", *figures, class_="figures"), note, class_="picture")
+
+
+def draw_taps(measurement: Measurement) -> Element:
+    """Two grids of weights with the same rows and columns, so that a tap that has moved is seen to move."""
+    taps = measurement.taps
+    figures = [
+        _weight_figure("right", measurement.input, {tap.index: tap.right for tap in taps}),
+        _weight_figure("measured", measurement.input, {tap.index: tap.measured for tap in taps}),
+    ]
+    note = tag("p", f"The weights of {measurement.element}. Rows and columns that it does not read are left out.")
+    return tag("div", tag("div", *figures, class_="figures"), note, class_="picture taps")
+
+
+def _weight_figure(name: str, input_name: str, weights: Mapping[tuple[int, ...], float]) -> Element:
+    columns = sorted({index[-1] for index in weights})
+    largest = max(map(abs, weights.values()))
+
+    def cell(weight: float) -> Element:
+        if not weight:
+            return tag("td")
+        colour = "47 129 247" if weight > 0 else "229 34 47"
+        return tag("td", f"{weight:.4g}", style=f"background: rgb({colour} / {0.1 + 0.5 * abs(weight) / largest:.2f})")
+
+    rows = []
+    for row in sorted({index[:-1] for index in weights}):
+        heading = tag("th", f"{input_name}[{','.join([*map(str, row), ':'])}]")
+        rows.append(tag("tr", heading, *(cell(weights.get((*row, column), 0)) for column in columns)))
+    return tag("figure", table(["", *map(str, columns)], rows), tag("figcaption", tag("b", name)))
 
 
 def _heat_map_figure(name: str, heat_map: HeatMap, colours: ColourScale) -> Element:

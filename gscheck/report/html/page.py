@@ -10,7 +10,7 @@ from gscheck.core.result import Result, Status
 from gscheck.core.run import Finding, Run
 from gscheck.core.traits import Traits
 from gscheck.report import formatting, timings
-from gscheck.report.html.figures import draw_picture
+from gscheck.report.html.figures import draw_picture, draw_taps
 from gscheck.report.html.markup import table, tag
 
 #: The first failure of this many findings is unfolded when the page opens.
@@ -86,7 +86,7 @@ def _finding(finding: Finding, run: Run, *, unfolded: bool) -> Element:
     leading = [finding.results[0]]
     clearest = max(finding.results, key=lambda result: result.errors.picture.clarity if result.errors.picture else -1)
     if clearest is not leading[0]:
-        leading.insert(0, clearest)
+        leading.insert(1 if leading[0].evidence.measured else 0, clearest)
     leading_failures = [_failure(result, run) for result in leading]
     if unfolded:
         leading_failures[0].set("open", "")
@@ -104,6 +104,8 @@ def _failure(result: Result, run: Run) -> Element:
     failure = tag("details", summary, lines, id=_anchor(result, run))
     if result.errors.picture:
         failure.append(draw_picture(result.errors.picture))
+    if result.evidence.measured and result.evidence.measured.taps:
+        failure.append(draw_taps(result.evidence.measured))
     return failure
 
 
