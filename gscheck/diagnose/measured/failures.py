@@ -135,8 +135,12 @@ def _explains(probing: Probing, place: int, fit: Fit, actual: float, error: floa
 
 
 def _is_right(probing: Probing, place: int, fit: Fit) -> bool:
-    """A weight changes by far less than a thousandth as a correct kernel rounds a position."""
-    return probing.difference(place, fit) <= SIGNIFICANT * fit.error + 1e-3
+    """A weight changes by far less than a thousandth as a correct kernel rounds a position.
+
+    Nothing is known of weights that are lost in the rounding of a far larger constant.
+    """
+    size, doubt = probing.size_of_weights, SIGNIFICANT * fit.error
+    return doubt < size / 4 and probing.difference(place, fit) <= doubt + size / 1000
 
 
 def contradicts(form: FaultForm, cases: Cases, hits: Collection[int], check: Check) -> bool:

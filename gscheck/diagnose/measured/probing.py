@@ -23,7 +23,7 @@ Fits = Mapping[int, Fit]
 
 #: Fewer elements than this have much in common by chance.
 ENOUGH = 4
-#: However large the errors are, a rule that is said to give the weights gives them to within this.
+#: However large the errors are, a rule that is said to give the weights gives them to within this share.
 LOOSEST_FIT = 0.004
 _MAX_KEPT_TAPS = 64
 
@@ -67,6 +67,11 @@ class Probing:
     def fit(self, place: int) -> Fit | Unfit:
         return self.responses.fit(place, self.right[place])
 
+    @cached_property
+    def size_of_weights(self) -> float:
+        """It is near 1, unless the operator multiplies by another input."""
+        return max(float(abs(each.weights).max(initial=0)) for each in self.right) or 1.0
+
     def difference(self, place: int, fit: Fit) -> float:
         """The largest between a measured weight and the right one."""
         _, right, measured = aligned(self.right[place], fit.reads)
@@ -74,7 +79,7 @@ class Probing:
 
     def tolerances(self, fits: Fits) -> Array:
         """For each element, how near a rule must come to its weights. That is far nearer than the right ones are."""
-        share = min(max(starmap(self.difference, fits.items())) / CLEARLY, LOOSEST_FIT)
+        share = min(max(starmap(self.difference, fits.items())) / CLEARLY, LOOSEST_FIT * self.size_of_weights)
         return np.array([SIGNIFICANT * fit.error + share for fit in fits.values()])
 
     @cached_property

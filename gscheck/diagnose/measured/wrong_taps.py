@@ -13,7 +13,7 @@ from gscheck.diagnose.replay import CLEARLY
 from gscheck.ops.parts import Reads
 from gscheck.ops.sampling.axis_map import AxisMap, combine_axes
 from gscheck.ops.sampling.explainer import SamplingExplainer, listed
-from gscheck.text import plural, some_of
+from gscheck.text import plural, some_of, two_digits
 
 _MAX_EXAMPLES = 3
 
@@ -37,7 +37,7 @@ def _rules(probing: Probing, wrong: Fits, right: Fits) -> list[str]:
     if len(wrong) < ENOUGH:
         return []
     if not isinstance(probing.explainer, SamplingExplainer):
-        return _weights(probing, wrong) + _other_indices(probing, moves)
+        return _weights(probing, wrong) + (_other_indices(probing, moves) or _centres(probing, wrong))
     axes = WrongAxes(probing, probing.explainer, wrong, right)
     places = axes.rules() or _other_indices(probing, moves) or axes.other_points() or axes.single_positions()
     return _weights(probing, wrong) + places
@@ -57,7 +57,9 @@ def _is_inside(probing: Probing, place: int) -> bool:
 def _example(probing: Probing, place: int, fit: Fit) -> str:
     pixels, right, measured = aligned(probing.right[place], fit.reads)
     gaps = abs(measured - right)
-    differing = np.flatnonzero(gaps > min(gaps.max() / CLEARLY, SIGNIFICANT * fit.error + LOOSEST_FIT))
+    differing = np.flatnonzero(
+        gaps > min(gaps.max() / CLEARLY, SIGNIFICANT * fit.error + LOOSEST_FIT * probing.size_of_weights)
+    )
     decimals = min(decimals_of(gaps.max() / 1000), decimals_of(fit.error) + 1)
 
     def reading(weights: Array) -> str:
@@ -155,6 +157,28 @@ def _other_indices(probing: Probing, moves: Array) -> list[str]:
     if not np.ptp(shifts):
         facts.append(f"that is {plural(abs(shifts[0]), 'element')} {'later' if shifts[0] > 0 else 'earlier'} in memory")
     return [f"{_right_weights(probing)} at other indices: {'; '.join(facts)}"]
+
+
+def _centres(probing: Probing, fits: Fits) -> list[str]:
+    """An element that adds up many samples has no one position, but its weights still have a centre."""
+
+    def centre(reads: Reads) -> Array:
+        return np.average(np.unravel_index(reads.pixels, probing.input.shape), axis=1, weights=abs(reads.weights))
+
+    pairs = [(probing.right[place], fit.reads) for place, fit in fits.items()]
+    shifts = np.array(
+        [centre(found) - centre(right) for right, found in pairs if len(right.pixels) * len(found.pixels)]
+    )
+    facts = []
+    for number, along in enumerate(shifts.T):
+        shift = np.median(along)
+        count = np.count_nonzero(abs(along - shift) <= abs(shift) / CLEARLY**2)
+        if abs(shift) > 1 / CLEARLY**2 and count >= max(ENOUGH, len(fits) / 2):
+            where = f"{two_digits(abs(shift))} too {'high' if shift > 0 else 'low'}"
+            facts.append(
+                f"along axis {number}, the centre of the weights is {where} in {count} of {len(fits)} elements"
+            )
+    return facts
 
 
 def _right_weights(probing: Probing) -> str:

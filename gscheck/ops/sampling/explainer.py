@@ -192,7 +192,8 @@ def index_region(noun: str, has_error: Array, wrong_count: int) -> Region:
     independent_errors = wrong_count - 1  # One of the errors chose the region.
     if len(indices) == 1:
         return Region(f"only in {noun} {first}", 1 / len(has_error), independent_errors)
-    return Region(f"only in {noun}s from {first} on", 1 - first / len(has_error), independent_errors)
+    nouns = f"{noun}es" if noun.endswith("x") else f"{noun}s"
+    return Region(f"only in {nouns} from {first} on", 1 - first / len(has_error), independent_errors)
 
 
 # How one element is computed
