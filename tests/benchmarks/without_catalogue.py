@@ -68,9 +68,8 @@ def main():
     numbered = (f"## {number}\n{texts[name]}\n" for number, name in enumerate(caught))
     (options.folder / "findings.txt").write_text("\n".join(numbered))
     (options.folder / "key.json").write_text(json.dumps(dict(enumerate(caught)), indent=0))
-    print(
-        f"{len(caught)} of {len(names)} kernels fail; {sum('measured:' in each for each in texts.values())} are measured"
-    )
+    measured = sum("measured:" in text for text in texts.values())
+    print(f"{len(caught)} of {len(names)} kernels fail, and {measured} of them are measured")
 
 
 if __name__ == "__main__":
