@@ -56,6 +56,8 @@ bench: $(VENV)/.all $(VENV)/polygraphy/.done
 	$(BIN)/python -m tests.benchmarks.first_drafts
 	$(BIN)/python -m tests.benchmarks.record $(VENV)/record-$(shell git rev-parse --short HEAD)
 	$(BIN)/python -m tests.benchmarks.fuzzing
+	$(BIN)/python -m tests.benchmarks.identify_libraries
+	$(BIN)/python -m tests.benchmarks.without_catalogue $(VENV)/without-catalogue
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
@@ -70,7 +72,7 @@ $(VENV)/.test: pyproject.toml constraints.txt | $(BIN)/python
 	touch $@
 
 $(VENV)/.all: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) --editable '.[dev,torch,openvino,ort-webgpu]' opencv-python-headless pillow tract
+	$(INSTALL) --editable '.[dev,torch,openvino,ort-webgpu]' opencv-python-headless pillow scipy tract
 	$(COMPILE)
 	touch $(VENV)/.run $(VENV)/.test $@
 

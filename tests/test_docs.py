@@ -52,6 +52,8 @@ def test_console_examples(shell, block):
         needs.backend("webgpu")
     if "-b torch" in block:
         needs.backend("torch")
+    if "preprocess.py" in block:
+        needs.module("PIL")
     if "$ cc " in block:
         needs.c_compiler()
     if "chromium/" in block:
@@ -63,7 +65,7 @@ def test_console_examples(shell, block):
         pattern = ".*".join(map(re.escape, re.split(r"(?m)^\.\.\.\n|\.\.\.", shown)))
         assert re.fullmatch(pattern, done.stdout, re.DOTALL), done.stdout
         assert done.stderr == ""
-        assert done.returncode == (1 if "FAILED" in done.stdout else 0)
+        assert done.returncode == (1 if re.search("FAILED|No Resize", done.stdout) else 0)
 
 
 @pytest.mark.parametrize("block", blocks("python"))

@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 import gscheck
-from gscheck.cli import fixture_commands, judge, kernel_commands, reports, run
+from gscheck.cli import fixture_commands, identify, judge, kernel_commands, reports, run
 from gscheck.errors import ExitCode, FixtureError, GscheckError
 from gscheck.report.output import warn
 
@@ -27,6 +27,7 @@ _COMMANDS = [
     kernel_commands.explain_command,
     fixture_commands.audit_command,
     kernel_commands.fuzz_command,
+    identify.command,
     reports.merge_command,
     fixture_commands.import_command,
     fixture_commands.export_command,

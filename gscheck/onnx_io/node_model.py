@@ -1,5 +1,6 @@
 """Builds the one-node ONNX model of a call."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gscheck.core.dtypes import ONNX_CODES, Array, name_of
-from gscheck.core.node import ONNX_DOMAIN, Call
+from gscheck.core.node import ONNX_DOMAIN, Attrs, Call
 from gscheck.onnx_io.messages import messages
 from gscheck.onnx_io.model_file import read_model
 
@@ -57,11 +58,8 @@ def build_model(call: Call, *, output_sizes: bool = False) -> Any:
     """
     in_onnx_domain = call.opset.domain == ONNX_DOMAIN
     onnx_opset = call.opset.version if in_onnx_domain else BASE_OPSET
-    model = messages().ModelProto(ir_version=_lowest_ir_version(onnx_opset), producer_name="gscheck")
-    model.opset_import.add(domain="", version=onnx_opset)
-
+    model = empty_model(call.op, onnx_opset)
     graph = model.graph
-    graph.name = call.op
     output_names = [output.name for output in call.outputs]
     for position in sorted(call.omitted_outputs):
         output_names.insert(position, "")
@@ -80,6 +78,20 @@ def build_model(call: Call, *, output_sizes: bool = False) -> Any:
     for output in call.outputs:
         declare(graph.output.add(name=output.name), output.dtype, output.shape, dynamic=not output_sizes)
     return model
+
+
+def empty_model(name: str, opset: int) -> Any:
+    model = messages().ModelProto(ir_version=_lowest_ir_version(opset), producer_name="gscheck")
+    model.opset_import.add(domain="", version=opset)
+    model.graph.name = name
+    return model
+
+
+def add_node(graph: Any, op: str, inputs: Sequence[str], outputs: Sequence[str], attrs: Attrs) -> None:
+    """An attribute that is a list must hold integers."""
+    node = graph.node.add(op_type=op, input=inputs, output=outputs)
+    for name, value in attrs.items():
+        _fill_attribute(node.attribute.add(name=name), _SCALAR_KINDS.get(type(value), "ints"), value)
 
 
 def fill_tensor(tensor: Any, array: Array) -> None:

@@ -16,7 +16,7 @@ from gscheck.errors import BackendUnavailableError
 from gscheck.onnx_io.node_model import serialise, with_model
 from gscheck.text import describe_exit
 from gscheck.workers import wire
-from gscheck.workers.executor import LIMITS_TO_COMPILE, Reply, no_answer_within
+from gscheck.workers.executor import Reply, no_answer_within
 from gscheck.workers.in_process import describe_exception
 from gscheck.workers.nesting import require_not_nested
 from gscheck.workers.process import WorkerProcess
@@ -45,14 +45,16 @@ class Connection:
     One thread uses it at a time. Only `close` may be called from another.
     """
 
-    def __init__(self, spec: BackendSpec, timeout: float, process: WorkerProcess | None = None) -> None:
+    def __init__(
+        self, spec: BackendSpec, timeout: float, process: WorkerProcess | None, limits_to_compile: int
+    ) -> None:
         """`process` is one that was launched in advance and has not been used yet."""
         require_not_nested(spec)
         self._spec = spec
         self._timeout = timeout
         #: The time limits that a process gets until it has run a case. The first process shows how many it needs.
-        self._limits_to_compile = LIMITS_TO_COMPILE
-        self._start_timeout = max(LIMITS_TO_COMPILE * timeout, MIN_START_SECONDS)
+        self._limits_to_compile = limits_to_compile
+        self._start_timeout = max(limits_to_compile * timeout, MIN_START_SECONDS)
         self._has_run_a_case = False
         self._lock = threading.Lock()
         self._closed = False

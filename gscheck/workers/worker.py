@@ -8,7 +8,7 @@ from gscheck.backends.registry import all_kinds, parse_backend
 from gscheck.core.backend import BackendRecord, BackendSpec, Info
 from gscheck.core.node import Call
 from gscheck.workers.connection import GRACE_SECONDS, Connection, StartError
-from gscheck.workers.executor import Executor, Reply
+from gscheck.workers.executor import LIMITS_TO_COMPILE, Executor, Reply
 from gscheck.workers.process import WorkerProcess
 from gscheck.workers.timing import TimingTurn
 from gscheck.workers.wire import PreloadType
@@ -28,10 +28,14 @@ class Worker(Executor):
     """The backend starts in the background, so make a worker early. It works on one call at a time, in order."""
 
     def __init__(
-        self, spec: BackendSpec, timeout: float = DEFAULT_TIMEOUT, process: WorkerProcess | None = None
+        self,
+        spec: BackendSpec,
+        timeout: float = DEFAULT_TIMEOUT,
+        process: WorkerProcess | None = None,
+        limits_to_compile: int = LIMITS_TO_COMPILE,
     ) -> None:
         self.spec = spec
-        self._connection = Connection(spec, timeout, process)
+        self._connection = Connection(spec, timeout, process, limits_to_compile)
         self._record: BackendRecord | None = None
         self._queue: list[_QueuedCall] = []  # The calls whose replies nobody has taken yet.
         self._unsent: deque[_QueuedCall] = deque()

@@ -14,6 +14,7 @@ import random
 import re
 from pathlib import Path
 
+from gscheck.files import write_file
 from gscheck.fixture.loading import load_or_default
 from gscheck.ops.fault import Catalogue
 from gscheck.report import formatting
@@ -49,6 +50,14 @@ def findings_of(name):
     return "\n".join(lines)
 
 
+def saved_findings_of(folder, name):
+    """The whole run is long, so one that is stopped can go on."""
+    path = folder / "kernels" / f"{name}.txt"
+    if not path.exists():
+        write_file(path, findings_of(name))
+    return path.read_text()
+
+
 def main():
     parser = argparse.ArgumentParser(description="Write findings that no catalogue has helped with.")
     parser.add_argument("folder", type=Path)
@@ -62,9 +71,10 @@ def main():
         cases_for(KERNELS[name].arguments)
     # Each kernel gets a process of its own, since some keep state.
     with multiprocessing.get_context("fork").Pool(maxtasksperchild=1) as pool:
-        texts = dict(zip(names, pool.map(findings_of, names, chunksize=1), strict=True))
+        texts = dict(
+            zip(names, pool.map(functools.partial(saved_findings_of, options.folder), names, chunksize=1), strict=True)
+        )
     caught = [name for name in names if texts[name]]
-    options.folder.mkdir(parents=True, exist_ok=True)
     numbered = (f"## {number}\n{texts[name]}\n" for number, name in enumerate(caught))
     (options.folder / "findings.txt").write_text("\n".join(numbered))
     (options.folder / "key.json").write_text(json.dumps(dict(enumerate(caught)), indent=0))

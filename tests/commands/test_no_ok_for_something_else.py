@@ -15,7 +15,8 @@ Y = np.float32([[[[25, 50]]]])
 
 
 @pytest.mark.parametrize(
-    "command", ["run --op Relu", "bench --suite core --op Resize", "run cases.json --op Resize", "export --op Relu -o out"]
+    "command",
+    ["run --op Relu", "bench --suite core --op Resize", "run cases.json --op Resize", "export --op Relu -o out"],
 )
 def test_cases_of_another_operator_do_not_stand_in(cli, write, command):
     write([row_case()])

@@ -78,6 +78,12 @@ def fit_axes(taps: MeasuredTaps, guesses: Sequence[Guess], slack: float = 0.0) -
     return next((list(axes) for axes in itertools.product(*rivals) if _gives(axes, taps, slack)), None)
 
 
+def fit_axis(taps: MeasuredTaps, guess: Guess, slack: float) -> AxisMap | None:
+    """The same for one axis, which has no rivals to weigh."""
+    maps = _AxisTaps(taps.indices[0], taps, guess.axis, slack).fitting_maps(guess)
+    return next((axis for axis in maps if _gives([axis], taps, slack)), None)
+
+
 def _gives(axes: Sequence[AxisMap], taps: MeasuredTaps, slack: float) -> bool:
     """Each axis's own test has found no weight elsewhere, so only the measured taps need be compared."""
     fits = np.zeros(len(taps.tolerance), bool)
@@ -133,7 +139,8 @@ class _AxisTaps:
         first = guess.axis
         all_filters = dict.fromkeys([first.filter._replace(excludes_outside=False), *known_filters(guess.step)])
         for kind in (Filter, OtherFilter):
-            filters = [each for each in all_filters if type(each) is kind]
+            # One that is stretched over more pixels than were measured cannot fit, and may have very many taps.
+            filters = [each for each in all_filters if type(each) is kind and each.stretch <= len(self._indices) + 1]
             for position, filter in itertools.product((first.position, *guess.positions), filters):
                 yield from self._with_each_edge(first._replace(position=position, filter=filter), guess)
             # A rule for rounding only shifts the positions, so one is enough once those may move.
@@ -149,10 +156,7 @@ class _AxisTaps:
             axis = self._with_coefficient(axis)
         if not self._fits(axis)[self._is_inner & ~reaches_outside(axis)].all():
             return
-        for padding, aligned, excludes_outside in dict.fromkeys([_edge_of(guess.axis), *_EDGES]):
-            candidate = axis._replace(padding=padding, aligned=aligned).with_filter(excludes_outside=excludes_outside)
-            if self._fits(candidate).all():
-                yield candidate
+        yield from (each for each in with_each_edge(axis, guess.axis) if self._fits(each).all())
 
     def _fits(self, axis: AxisMap) -> Array:
         fits: Array = self._says_nothing.copy()
@@ -201,6 +205,11 @@ def reaches_outside(axis: AxisMap) -> Array:
     """A mask of the points for which the edge rule matters."""
     indices, weights = axis.filter.around(axis._replace(padding="border").near())
     return np.asarray((~axis.is_inside(indices) & (abs(weights) > 1e-9)).any(axis=0))
+
+
+def with_each_edge(axis: AxisMap, likeliest: AxisMap) -> Iterator[AxisMap]:
+    for padding, aligned, excludes_outside in dict.fromkeys([_edge_of(likeliest), *_EDGES]):
+        yield axis._replace(padding=padding, aligned=aligned).with_filter(excludes_outside=excludes_outside)
 
 
 def _edge_of(axis: AxisMap) -> tuple[str, bool, bool]:

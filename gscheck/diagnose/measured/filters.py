@@ -58,9 +58,9 @@ def _cardinal_spline(order: int) -> tuple[Array, Array]:
 
 
 def known_filters(step: float) -> list[Filter]:
-    """For an axis whose output pixels lie `step` input pixels apart. The plainest come first."""
+    """For an axis whose output pixels lie `step` input pixels apart. The plainest come first, and some may repeat."""
     filters = [Filter("nearest", nearest_rule=rule) for rule in _NEAREST_WORDS]
-    for stretch in dict.fromkeys([1.0, max(step, 1.0)]):
+    for stretch in (1.0, max(step, 1.0)):
         filters += [Filter("linear", stretch=stretch), Filter("cubic", stretch=stretch)]
         filters += [OtherFilter("lanczos", lobes, stretch=stretch) for lobes in (2, 3, 4, 5)]
     filters += [OtherFilter("area", stretch=step), OtherFilter("touched", stretch=step)]
