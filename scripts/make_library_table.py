@@ -16,7 +16,7 @@ from gscheck.backends.registry import parse_backend, start_backend
 from gscheck.core.backend import Info
 from gscheck.diagnose.measured.filters import describe_filter
 from gscheck.files import write_file
-from gscheck.tools.identify.model import build_model, differences
+from gscheck.tools.identify.model import build_model, difference_of
 from gscheck.tools.identify.search import identify_function
 from gscheck.tools.identify.subject import Function, NoAnswerError
 from gscheck.workers.in_process import InProcessExecutor
@@ -40,8 +40,8 @@ def row(call):
         answer = identified(call.function(*SIZE), SHAPE, "float32")
         scale = 255
     ort = parse_backend("ort")
-    found = differences(build_model(answer), answer, InProcessExecutor(ort, start_backend(ort)))
-    difference = f"{scale * max(each.largest for each in found):.0f}"
+    found = difference_of(build_model(answer), answer, InProcessExecutor(ort, start_backend(ort)))
+    difference = f"{scale * found.largest:.0f}"
 
     attributes = answer.resize.attributes.items()
     words = ", ".join(

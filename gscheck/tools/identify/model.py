@@ -14,7 +14,7 @@ from gscheck.core.observation import Returned
 from gscheck.core.tensor import Shape, Tensor
 from gscheck.errors import GscheckError
 from gscheck.files import has_content
-from gscheck.onnx_io.model_file import read_model
+from gscheck.onnx_io.model_file import read_without_weights
 from gscheck.onnx_io.node_model import add_node, declare, empty_model, fill_tensor
 from gscheck.tools.identify.search import Answer
 from gscheck.workers.executor import Executor
@@ -29,7 +29,7 @@ def require_replaceable(path: Path) -> None:
     if not has_content(path):
         return
     with suppress(GscheckError):
-        if read_model(path).graph.name == _GRAPH_NAME:
+        if read_without_weights(path).graph.name == _GRAPH_NAME:
             return
     raise GscheckError(
         f"-o would overwrite {path}, which identify did not write", "name another file, or delete that one"
@@ -151,21 +151,21 @@ class Difference(NamedTuple):
     share: float  # Of the values that differ at all.
 
 
-def differences(model: bytes, answer: Answer, runtime: Executor) -> list[Difference] | str:
-    """Between the model's output and the function's, for each example. Or why the model does not run."""
-    found = []
-    for x, y in answer.examples:
-        output = Tensor(_OUTPUT, name_of(y.dtype), y.shape)
-        call = Call("Resize", Opset(opset_of(answer)), {}, {}, (_INPUT,), (x,), (output,), graph=model)
-        outcome = runtime.ask(call).outcome
-        if not isinstance(outcome, Returned):
-            return outcome.message
-        if outcome.outputs[0].shape != y.shape:
-            return f"its output has the shape {list(outcome.outputs[0].shape)}"
-        difference = np.subtract(outcome.outputs[0], y, dtype=np.float64)
-        largest = max(difference.max(), -difference.min())
-        if is_float(y.dtype) and not _only_copies(answer):
-            # The examples have few digits, so their sums may be exact where those of other images are rounded.
-            largest += _ROUNDINGS * PRECISION["float32"].unit * float(max(y.max(), -y.min()))
-        found.append(Difference(largest, np.count_nonzero(difference) / y.size))
-    return found
+def difference_of(model: bytes, answer: Answer, runtime: Executor) -> Difference | str:
+    """Between the model's output and the function's, on the last example. Or why the model does not run."""
+    x, y = answer.examples[-1]
+    output = Tensor(_OUTPUT, name_of(y.dtype), y.shape)
+    outcome = runtime.ask(
+        Call("Resize", Opset(opset_of(answer)), {}, {}, (_INPUT,), (x,), (output,), graph=model)
+    ).outcome
+    if not isinstance(outcome, Returned):
+        return outcome.message
+    if outcome.outputs[0].shape != y.shape:
+        return f"its output has the shape {list(outcome.outputs[0].shape)}"
+    difference = np.subtract(outcome.outputs[0], y, dtype=np.float64)
+    largest = max(difference.max(), -difference.min())
+    if not _only_copies(answer) and not answer.is_saved:
+        # Sums of black and white may be exact where those of another image are rounded the other way.
+        rounding = _ROUNDINGS * PRECISION["float32"].unit * float(max(y.max(), -y.min()))
+        largest = largest + rounding if is_float(y.dtype) else max(largest, 1)
+    return Difference(largest, np.count_nonzero(difference) / y.size)

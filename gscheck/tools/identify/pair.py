@@ -106,13 +106,21 @@ class Pair(NamedTuple):
         return values
 
     def differs_only_on_ties(self, axes: Sequence[AxisMap], points: Points) -> bool:
-        """Whether nearest gives the output, if rounding may tip each position that lies between two pixels."""
-        actual = self.output_at(points)
-        fits = np.zeros(actual.shape, bool)
-        for shifts in itertools.product((-self.slack, self.slack), repeat=len(axes)):
+        """Whether nearest gives the output, if rounding may tip a row or a column that lies between two pixels."""
+        actual, both = self.output_at(points), (-self.slack, self.slack)
+
+        def fits(shifts: Sequence[Array | float]) -> Array:
             shifted = [axis.at(axis.position + shift) for axis, shift in zip(axes, shifts, strict=True)]
-            fits |= abs(self.resampled(shifted, points) - actual) <= self.tolerance
-        return bool(fits.all())
+            return np.asarray(abs(self.resampled(shifted, points) - actual) <= self.tolerance)
+
+        by_shifts = {shifts: fits(shifts) for shifts in itertools.product(both, repeat=len(axes))}
+        chosen = []
+        for number, axis in enumerate(axes):
+            # A whole row takes the same side, whichever sides the columns take.
+            below = np.any([each for shifts, each in by_shifts.items() if shifts[number] < 0], axis=0)
+            chosen.append(np.full(len(axis.position), self.slack))
+            chosen[-1][points[number][np.moveaxis(below, 2 + number, 0).reshape(len(points[number]), -1).all(1)]] *= -1
+        return bool(fits(chosen).all())
 
 
 def _along(values: Array, axis: AxisMap, along: int) -> Array:

@@ -22,7 +22,7 @@ from gscheck.report.overwriting import files_of_backends, require_distinct
 from gscheck.text import all_of, two_digits
 from gscheck.tools.identify.channels import ChannelMap
 from gscheck.tools.identify.layout import Layout
-from gscheck.tools.identify.model import Difference, build_model, differences, opset_of, require_replaceable
+from gscheck.tools.identify.model import Difference, build_model, difference_of, opset_of, require_replaceable
 from gscheck.tools.identify.resizes import Resize
 from gscheck.tools.identify.search import Answer, identify_function, identify_pair
 from gscheck.tools.identify.subject import read_image, require_image, started
@@ -55,15 +55,8 @@ def _report(search: Callable[[], Answer], out: Path | None) -> ExitCode:
         say(*describe(answer))
         if answer.resize:
             model = build_model(answer)
-            name = f"ONNX Runtime {runtime.backend.info.version}"
-            found = differences(model, answer, runtime)
-            say(
-                *(
-                    [f"{name} cannot run its model: {found}"]
-                    if isinstance(found, str)
-                    else difference_lines(found, answer, name)
-                )
-            )
+            difference = difference_of(model, answer, runtime)
+            say(*_difference_lines(difference, answer, f"ONNX Runtime {runtime.backend.info.version}"))
             if out:
                 write_file(out, model)
                 say(f"wrote {display_path(out)}")
@@ -210,14 +203,16 @@ def _rivals(best: Resize, others: Sequence[Resize]) -> Iterator[str]:
         yield from (f"  {change}" for change in changes)
 
 
-def difference_lines(found: Sequence[Difference], answer: Answer, runtime: str) -> Iterator[str]:
-    largest = max(each.largest for each in found)
+def _difference_lines(difference: Difference | str, answer: Answer, runtime: str) -> Iterator[str]:
+    if isinstance(difference, str):
+        yield f"{runtime} cannot run its model: {difference}"
+        return
     x = answer.examples[-1][0]
-    yield f"Largest difference on {runtime}: {_rounded_up(largest)}, for values from {x.min():g} to {x.max():g}"
-    if answer.matches and largest and answer.matches[0].resize.mode == "nearest" and not answer.channels:
-        yield f"  at {found[0].share:.1%} of the pixels; the others are equal"
-    elif answer.matches and answer.rounding.order and largest > 2 * found[0].largest:
-        yield f"  {_rounded_up(found[0].largest)} where no value overshoots, since it clamps after each axis"
+    yield f"Largest difference on {runtime}: {_rounded_up(difference.largest)}, for values from {x.min():g} to {x.max():g}"
+    if answer.is_a_resize and difference.share and answer.matches[0].resize.mode == "nearest":
+        yield f"  at {difference.share:.1%} of the pixels; the others are equal"
+    elif answer.matches and answer.rounding.order and answer.matches[0].resize.mode == "cubic":
+        yield "  It clamps after each axis, and the model only at the end. Where no value overshoots, only rounding differs."
 
 
 def _rounded_up(difference: float) -> str:

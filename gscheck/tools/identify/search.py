@@ -28,6 +28,8 @@ _MOST_IMAGES = 48
 _UNEXPLAINED = 0.1
 #: Of the nodes that fit a saved pair, so many are checked on every pixel.
 _MOST_MATCHES = 6
+#: If none fits, so many of the nearest on noise are compared on patches, which are more like a photograph.
+_NEAREST = 24
 #: A node whose error is this share of the output's spread is hardly nearer than a grey image.
 _NOT_NEAR = 0.9
 
@@ -85,22 +87,32 @@ class _Search:
         x, y = answer.examples[0]
         trial = Trial(self._pair(x, y))
         resizes = all_resizes(trial.pair, [None, *likely_scales(trial.pair)])
-        fitting = trial.fitting(resizes)
-        if not fitting and function and not np.array_equal(function(x), y):
-            answer.obstacle = "it gives different outputs for the same image"
-            return answer
-        if not fitting and (channels := self._channel_map(trial, resizes)):
-            answer.channels = channels
-            trial = Trial(self._pair(x, y))
-            fitting = trial.fitting(resizes)
-        if not fitting:
+        if not (fitting := self._fitting(trial, resizes)) and not answer.axes:
+            if function and not np.array_equal(function(x), y):
+                answer.obstacle = "it gives different outputs for the same image"
+                return answer
+            answer.channels = self._channel_map(trial, resizes)
+            if answer.channels:
+                trial = Trial(self._pair(x, y))
+                fitting = self._fitting(trial, resizes)
+        if not fitting and not answer.axes:
             self._measure(trial.pair)
             resizes += self._measured_resizes(trial.pair)
             fitting = trial.fitting(resizes)
         if fitting and function:
             fitting = self._narrowed_by_other_shapes(function, fitting)
-        self._conclude(Trial(self._pair(*answer.examples[-1])) if function else trial, fitting, resizes)
+        nearest = [] if fitting and function else trial.ranked(resizes)[:_NEAREST]
+        self._conclude(Trial(self._pair(*answer.examples[-1])) if function else trial, fitting, nearest)
         return answer
+
+    def _fitting(self, trial: Trial, resizes: Sequence[Resize]) -> list[Resize]:
+        """If no node fits, and a filter that ONNX has not does, that goes into the answer."""
+        fitting = trial.fitting(resizes)
+        if not fitting:
+            pixels = trial.pair.varying_pixels()
+            if axes := with_other_filter(trial.pair, pixels):
+                self._answer.axes, self._answer.varying_pixels = axes, pixels
+        return fitting
 
     def _plain_obstacle(self) -> str:
         """What rules out every Resize at a glance. A function's second example is made here."""
@@ -194,10 +206,6 @@ class _Search:
 
     def _measure(self, pair: Pair) -> None:
         answer, function = self._answer, self._function
-        pixels = pair.varying_pixels()
-        if axes := with_other_filter(pair, pixels):
-            answer.axes, answer.varying_pixels = axes, pixels
-            return
         count = images_needed(pair)
         if count > (_MOST_IMAGES if function else 1):
             answer.obstacle = "its output has too few pixels to measure its weights"
@@ -225,7 +233,7 @@ class _Search:
             return
         answer.axes = [axis.fitted(maps, pair.slack) or axis for axis, maps in zip(weights.axes, usual, strict=True)]
         answer.remainder = weights.remainder if weights.remainder > pair.tolerance else 0.0
-        answer.varying_pixels = pixels
+        answer.varying_pixels = pair.varying_pixels()
 
     def _centres(self, function: Function, axis: int) -> Array:
         """A ramp along an axis shows where each output pixel looks, even after a crop or a flip."""
