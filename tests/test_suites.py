@@ -41,6 +41,11 @@ RELEASED = [
     ("affinegrid", 2, 45, "5dbb791d5ee4878d"),
     ("resize", 2, 1991, "11b4dd776c4582e0"),
     ("workloads", 2, 7, "b2557a5b886fa7ba"),
+    ("core", 3, 1740, "f856c0b1a1538f7a"),
+    ("resize", 3, 2648, "5dbe22dd4e0b3e7a"),
+    ("roialign", 3, 261, "a7b7982e660a6916"),
+    ("deformconv", 3, 182, "e6b5caf3ef056808"),
+    ("gradients", 3, 495, "51e412793806493b"),
 ]
 
 

@@ -207,12 +207,12 @@ def _difference_lines(difference: Difference | str, answer: Answer, runtime: str
     if isinstance(difference, str):
         yield f"{runtime} cannot run its model: {difference}"
         return
-    x = answer.examples[-1][0]
-    yield f"Largest difference on {runtime}: {_rounded_up(difference.largest)}, for values from {x.min():g} to {x.max():g}"
+    x, largest = answer.examples[-1][0], _rounded_up(difference.largest)
+    yield f"Largest difference on {runtime}: {largest}, for values from {float(x.min()):g} to {float(x.max()):g}"
     if answer.is_a_resize and difference.share and answer.matches[0].resize.mode == "nearest":
         yield f"  at {difference.share:.1%} of the pixels; the others are equal"
     elif answer.matches and answer.rounding.order and answer.matches[0].resize.mode == "cubic":
-        yield "  It clamps after each axis, and the model only at the end. Where no value overshoots, only rounding differs."
+        yield "  It clamps after each axis, unlike the model. Where no value overshoots, only rounding differs."
 
 
 def _rounded_up(difference: float) -> str:
