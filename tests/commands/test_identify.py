@@ -168,7 +168,7 @@ def test_the_weights_of_a_blur_are_measured():
         padded = np.pad(x, ((1, 1), (0, 0), (0, 0)), "edge")
         return 0.2 * padded[:-2] + 0.5 * padded[1:-1] + 0.3 * padded[2:]
 
-    text = text_of(answer := identified(blur, SHAPE, "float32"))
+    text = text_of(answer := identified(lambda batch: np.stack([blur(x) for x in batch]), (2, *SHAPE), "float32"))
     assert not answer.matches
     assert re.search(r"a blur\n.* pixel 23 reads pixels 22 to 24 with 0.20+, 0.50+, 0.30+\n.*left as it is", text)
 
@@ -204,6 +204,12 @@ def test_one_wrong_pixel_in_a_saved_output_is_no_match():
     assert identify_pair(x, y).is_a_resize
     y[7, 11, 1] += 0.01
     assert not identify_pair(x, y).matches
+
+
+def test_a_mask_of_0_and_1_does_not_fit_every_resize():
+    x = np.random.default_rng(0).integers(2, size=(46, 62), dtype=np.uint8)
+    assert identify_pair(x, x[::2, ::2]).is_a_resize
+    assert not identify_pair(x, x[5:28, 9:40]).matches
 
 
 def test_the_command_writes_a_model_that_is_as_near_as_it_says(cli, write, tmp_path):

@@ -23,10 +23,9 @@ class Layout(NamedTuple):
     @staticmethod
     def between(input_shape: Shape, output_shape: Shape) -> "Layout | None":
         """A function may add or drop axes of size 1, and move the channels. None if it does more to the axes."""
-        axes = [axis for axis, size in enumerate(input_shape) if size != 1]
-        sizes = [size for size in output_shape if size != 1]
-        if len(axes) != len(sizes):  # An axis may also be resized from or to one pixel.
-            axes, sizes = list(range(len(input_shape))), list(output_shape)
+        axes, sizes = list(range(len(input_shape))), list(output_shape)
+        if len(axes) != len(sizes):
+            axes, sizes = [axis for axis in axes if input_shape[axis] != 1], [size for size in sizes if size != 1]
         if len(axes) != len(sizes):
             return None
         orders = [axes]

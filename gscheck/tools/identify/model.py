@@ -166,6 +166,6 @@ def difference_of(model: bytes, answer: Answer, runtime: Executor) -> Difference
     largest = max(difference.max(), -difference.min())
     if not _only_copies(answer) and not answer.is_saved:
         # Sums of black and white may be exact where those of another image are rounded the other way.
-        rounding = _ROUNDINGS * PRECISION["float32"].unit * float(max(y.max(), -y.min()))
+        rounding = _ROUNDINGS * PRECISION["float32"].unit * max(float(y.max()), -float(y.min()))
         largest = largest + rounding if is_float(y.dtype) else max(largest, 1)
     return Difference(largest, np.count_nonzero(difference) / y.size)

@@ -57,6 +57,8 @@ class Pair(NamedTuple):
         images, outputs = layout.input_as_images(x).astype(np.float64), layout.output_as_images(y).astype(np.float64)
         low, high = float(images.min()), float(images.max())
         tolerance = max(_step(x.dtype, images), _step(y.dtype, outputs) / gain) + _slack(images) * (high - low)
+        if not is_float(x.dtype):
+            tolerance = min(tolerance, 0.5 + (high - low) / 8)  # Otherwise any output would do for a mask of 0 and 1.
         whole_types = [name_of(each.dtype) for each in (x, y) if not is_float(each.dtype)]
         limits = integer_range(whole_types[0]) if whole_types else (low, high)
         return Pair(images, outputs, tolerance, limits, bool(whole_types))
@@ -140,7 +142,5 @@ def _slack(images: Array) -> float:
 
 
 def _step(dtype: DType, values: Array) -> float:
-    if not is_float(dtype):
-        return _LEVELS
-    unit = max(PRECISION[name_of(dtype)].unit, PRECISION["float32"].unit)
-    return _ROUNDINGS * unit * float(max(values.max(), -values.min()))
+    unit = max(PRECISION[name_of(dtype)].unit if is_float(dtype) else 0, PRECISION["float32"].unit)
+    return max(_ROUNDINGS * unit * float(max(values.max(), -values.min())), 0 if is_float(dtype) else _LEVELS)

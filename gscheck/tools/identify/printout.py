@@ -209,10 +209,14 @@ def _difference_lines(difference: Difference | str, answer: Answer, runtime: str
         return
     x, largest = answer.examples[-1][0], _rounded_up(difference.largest)
     yield f"Largest difference on {runtime}: {largest}, for values from {float(x.min()):g} to {float(x.max()):g}"
-    if answer.is_a_resize and difference.share and answer.matches[0].resize.mode == "nearest":
-        yield f"  at {difference.share:.1%} of the pixels; the others are equal"
-    elif answer.matches and answer.rounding.order and answer.matches[0].resize.mode == "cubic":
+    if not answer.matches or difference.largest <= 2 * answer.tolerance:
+        return
+    if answer.matches[0].resize.mode == "nearest":
+        yield f"  Of the pixels of that image, {difference.share:.1%} differ. The runtime's own rounding decides each tie."
+    elif answer.rounding.order:
         yield "  It clamps after each axis, unlike the model. Where no value overshoots, only rounding differs."
+    else:
+        yield "  That is more than rounding, so this runtime gets the node wrong."
 
 
 def _rounded_up(difference: float) -> str:

@@ -51,6 +51,8 @@ class Answer:
     resize: Resize | None = None
     rounding: Rounding = field(default_factory=Rounding)
     limits: tuple[float, float] = (0, 0)
+    #: How far rounding can take a value of the output.
+    tolerance: float = 0.0
     #: For each image axis, its map, or else its bare weights.
     axes: Sequence[AxisMap | AxisWeights] = ()
     #: For each image axis, the output pixels that change with the image, if that was measured.
@@ -130,6 +132,7 @@ class _Search:
         """So far the nodes have been tried on some lines. Now every pixel counts, and a function's image is fresh."""
         answer, pair = self._answer, trial.pair
         answer.limits = pair.limits
+        answer.tolerance = pair.tolerance * (float(abs(answer.channels.gains).max()) if answer.channels else 1)
         answer.matches = list(itertools.islice(trial.matches(fitting, everywhere=True), _MOST_MATCHES))
         if answer.matches:
             answer.resize, answer.rounding, _ = answer.matches[0]
@@ -216,7 +219,7 @@ class _Search:
         # The images' mean is far larger than their noise, and would slow the solution down.
         flat = self._ask(function.values.image(np.zeros(self._layout.input_shape))) if function else None
         mean = pair.x.mean()
-        pair = pair._replace(x=pair.x - (flat.x if flat else mean), y=pair.y - (flat.y if flat else mean))
+        pair = pair._replace(x=pair.x - (flat.x[:1] if flat else mean), y=pair.y - (flat.y[:1] if flat else mean))
 
         usual = list(zip(*usual_maps(pair), strict=True))
         most_unexplained = max(
