@@ -212,7 +212,7 @@ def _difference_lines(difference: Difference | str, answer: Answer, runtime: str
     if not answer.matches or difference.largest <= 2 * answer.tolerance:
         return
     if answer.matches[0].resize.mode == "nearest":
-        yield f"  Of the pixels of that image, {difference.share:.1%} differ. The runtime's own rounding decides each tie."
+        yield f"  Only {difference.share:.1%} of that image's pixels differ, since each rounds a tie in its own way."
     elif answer.rounding.order:
         yield "  It clamps after each axis, unlike the model. Where no value overshoots, only rounding differs."
     else:
