@@ -114,10 +114,11 @@ def test_affine_grid_on_an_aligned_axis_of_size_one():
 
 
 def test_only_ops_and_per_operator_name_an_operator():
+    """`identify` is a command about Resize."""
     # Jinja's syntax tree has a `nodes.Concat` of its own.
     operator_name = re.compile(rf"(?<!nodes\.)\b({'|'.join(NAMES)})\b|gridsample")
     for path in (needs.ROOT / "gscheck").rglob("*.py"):
-        if {"ops", "per_operator"} & set(path.relative_to(needs.ROOT).parts):
+        if {"ops", "per_operator", "identify"} & set(path.relative_to(needs.ROOT).with_suffix("").parts):
             continue
         without_comments = ast.unparse(ast.parse(path.read_text()))
         assert not operator_name.search(without_comments), path

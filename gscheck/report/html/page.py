@@ -86,10 +86,12 @@ def _finding(finding: Finding, run: Run, *, unfolded: bool) -> Element:
     leading = [finding.results[0]]
     clearest = max(finding.results, key=lambda result: result.errors.picture.clarity if result.errors.picture else -1)
     if clearest is not leading[0]:
-        leading.insert(1 if leading[0].evidence.measured else 0, clearest)
+        leading.insert(0, clearest)
     leading_failures = [_failure(result, run) for result in leading]
     if unfolded:
-        leading_failures[0].set("open", "")
+        for result, failure in zip(leading, leading_failures, strict=True):
+            if result is leading[0] or result.evidence.measured:
+                failure.set("open", "")
     section.extend(leading_failures)
     others = [_failure(result, run) for result in finding.results[1:] if result is not clearest]
     if others:
