@@ -8,19 +8,24 @@ COMPILE := $(BIN)/python -m compileall -q gscheck
 
 SUITES := core edge published resize roialign deformconv gradients affinegrid pad slice concat invalid
 
-.PHONY: run test test-all install-all lint suites baseline findings bench
+.PHONY: run test test-all test-exhaustive install-all lint suites baseline findings bench
 
 run: $(VENV)/.run
 	$(BIN)/gscheck run $(SUITES:%=--suite %) -b numpy -b ort --baseline bundled
 
 test: $(VENV)/.test
 	$(COMPILE)
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not exhaustive"
 
 # The slow tests and every optional backend too. None may be missing. .ci/run lists the system packages.
 test-all: install-all
 	$(COMPILE)
-	GSCHECK_REQUIRE=all GSCHECK_OLD_ORT_PYTHON=$(abspath $(VENV))/old-ort/bin/python $(PYTEST)
+	GSCHECK_REQUIRE=all GSCHECK_OLD_ORT_PYTHON=$(abspath $(VENV))/old-ort/bin/python $(PYTEST) -m "not exhaustive"
+
+# The sweeps that would take CI over 20 minutes.
+test-exhaustive: install-all
+	$(COMPILE)
+	GSCHECK_REQUIRE=all $(PYTEST) -m exhaustive
 
 install-all: $(VENV)/.all $(VENV)/old-ort/.done docs/examples/ort-web/node_modules
 

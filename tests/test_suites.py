@@ -49,7 +49,7 @@ RELEASED = [
 ]
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_they_are_what_their_script_writes():
     done = subprocess.run(
         [sys.executable, "-m", "scripts.make_suites", "--check"], cwd=needs.ROOT, capture_output=True, text=True
@@ -117,7 +117,7 @@ def test_a_faulty_fast_path_fails(name):
     assert any(fails(case) for case in default_cases() if case.origin.revision > 1 and is_on_its_path(case))
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_they_catch_every_fault_on_every_path():
     (found,) = audit_cases(default_cases())
     assert [mutant for mutant in found.alive if not mutant.fault.needs_large] == []

@@ -57,7 +57,7 @@ def test_a_stale_pin_catches_nothing(write):
     assert audit_of(write([row_case(pin=[0, 0])])).score().caught == 1  # That one is the wrong type.
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_written_cases_catch_the_survivors(cli, write):
     write([row_case()])
     said = cli("audit", "cases.json", "--min-score", 100, "-o", "more.json", code=1).stdout

@@ -137,7 +137,7 @@ def test_correct_kernels_pass_the_suite(op):
         assert run_here(getattr(gradient_kernels, name), cases_of(op)).counts() == {"pass": len(cases_of(op))}
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_suite_catches_every_fault():
     audits = audit_cases(small(gscheck.load(suite="gradients")))
     assert len(audits) == 4

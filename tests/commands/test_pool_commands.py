@@ -57,7 +57,7 @@ def test_the_suite_meets_its_goals_and_catches_every_fault_on_every_path(name):
     assert (audit.alive, audit.confined_score().total > 300) == (set(), True)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("name", "bug"), [(name, bug) for name in KERNELS for bug in KERNELS[name].FAULTY])
 def test_one_bug_is_one_finding_with_a_true_name_or_none(name, bug):
     """float32 images are enough for that, and saves most of the time."""

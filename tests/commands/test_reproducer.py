@@ -27,7 +27,7 @@ from tests.support import needs
 from tests.support.cases import criterion_for, default_cases, line, random_case, row_case, tensor
 from tests.support.reproducers import only_reproducer, reproduce
 
-slow = pytest.mark.slow
+slow, exhaustive = pytest.mark.slow, pytest.mark.exhaustive
 
 #: A right Concat, to which a test adds one line.
 CONCAT = """
@@ -265,12 +265,13 @@ def test_an_adapter_of_either_form(cli, write, name):
     ("name", "bug", "printed"),
     [
         ("by_keyword", "y += 1", "wrong in 1 of 1"),
-        ("Function", "grid += 1", "changed"),
-        ("by_keyword", "y = torch.empty_like(y)", "got nan"),
-        (
+        pytest.param("Function", "grid += 1", "changed", marks=exhaustive),
+        pytest.param("by_keyword", "y = torch.empty_like(y)", "got nan", marks=exhaustive),
+        pytest.param(
             "by_keyword",
             "import ctypes; y += 0 * ctypes.c_float.from_address(grid.data_ptr() - 4).value",
             "outside its inputs",
+            marks=exhaustive,
         ),
     ],
 )
@@ -284,7 +285,7 @@ def test_a_torch_function(cli, write, name, bug, printed):
 
 
 @slow
-@pytest.mark.parametrize("layout", ["strided", "channels_last"])
+@pytest.mark.parametrize("layout", ["strided", pytest.param("channels_last", marks=exhaustive)])
 def test_a_torch_function_that_ignores_strides(cli, write, layout):
     write([random_case("image", [1, 2, 3, 3], [1, 2, 2, 2])])
     source = (needs.EXAMPLES / "torch_kernel.py").read_text()

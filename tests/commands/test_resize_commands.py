@@ -57,7 +57,7 @@ def test_a_correct_kernel_passes_the_suite(kernel):
     assert run_here(kernel, cases).counts() == {"pass": len(cases)}
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_the_suite_covers_every_path_and_goal_and_catches_every_fault():
     (audit,) = audit_cases(suite())
     assert set(audit.paths) <= audit.covered

@@ -267,7 +267,7 @@ def test_openvino_takes_int64_first_and_an_input_that_it_renames(cli, save):
     assert list(statuses(cli.results("m.onnx", "-b", needs.backend("openvino"))).values()) == ["pass"] * 4
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_model_of_over_2_gb(cli, save, tmp_path):
     rows, width = 2**19 + 1, 2**10
     with (tmp_path / "weights.bin").open("wb") as stream:

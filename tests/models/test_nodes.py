@@ -304,7 +304,7 @@ def test_exported_models_pass(cli, shared, name):
     assert any(result["output"] for result in results.values())
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("fault", blind_runtimes.FAULTS)
 def test_the_runtimes_that_were_written_blind(cli, tmp_path, fault):
     name, nodes = blind_runtimes.FAULTS[fault]

@@ -7,6 +7,7 @@ from tests.support import needs, real_models
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("name", "precision", "backend"),
     [

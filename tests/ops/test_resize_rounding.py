@@ -28,7 +28,7 @@ def test_no_correct_kernel_is_blamed(kernel):
     assert sum(checked.result.status is Status.PASS for _, checked in checked_cases) > 140
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize(
     ("values", "positions"),
