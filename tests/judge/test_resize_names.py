@@ -66,7 +66,7 @@ class Simulated:
         return [values.reshape(output.shape).astype(np.float64 if self._fault.changes_type else values.dtype)]
 
 
-@pytest.mark.exhaustive
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", [fault for fault in FAULTS if not fault.needs_large], ids=lambda fault: fault.name)
 def test_every_fault_of_the_catalogue_is_named(fault):
     findings = run_here(Simulated(fault), cases_for(fault.name)).findings
