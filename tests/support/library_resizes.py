@@ -57,6 +57,11 @@ def expected(name, *, grows):
 
 def is_right(answer, name, *, grows):
     right = expected(name, grows=grows)
+    noise = answer.layout.output_as_images(answer.examples[0][1])
+    if isinstance(right, list) and not noise[:, :, -1].any():
+        # At some sizes, SciPy rounds the last row's position to just outside the image, and gives it 0.
+        is_reported = list(answer.varying_pixels[0]) == list(range(noise.shape[2] - 1))
+        return is_reported and not answer.matches and answer.resize.attributes in right
     if isinstance(right, list):
         return answer.is_a_resize and answer.resize.attributes in right
     return not answer.matches and [axis.filter[: len(right)] for axis in answer.axes] == [right] * 2

@@ -61,11 +61,15 @@ class Function:
 
     def extremes(self, shape: Shape) -> Array:
         """A fresh image of black and white patches, from one pixel to several wide. Filters differ most on such."""
-        patches = [np.cumsum(self._rng.random(size) < np.geomspace(1, 1 / _WIDEST_PATCH, size)) - 1 for size in shape]
-        image = np.asarray(self.values.ends, self.values.dtype)[self._rng.integers(2, size=shape, dtype=np.uint8)]
-        for axis, indices in enumerate(patches):
-            image = image.take(indices, axis)
-        return image
+        pixels = np.asarray(self.values.ends, self.values.dtype)[self._rng.integers(2, size=shape, dtype=np.uint8)]
+        patches, is_fine = pixels, np.zeros((), bool)
+        for axis, size in enumerate(shape):
+            patches = patches.take(
+                np.cumsum(self._rng.random(size) < np.geomspace(1, 1 / _WIDEST_PATCH, size)) - 1, axis
+            )
+            is_fine = np.logical_xor.outer(is_fine, np.arange(size) // (2 * _WIDEST_PATCH) % 2)
+        # Single pixels fill every second square, so that each row and each column has some edges.
+        return np.where(is_fine, pixels, patches)
 
     def __call__(self, x: Array) -> Array:
         """Raises NoAnswerError, or BackendUnavailableError if the function cannot be loaded."""
