@@ -191,6 +191,7 @@ def fold_first(image, coordinates, mode, padding, aligned):
     return weighted_sum(image, axes, padding if mode == "cubic" else "zeros", aligned)
 
 
+@np.errstate(invalid="ignore")  # Before 0.7, ml_dtypes warns when it compares a NaN.
 def flushed(values):
     return np.where(abs(values) < ml_dtypes.finfo(values.dtype).smallest_normal, np.zeros_like(values), values)
 
