@@ -12,6 +12,7 @@ from tests.support import needs, optimised_kernels
 from tests.support.cases import default_cases, row_case
 
 
+@pytest.mark.slow
 def test_load_and_run(write):
     run = gscheck.run(gscheck.load(write([row_case(pin=[25, 50]), row_case("wrong", pin=[0, 0])])), "numpy", "ort")
     verdicts = [(result.case, result.backend, result.status) for result in run.results]

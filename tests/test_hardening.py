@@ -135,6 +135,7 @@ def test_a_garbled_fixture(raw):
 
 @settings(max_examples=400)
 @given(mutated(list(valid_fixtures())))
+@pytest.mark.slow
 def test_what_the_schema_rejects_the_reader_reports(document):
     text = json.dumps(document)
     # The reader accepts some spellings that the schema does not: true for 1, and numbers as strings.
@@ -147,6 +148,7 @@ def test_what_the_schema_rejects_the_reader_reports(document):
 @pytest.mark.parametrize("kind", REPLIES)
 @settings(max_examples=600)
 @given(data=st.data())
+@pytest.mark.slow
 def test_a_mutated_exec_reply(kind, data):
     originals = [REPLIES[kind]]
     mutated_lines = mutated(originals).map(lambda reply: json.dumps(reply).encode())

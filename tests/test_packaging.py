@@ -9,6 +9,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 
 
+@pytest.mark.slow
 def test_the_wheel_runs_a_bundled_suite_outside_the_checkout(tmp_path):
     def python(*arguments, **options):
         return subprocess.run([sys.executable, *arguments], check=True, capture_output=True, text=True, **options)

@@ -26,7 +26,8 @@ def to_json_values(array: Array) -> list[Any]:
         exact = flat.astype(np.float64)
     shortest = np.array([float(str(value)) for value in flat])
     # The shortest digits can round to a neighbouring value when they are read through float64.
-    reads_back = dtypes.round_to(shortest, array.dtype) == flat
+    with np.errstate(invalid="ignore"):  # Before 0.7, ml_dtypes warns when it compares a NaN.
+        reads_back = dtypes.round_to(shortest, array.dtype) == flat
     numbers = np.where(reads_back, shortest, exact)
     return [_spell_float(number) for number in numbers.tolist()]
 

@@ -101,6 +101,7 @@ def test_the_standard_interface_gives_the_verdicts_of_ort(cli, write):
     assert report["backends"][0]["version"] == metadata.version("onnxruntime")
 
 
+@pytest.mark.slow
 def test_the_report_states_the_opset_that_ran(cli, write):
     write([row_case("any"), row_case("stated", opset=20)])
     report = cli.report("cases.json", "-b", f"onnx:{ADAPTERS}:old", "-b", f"onnx:{ADAPTERS}:described")

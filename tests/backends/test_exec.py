@@ -145,6 +145,7 @@ def test_the_current_onnx_runtime_pads_each_cubic_tap(cli, write):
     assert cli.results(write([CUBIC_BORDER]), "-b", f"exec:{sys.executable} {HARNESS}")["cubic_border"]["opset"] == 20
 
 
+@pytest.mark.slow
 def test_onnx_runtime_1_16_does_not_pad_each_cubic_tap(cli, write):
     python = old_ort_python()
     report = cli.report(write([CUBIC_BORDER]), "-b", f"exec:{python} {HARNESS}", code=1)

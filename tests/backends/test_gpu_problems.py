@@ -58,6 +58,7 @@ def f(x, grid, **attrs):
 """
 
 
+@pytest.mark.slow
 def test_an_overwritten_gpu_build_gets_the_command_that_repairs_it(cli, write):
     environment = Environment(cli.folder / "venv", "numpy", "onnxruntime")
     environment.list_as_installed("onnxruntime", "1.32.0")

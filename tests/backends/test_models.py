@@ -59,9 +59,11 @@ def test_a_float_attribute_that_a_fixture_writes_as_a_whole_number_stays_a_float
     assert (alpha.type, alpha.f) == (onnx.AttributeProto.FLOAT, 2.0)
 
 
+@pytest.mark.slow
 def test_onnx_can_be_imported_after_a_model_is_built():
     run_in_a_fresh_process(BUILD_A_MODEL, "import onnx", CHECK_THE_MODEL)
 
 
+@pytest.mark.slow
 def test_onnx_can_be_imported_before_a_model_is_built():
     run_in_a_fresh_process("import onnx", BUILD_A_MODEL, CHECK_THE_MODEL)

@@ -157,6 +157,7 @@ def test_a_manifest_that_is_not_json_is_reported_once(cli, package):
     assert verdict == "INVALID: 1 problem"
 
 
+@pytest.mark.slow
 def test_a_package_with_no_backend_mentions_pkg(cli, package):
     assert "to run its shaders, add -b pkg:k" in cli("run", "k").stdout
     assert "pkg:" not in cli("run", "k", "-b", "ort").stdout
@@ -166,6 +167,7 @@ def test_a_package_with_no_backend_mentions_pkg(cli, package):
 
 
 @pytest.mark.parametrize("name", ["manifest.json", VECTOR])
+@pytest.mark.slow
 def test_a_report_does_not_replace_a_file_of_the_package(cli, package, name):
     before = (package / name).read_text()
     assert "would overwrite" in cli("run", "--suite", "pad", "-b", "pkg:k", "--junit", f"k/{name}", code=2).stderr

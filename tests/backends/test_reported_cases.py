@@ -11,6 +11,7 @@ from tests.support import needs
 REPORTED = needs.ROOT / "scripts" / "suites" / "reported" / "gridsample.json"
 
 
+@pytest.mark.slow
 def test_the_reference_passes_every_pin(cli):
     summary = cli.report(REPORTED, "-b", "numpy")["summary"]
     assert (summary["pass"], summary["unverified"]) == (34, 7)

@@ -25,6 +25,7 @@ def statuses(results):
     return {name: result["status"] for name, result in results.items()}
 
 
+@pytest.mark.slow
 def test_falling_back_to_the_cpu_is_never_a_pass(cli, write):
     write(
         [
@@ -65,6 +66,7 @@ def test_a_node_of_constants_is_not_folded_on_the_cpu(cli, write):
     assert results["any_opset"]["opset"] == 19
 
 
+@pytest.mark.slow
 def test_openvino_runs_its_kernel_for_a_node_of_constants(write):
     backend = start_backend(parse_backend(needs.backend("openvino")))
     (case,) = gscheck.load(write([constant_case("constants")]))

@@ -92,6 +92,7 @@ def test_unwritten_elements_and_overruns_are_named(cli, write, guard, words):
     ("old", "new"),
     [("let t = p - floor(p);", "let t = q - floor(p);"), ("let image = i / params.points;", "let image = = i;")],
 )
+@pytest.mark.slow
 def test_a_compile_error_shows_the_shaders_own_line(cli, write, old, new):
     write(EXAMPLE.replace(old, new), "k.wgsl")
     write([row_case()])

@@ -113,6 +113,7 @@ def rounds_differently(x, grid, **attrs):
 """
 
 
+@pytest.mark.slow
 def test_a_kernel_that_is_right_only_on_its_first_call_gets_no_figure(cli, write):
     write(WORN_OUT, "k.py")
     write([row_case(pin=[25, 50])])

@@ -66,6 +66,7 @@ def test_a_mode_can_be_selected_as_pytorch_spells_it(cli, write):
     assert list(cli.results("cases.json", "-k", "mode=bilinear")) == ["a"]
 
 
+@pytest.mark.slow
 def test_bench_says_when_a_kernel_is_timed_against_itself(cli, write):
     write([row_case()])
     printed = cli("bench", "cases.json", "-b", "ort", "-b", "mine=ort", "--budget", "0.001").text

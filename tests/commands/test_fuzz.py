@@ -40,6 +40,7 @@ def test_it_finds_a_fault_and_shrinks_it_to_one_point(cli, fault):
     assert {result["status"] for result in replayed.values()} == {"fail"}
 
 
+@pytest.mark.slow
 def test_the_same_seed_and_count_give_the_same_file_and_never_overwrite_it(cli):
     for _ in range(2):
         cli("fuzz", "-b", needs.faulty_kernel("ties_up"), "--count", 20, "--seed", 1, code=1)

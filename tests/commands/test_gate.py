@@ -41,6 +41,7 @@ def test_a_known_failure_that_gets_worse_is_a_regression(cli, write, script, rec
     assert f"regression: {words}" in cli("run", "cases.json", *script(now), *GATE, code=1).stdout
 
 
+@pytest.mark.slow
 def test_rounding_noise_in_a_known_failure_is_no_regression_and_makes_no_diff(cli, write, script):
     write([row_case()])
     entries = record(cli, "cases.json", *script(SLIGHTLY_WRONG))
@@ -49,6 +50,7 @@ def test_rounding_noise_in_a_known_failure_is_no_regression_and_makes_no_diff(cl
     assert record(cli, "cases.json", *noisy) == entries
 
 
+@pytest.mark.slow
 def test_an_entry_may_allow_any_size_of_error(cli, write, script):
     write([row_case()])
     record(cli, "cases.json", *script(SLIGHTLY_WRONG))
@@ -59,6 +61,7 @@ def test_an_entry_may_allow_any_size_of_error(cli, write, script):
     assert record(cli, "cases.json", *garbage)[0]["deviation"] == "any"
 
 
+@pytest.mark.slow
 def test_a_pass_that_becomes_a_skip_is_a_regression(cli, write, script):
     write([row_case("plain"), row_case("half", requires={"features": ["shader-f16"]})])
     record(cli, "cases.json", *script())
@@ -88,6 +91,7 @@ def test_a_model_that_loses_its_dynamic_axis_is_a_regression(cli, write):
     assert "1 skip" in cli("run", "cases.json", "--model", "m.onnx", *GATE, code=1).stdout.splitlines()[-1]
 
 
+@pytest.mark.slow
 def test_a_version_1_baseline_keeps_its_own_rule(cli, write, script):
     write([row_case(), row_case("skipped", skipGpu={"category": "todo"})])
     entry = {"id": "cases.json::row", "backend": "k", "opset": 20, "status": "fail", "wrong": 1, "reason": "mine"}
@@ -98,6 +102,7 @@ def test_a_version_1_baseline_keeps_its_own_rule(cli, write, script):
     assert upgraded == entry | {"failure": "wrong values", "deviation": 0.001}
 
 
+@pytest.mark.slow
 def test_one_entry_covers_a_class_of_declines_and_hides_no_pass(cli, write, script):
     write(cases_in("cubic", 20) + cases_in("linear", 20))
     no_cubic = script(("mode == 'cubic'", DECLINE))
@@ -117,6 +122,7 @@ def test_declines_that_no_trait_separates_from_passes_get_an_entry_each(cli, wri
     assert len(record(cli, "cases.json", *script(("y.size > 1", DECLINE)))) == 6
 
 
+@pytest.mark.slow
 def test_a_part_of_a_run_makes_no_class_and_loses_none(cli, write, script):
     write(cases_in("cubic", 6) + cases_in("linear", 6))
     no_cubic = script(("mode == 'cubic'", DECLINE))
@@ -201,6 +207,7 @@ def test_linked_folders_are_followed_once(cli, write):
         ([], "content differs"),
     ],
 )
+@pytest.mark.slow
 def test_merge_refuses_shards_that_ran_differently(cli, write, second_shard, words):
     # Cases with the same shapes would stay in one shard.
     cases = [row_case("a", xs=[-0.125, 0.375, -0.125], pin=[25, 50, 25]), row_case("b", pin=[0, 0])]
@@ -271,6 +278,7 @@ def test_a_class_hides_no_pass_at_an_older_opset(cli, write):
     assert "SKIP  cases.json::half" in cli("run", "cases.json", "-b", "py:k.py:f", *GATE, code=1).stdout
 
 
+@pytest.mark.slow
 def test_a_class_that_is_split_keeps_the_users_reason(cli, write, script):
     write([*cases_in("cubic", 6), row_case("wide", xs=[0, 0, 0], attrs={"mode": "cubic"}), row_case()])
     record(cli, "cases.json", *script(("mode == 'cubic'", DECLINE)))
@@ -280,6 +288,7 @@ def test_a_class_that_is_split_keeps_the_users_reason(cli, write, script):
     assert [entry["reason"] for entry in entries] == ["planned for May"] * 6
 
 
+@pytest.mark.slow
 def test_upgrading_one_backend_leaves_the_others_as_they_were(cli, write):
     write([row_case(), row_case("skipped", skipGpu={"category": "todo"})])
     backends = {"cpu": {"version": "1", "note": "mine"}, "gpu": {"version": "1"}}

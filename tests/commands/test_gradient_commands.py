@@ -293,6 +293,7 @@ def test_fuzz_finds_a_bug_and_shrinks_it(cli, monkeypatch):
     assert cli.summary("found.json", "-b", kernel, "--tolerance", "auto", code=1) == {"fail": len(cases)}
 
 
+@pytest.mark.slow
 def test_op_picks_among_the_operators_of_a_suite(cli):
     def operators(*words):
         return {result["op"].rpartition(".")[2] for result in cli.report(*words, "-b", "numpy", code=None)["results"]}
@@ -304,6 +305,7 @@ def test_op_picks_among_the_operators_of_a_suite(cli):
     assert operators("--case", "workloads::resize_decoder") == {"Resize"}
 
 
+@pytest.mark.slow
 def test_an_update_of_one_operator_keeps_the_baseline_of_the_others(cli):
     for op in ("ResizeGrad", "GridSampleGrad"):
         cli("run", "--op", op, "-b", "numpy", "--baseline", "known.json", "--update-baseline")

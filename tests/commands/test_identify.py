@@ -84,6 +84,7 @@ def test_the_manuals_table_is_what_its_script_writes(name):
     st.sampled_from([{"mode": "linear"}, *({"mode": "cubic", "cubic_coeff_a": a} for a in (-0.5, -0.6, -1.0))]),
     st.sampled_from([(13, 17), (41, 50), (13, 50)]),
 )
+@pytest.mark.slow
 def test_a_resize_gives_back_its_own_attributes(transformation, attributes, size):
     attributes = {**attributes, "coordinate_transformation_mode": transformation}
     answer = identified(on_ort(size, **attributes), (1, 2, 30, 37), "float32")

@@ -78,6 +78,7 @@ def test_an_output_never_replaces_what_is_tested_or_read(cli, arguments):
 
 
 @pytest.mark.parametrize("option", ["--json", "--junit", "--html", "--markdown"])
+@pytest.mark.slow
 def test_a_run_with_no_verdict_leaves_no_earlier_report_but_spares_other_files(cli, write, option):
     write([row_case()])
     for _ in range(2):
@@ -138,6 +139,7 @@ def test_export_replaces_only_an_export(cli, write):
     assert json.loads((cli.folder / "own/row/data.json.old").read_text())["atol"] == 1
 
 
+@pytest.mark.slow
 def test_an_update_that_judged_nothing_leaves_the_baseline_alone(cli, write, script):
     write([row_case()])
     update = ["--baseline", "known.json", "--update-baseline"]

@@ -37,6 +37,7 @@ def test_merge_refuses_shards_that_were_repeated_differently(cli, write):
     cli("merge", "1.json", "2.json", code=2)
 
 
+@pytest.mark.slow
 def test_a_baseline_says_which_of_its_entries_no_run_can_reach(cli, write):
     write([row_case("wrong", pin=[0, 0]), row_case("right")])
     assert cli.report("cases.json", "--baseline", "known.json", "--update-baseline")["notices"] == []

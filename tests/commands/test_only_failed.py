@@ -194,6 +194,7 @@ def test_only_json_may_replace_the_report(cli, kernel):
     )
 
 
+@pytest.mark.slow
 def test_merge_keeps_the_pending_cases_of_every_report(cli, write, script):
     write([row_case(pin=[25, 50])])
     cli("run", "cases.json", "-b", "numpy", "--json", "a.json")

@@ -15,6 +15,7 @@ from tests.support.cases import row_case, tensor
 REFUSES_ALL = "def f(*a, **k): raise ValueError('no')"
 
 
+@pytest.mark.slow
 def test_opsets_differ_only_in_what_they_can_express(cli):
     results = cli.report("--suite", "published", "-k", "ort_", "--opset", "16,20,22,com.microsoft", code=None)[
         "results"
@@ -52,6 +53,7 @@ def test_invalid_inputs(cli, write):
     assert statuses == {("ort", "pass"), ("numpy", "pass"), ("f", "unsupported"), ("g", "fail"), ("h", "error")}
 
 
+@pytest.mark.slow
 def test_a_size_kept_in_a_session_shows_only_with_dynamic_axes(cli, write):
     harness = (needs.EXAMPLES / "ort_harness.py").read_text()
     caching = 'feeds["x"] = feeds["x"][..., : vars(session).setdefault("width", feeds["x"].shape[-1])]\n    arrays ='
@@ -93,6 +95,7 @@ def test_a_slice_is_blamed_only_if_its_axes_are_known(axes, blamed):
     assert len(frozen_ends(model.SerializeToString())) == blamed
 
 
+@pytest.mark.slow
 def test_cases_bind_to_a_graph_by_name_or_are_skipped(cli, write):
     text = (
         '<ir_version: 9, opset_import: ["": 20]> g (float[1,1,?,2] grid, float[1,1,1,4] image) => (float[?,?,?,?] out)'
@@ -183,6 +186,7 @@ def test_the_neighbours_rules(write, op, inputs, attrs, words):
     assert words in str(caught.value)
 
 
+@pytest.mark.slow
 def test_the_oracle_is_not_asked_what_it_would_get_wrong(cli, write):
     case = {"inputs": {"x": tensor([2, 3, 4])}, "outputs": {"y": tensor([2, 3, 4])}}
     write([case | {"name": str(opset), "opset": opset} for opset in (11, 13)], op="Softmax")

@@ -103,6 +103,7 @@ def written_for(case, folder, backend, *options, edit=lambda failing: failing):
 # From a finding to its folder
 
 
+@pytest.mark.slow
 def test_a_bug_of_onnx_runtime_is_shrunk_to_one_point_and_described(cli, write):
     case = row_case(xs=(-0.125, 0.375, 3e30, 0.5, -4e25, 2e22, 1e21))
     write([case])
@@ -205,6 +206,7 @@ def test_a_failure_that_needs_an_earlier_call_gets_no_reproducer(cli, write):
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
+@pytest.mark.slow
 def test_the_script_shows_the_bug_and_passes_without_it(cli, write, bug, case, printed):
     write([case], op="Concat")
     write(CONCAT.format(bug), "k.py")

@@ -42,6 +42,7 @@ def test_the_bundled_suite_holds_the_figures_of_the_published_file(shared):
     assert json.loads(bundled.suite_path("published").read_text()) == convert(original)
 
 
+@pytest.mark.slow
 def test_the_again_line_reproduces_a_failure(cli, write):
     write([row_case("it's $HOME; `x`", pin=[25, 51]), row_case("other")], "my cases.json")
     again = re.search(r"again: gscheck run (.*)", cli("run", "my cases.json", "-b", "mine=ort", code=1).stdout)[1]
@@ -122,6 +123,7 @@ def test_validate(cli, write):
     cli("validate", "missing.json", code=2)
 
 
+@pytest.mark.slow
 def test_skip_rules_hold_on_gpu_backends_only(cli, write):
     write([
         row_case("plain"),

@@ -82,6 +82,7 @@ def logs(draw):
 
 
 @given(earlier=logs(), log=logs(), shards=st.integers(1, 3), decline=st.sampled_from(NOT_RUN))
+@pytest.mark.slow
 def test_after_an_update_the_run_is_green_and_losing_any_pass_is_red(earlier, log, shards, decline):
     baseline = updated(Baseline(), earlier, whole_fixtures=True)
     for shard in range(shards):

@@ -58,6 +58,7 @@ def findings_of(kernel):
     return run_here(kernel, cases()).findings
 
 
+@pytest.mark.slow
 def test_a_fault_in_a_fast_path_is_not_named_outright():
     (finding,) = findings_of(kernels.vector_path_clamps)
     assert (finding.resembles.name, finding.fault) == ("zeros_as_border", None)
@@ -72,6 +73,7 @@ def test_a_bug_that_no_fault_explains_is_one_finding_with_its_condition_size_and
     assert finding.errors == "up to 25% of the largest value, in a typical case; a wrong value is always too close to 0"
 
 
+@pytest.mark.slow
 def test_nan_at_far_coordinates_is_not_called_an_unwritten_tail():
     run = run_here(kernels.far_points_give_nan, cases())
     assert any(suspect.name == "point_tail_unwritten" for result in run.failing for suspect in result.suspects)
@@ -95,6 +97,7 @@ def test_the_faults_of_short_cuts_are_named(kernel, fault):
     assert [finding.fault.name for finding in findings_of(kernel)] == [fault]
 
 
+@pytest.mark.slow
 def test_proven_faults_combine():
     run = run_here(kernels.three_faults, cases())
     assert {finding.title for finding in run.findings} == {"cubic_as_linear", "reflection_as_border", "never_aligned"}
@@ -103,6 +106,7 @@ def test_proven_faults_combine():
     assert {len(diagnosis) for diagnosis in diagnoses} == {3}
 
 
+@pytest.mark.slow
 def test_two_bugs_stay_two_findings():
     def kernel(x, grid, **attrs):
         is_square = x.shape[-1] == x.shape[-2]
@@ -128,6 +132,7 @@ def points():
 
 @settings(max_examples=50)
 @given(rows=st.lists(st.integers(0, 199), min_size=1, max_size=4, unique=True))
+@pytest.mark.slow
 def test_a_proposed_condition_holds_for_every_failure_and_rules_out_half_of_the_passes(rows):
     failures, passes = [points()[row] for row in rows], [each for row, each in enumerate(points()) if row not in rows]
     terms = propose(failures, passes, without=set())
@@ -136,6 +141,7 @@ def test_a_proposed_condition_holds_for_every_failure_and_rules_out_half_of_the_
     assert sum(all(term.holds(point) for term in terms) for point in passes) <= len(passes) / 2
 
 
+@pytest.mark.slow
 def test_what_the_failures_share_only_by_chance_is_not_stated():
     """The kernel is wrong wherever C is over 4. In this run, all those cases happen to have a tall input too."""
 
@@ -169,6 +175,7 @@ def test_a_path_that_the_failures_share_only_by_chance_is_not_stated():
     }
 
 
+@pytest.mark.slow
 def test_a_few_failures_of_a_second_bug_do_not_hide_among_many_of_the_first():
     def kernel(x, grid, **attrs):
         y = black_box.never_aligned(x, grid, **attrs)
@@ -179,6 +186,7 @@ def test_a_few_failures_of_a_second_bug_do_not_hide_among_many_of_the_first():
     assert len(first.results) > 16 * len(second.results)
 
 
+@pytest.mark.slow
 def test_a_known_bug_keeps_its_name_beside_many_new_failures_that_have_none():
     def kernel(x, grid, **attrs):
         y = black_box.never_aligned(x, grid, **attrs)
@@ -189,6 +197,7 @@ def test_a_known_bug_keeps_its_name_beside_many_new_failures_that_have_none():
     assert [(new.known, new.fault), (known.known, known.fault.name)] == [(False, None), (True, "never_aligned")]
 
 
+@pytest.mark.slow
 def test_a_kernel_that_keeps_state_is_not_said_to_act_like_a_fault():
     first, *others = sorted(run_here(kernels.vector_path_clamps, cases()).results, key=lambda each: not each.broken)
     _, findings = with_findings([first.changed(repeatability=Repeatability.DEPENDS_ON_EARLIER_CALL), *others])

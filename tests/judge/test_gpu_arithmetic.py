@@ -104,6 +104,7 @@ def as_gen_writes_it(case):
 
 
 @pytest.mark.parametrize("name", correct_kernels.GPU_KERNELS)
+@pytest.mark.slow
 def test_a_tolerance_that_is_fair_on_a_cpu_is_fair_on_a_gpu(name):
     run = run_here(correct_kernels.GPU_KERNELS[name], map(as_gen_writes_it, drawn_at_the_limits(150)), gpu=True)
     assert [(result.case, result.message) for result in run.failing] == []

@@ -160,6 +160,7 @@ def leaky(x, grid, **attributes):
 """
 
 
+@pytest.mark.slow
 def test_reports_and_explain_show_the_taps_and_judge_has_none(cli, write, tmp_path):
     write([warp_case()])
     write(KERNEL, "leaky.py")

@@ -26,6 +26,7 @@ def test_dynamic_axes_take_several_feeds_or_drawn_ones(cli, save, tmp_path):
     assert drawn.endswith("random inputs were drawn: image [1, 3, 64, 64] and grid [1, 64, 64, 2]")
 
 
+@pytest.mark.slow
 def test_old_opsets_have_inputs_as_attributes(cli, save):
     graph = """(float[2, 6] x) => (float[?, ?] y) {
         [pad] padded = Pad <pads = [1, 0, 0, 2], value = 7.0> (x)
@@ -44,6 +45,7 @@ def test_old_opsets_have_inputs_as_attributes(cli, save):
     assert statuses(cli.results("out")) == {"pad": "pass", "slice": "pass", "concat": "pass"}
 
 
+@pytest.mark.slow
 def test_an_initializer_in_another_file_stays_an_initializer(cli, tmp_path):
     graph = "(float[1, 3, 12, 16] x) => (float[1, 3, 12, 16] y) { a = Neg(x)\n [warp] y = GridSample(a, grid) }"
     onnx.save(model(graph, grid=GRID), tmp_path / "m.onnx", save_as_external_data=True, location="weights.bin")
@@ -61,6 +63,7 @@ def test_an_initializer_in_another_file_stays_an_initializer(cli, tmp_path):
     assert statuses(cli.results("back.json")) == {"warp": "pass"}
 
 
+@pytest.mark.slow
 def test_a_folder_of_test_data_works_with_both_commands(cli, save, write):
     save(THREE_WARPS, name="data/model.onnx")
     for number, array in enumerate([IMAGE, GRID]):
@@ -201,6 +204,7 @@ BRANCH_AND_LOOP = """(float[1, 1, 4, 4] x, float[1, 4, 4, 2] grid, bool flag) =>
 }"""
 
 
+@pytest.mark.slow
 def test_a_node_with_subgraphs_is_judged_as_one(cli, save):
     feeds = {"x": IMAGE[:, :1, :4, :4], "grid": GRID[:, :4, :4], "flag": np.array(True)}
     arguments = save(BRANCH_AND_LOOP, feeds=feeds, turns=3)
@@ -215,6 +219,7 @@ def test_import_names_the_nodes_that_it_cannot_reach(cli, save):
 
 
 @pytest.mark.parametrize(("op", "opset"), [("Upsample", 9), ("Resize", 10)])
+@pytest.mark.slow
 def test_old_resizing_is_judged_as_the_converter_defines_it(cli, save, op, opset):
     x = IMAGE[:, :, :3, :4]
     graph = f"(float[1, 3, 3, 4] x) => (float[1, 3, 6, 8] y) {{ [up] y = {op}(x, scales) }}"

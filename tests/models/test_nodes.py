@@ -248,6 +248,7 @@ def test_a_split_of_the_witnesses_fails_the_output_and_blames_no_node(cli, save)
 # Fusion
 
 
+@pytest.mark.slow
 def test_nodes_that_are_wrong_only_when_fused_are_named(cli, save):
     report = cli.report(*save(LAYERS, w=WEIGHTS), *spoilt("loses_fused_relu"), code=1)
     (finding,) = report["findings"]

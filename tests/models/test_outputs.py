@@ -20,6 +20,7 @@ FUSED = f"{needs.EXAMPLES}/deformable_attention"
 # What is expected
 
 
+@pytest.mark.slow
 def test_stored_outputs_are_the_expected_ones(cli, save, write):
     right = cli.results(*save(SQUARE, feeds={"x": X, "y": X.astype(np.float64) ** 2}))["output:y"]
     assert (right["status"], right["oracle"], right["elements"]) == ("pass", "pin", 6)
@@ -246,6 +247,7 @@ def test_openvino_gets_no_precision_hint_that_the_user_did_not_give(cli, save, o
 # A fused kernel
 
 
+@pytest.mark.slow
 def test_a_fused_kernel_is_judged_against_its_graph(cli, write):
     assert statuses(cli.results(f"{FUSED}.onnx", "-b", f"py:{FUSED}.py:fused", "--strict")) == {
         "output:attended": "pass"

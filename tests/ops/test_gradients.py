@@ -101,6 +101,7 @@ def test_dx_is_the_forward_pass_transposed(name, seed):
 @pytest.mark.parametrize("name", gradient_kernels.CORRECT)
 @pytest.mark.parametrize("policy", [BY_THE_BOUND, Policy(ToleranceMode.AUTO, Arithmetic(flushes_subnormals=True))])
 @given(seed=SEEDS)
+@pytest.mark.slow
 def test_no_correct_kernel_is_blamed(name, policy, seed):
     expected = expected_of(name, find_operator(name).space.draw(np.random.default_rng(seed)), policy)
     for kernel in gradient_kernels.CORRECT[name]:

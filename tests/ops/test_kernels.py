@@ -67,6 +67,7 @@ def sliding_nodes(draw):
 
 @settings(max_examples=150)
 @given(sliding_nodes())
+@pytest.mark.slow
 def test_convolution_and_pooling_agree_with_onnx_runtime(drawn):
     (ours,), (theirs,) = by_kernel(*drawn), by_runtime(*drawn)
     np.testing.assert_allclose(ours.astype(np.float32), theirs, rtol=3e-7, strict=True)

@@ -35,6 +35,7 @@ def is_small_and_finite(node):
 
 
 @each_operator
+@pytest.mark.slow
 def test_the_reference_agrees_with_exact_fractions(name):
     operator = find_operator(name)
     for case in drawn(name, 40, lambda node: is_small_and_finite(node) and node.inputs[0].dtype == "float64"):

@@ -41,6 +41,7 @@ def test_the_reference_agrees_with_exact_fractions(seed):
 
 @given(st.integers(0, 2**32))
 @settings(max_examples=60)
+@pytest.mark.slow
 def test_the_shared_sampler_gives_what_the_run_axis_by_axis_gives(seed):
     resizer = resizer_for(drawn_call(seed))
     points = np.arange(resizer.batch * resizer.points_per_item)
@@ -87,6 +88,7 @@ def test_a_tie_that_every_formula_hits_exactly_has_one_answer():
     assert not accepted([20, 40], ROW, {}, sizes=[2])
 
 
+@pytest.mark.slow
 def test_a_tie_that_rounding_can_tip_has_both_neighbours_and_no_third():
     x = np.arange(14, dtype=np.float32)
     exact = [index * 14 // 18 for index in range(18)]
@@ -153,6 +155,7 @@ def test_under_a_policy_an_axis_may_have_either_scale():
     assert [accepted([[0, last]], x, attrs, sizes=[1, 3]) for last in (6, 4.5, 3)] == [True, True, False]
 
 
+@pytest.mark.slow
 def test_only_a_position_within_rounding_of_the_edge_may_be_extrapolated_or_not():
     attrs = {"mode": "linear", TRANSFORMATION: CROP, "extrapolation_value": -1.0}
     x = np.float32([0, 3, 6])
@@ -162,6 +165,7 @@ def test_only_a_position_within_rounding_of_the_edge_may_be_extrapolated_or_not(
     assert [accepted([0, last], x, attrs, roi=[0, 1.01], sizes=[2]) for last in (-1, 6)] == [True, False]
 
 
+@pytest.mark.slow
 def test_an_integer_image_may_be_rounded_after_each_axis():
     x = np.uint8([[0, 1], [1, 2]])
     answers = [value for value in range(6) if accepted([[value]], x, {"mode": "linear"}, sizes=[1, 1])]
@@ -199,6 +203,7 @@ def test_an_extrapolation_value_that_the_type_cannot_hold_is_open():
     assert [accepted([first, 255], np.uint8(ROW), attrs, roi=[0, 2], sizes=[2]) for first in (10, 11)] == [True, False]
 
 
+@pytest.mark.slow
 def test_a_sum_too_long_for_its_bound_to_say_much_is_no_pass():
     x = np.full((1, 1, 300, 300), 0.5, np.float32)
     with pytest.raises(AssertionError, match="UNVERIFIED"):

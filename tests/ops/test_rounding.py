@@ -22,6 +22,7 @@ from tests.support.exact import exact_grid_sample
     "name",
     [*NUMPY_KERNELS, "ort", *(pytest.param(name, marks=pytest.mark.slow) for name in ("torch", "webgpu"))],
 )
+@pytest.mark.slow
 def test_no_correct_kernel_is_blamed(name):
     backend = needs.backend(name) if name in ("torch", "webgpu") else name
     run = check(backend, 200)
@@ -37,6 +38,7 @@ def test_no_correct_kernel_is_blamed_for_huge_infinite_or_subnormal_values(name)
     assert run.counts()["pass"] > 150
 
 
+@pytest.mark.slow
 def test_run_passes_a_kernel_that_interpolates_by_difference(cli, write):
     cases = [row_case("overflow", xs=[-0.725]), row_case("infinite", xs=[-0.5])]
     cases[0]["inputs"]["x"]["data"]["values"] = [-1e38, 3e38, 0, 0]

@@ -129,6 +129,7 @@ def test_a_closed_pipe_changes_nothing(cli, write, arguments):
     assert (cli.folder / "r.json").exists() == ("run" in arguments)
 
 
+@pytest.mark.slow
 def test_the_json_report_has_the_keys_of_its_schema_and_reads_back_whole(cli, write):
     write([row_case("good"), row_case("bad", pin=[0, 0])])
     report = cli.report("cases.json", code=1)

@@ -28,6 +28,7 @@ def test_lanes_keep_pairs_together(cli, write, script):
     assert [result["status"] for result in results.values()] == ["pass", "fail"] * 12
 
 
+@pytest.mark.slow
 def test_shards_keep_pairs_together(cli, write, script):
     write(pairs(4))
     results = cli.results("cases.json", *script(STALE_OUTPUT), "--shard", "2/2", code=1)

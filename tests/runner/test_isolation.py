@@ -73,6 +73,7 @@ def test_a_refused_buffer_size_is_no_obstacle(cli, write, monkeypatch):
 
 
 @pytest.mark.parametrize("backend", ["py:script.py:f", f"exec:{sys.executable} script.py"], ids=["py", "exec"])
+@pytest.mark.slow
 def test_a_script_that_runs_itself_needs_a_main_guard(cli, write, backend):
     write([row_case()])
     write(

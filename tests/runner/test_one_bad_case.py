@@ -88,6 +88,7 @@ def test_fuzz_gives_up_too(cli, script):
 
 
 @pytest.mark.parametrize(("option", "count"), [(["-x"], 1), (["--max-failures", "3"], 3)])
+@pytest.mark.slow
 def test_a_run_stops_after_so_many_new_failures(cli, write, option, count):
     write([row_case("known", pin=[0, 0])])
     cli("run", "cases.json", "--baseline", "known.json", "--update-baseline")
@@ -97,6 +98,7 @@ def test_a_run_stops_after_so_many_new_failures(cli, write, option, count):
     assert "takes no" in cli("run", "cases.json", "--baseline", "b", "--update-baseline", *option, code=2).stderr
 
 
+@pytest.mark.slow
 def test_the_again_line_selects_one_case_even_if_its_name_is_part_of_others(cli, write):
     write([row_case(name, pin=[0, 0]) for name in ("wrap", "WRAP", "wrap_and_crop")])
     again = re.search(r"again: gscheck run (.*)", cli("run", "cases.json", code=1).stdout)[1]

@@ -37,6 +37,7 @@ def test_shards_and_jobs_give_the_same_results_as_one_run(cli):
     assert "both shard 1/3" in cli("merge", "1.json", "1.json", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_shard_may_be_empty_but_a_run_may_not(cli, write):
     write([row_case()])
     cli("run", "cases.json", "--shard", "2/2", "--json", "empty.json")
