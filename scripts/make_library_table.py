@@ -18,7 +18,7 @@ from gscheck.diagnose.measured.filters import describe_filter
 from gscheck.files import write_file
 from gscheck.tools.identify.model import build_model, difference_of
 from gscheck.tools.identify.search import identify_function
-from gscheck.tools.identify.subject import Function, NoAnswerError
+from gscheck.tools.identify.subject import Function, NoImageError
 from gscheck.workers.in_process import InProcessExecutor
 from scripts.library_calls import CALLS, LIBRARIES
 
@@ -36,7 +36,7 @@ def row(call):
     try:
         answer = identified(call.function(*SIZE), SHAPE, "uint8")
         scale = 1
-    except NoAnswerError:
+    except NoImageError:
         answer = identified(call.function(*SIZE), SHAPE, "float32")
         scale = 255
     ort = parse_backend("ort")

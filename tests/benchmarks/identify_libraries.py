@@ -17,7 +17,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from gscheck.tools.identify.subject import NoAnswerError
+from gscheck.tools.identify.subject import NoImageError
 from scripts.library_calls import CALLS, LIBRARIES
 from scripts.make_library_table import identified
 from tests.support.library_resizes import difference_on_a_new_image, is_right
@@ -66,7 +66,7 @@ def main():
         for setting in itertools.product(names, SIZES, ("float32", "uint8"), (False, True)):
             try:
                 results.append(measure(*setting, Path(folder)))
-            except NoAnswerError as error:
+            except NoImageError as error:
                 print(*setting, str(error).partition("\n")[0])
                 continue
             print(*setting, "right: {}, within what was printed: {}, {:.2f} s".format(*results[-1]), flush=True)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gscheck.core.dtypes import ONNX_CODES, PRECISION, Array, integer_range, is_float, name_of
+from gscheck.core.dtypes import ONNX_CODES, Array, integer_range, is_float, name_of
 from gscheck.core.node import Attrs, Call, Opset
 from gscheck.core.observation import Returned
 from gscheck.core.tensor import Shape, Tensor
@@ -16,11 +16,11 @@ from gscheck.errors import GscheckError
 from gscheck.files import has_content
 from gscheck.onnx_io.model_file import read_without_weights
 from gscheck.onnx_io.node_model import add_node, declare, empty_model, fill_tensor
+from gscheck.tools.identify.pair import rounding_error
 from gscheck.tools.identify.search import Answer
 from gscheck.workers.executor import Executor
 
 _INPUT, _OUTPUT = "X", "Y"
-_ROUNDINGS = 4
 _GRAPH_NAME = "identified by gscheck"
 
 
@@ -166,6 +166,5 @@ def difference_of(model: bytes, answer: Answer, runtime: Executor) -> Difference
     largest = max(difference.max(), -difference.min())
     if not _only_copies(answer) and not answer.is_saved:
         # Sums of black and white may be exact where those of another image are rounded the other way.
-        rounding = _ROUNDINGS * PRECISION["float32"].unit * max(float(y.max()), -float(y.min()))
-        largest = largest + rounding if is_float(y.dtype) else max(largest, 1)
+        largest = largest + rounding_error(np.dtype(np.float32), y) if is_float(y.dtype) else max(largest, 1)
     return Difference(largest, np.count_nonzero(difference) / y.size)

@@ -56,7 +56,8 @@ class Pair(NamedTuple):
         """The output's values are `gain` times as far apart as the input's."""
         images, outputs = layout.input_as_images(x).astype(np.float64), layout.output_as_images(y).astype(np.float64)
         low, high = float(images.min()), float(images.max())
-        tolerance = max(_step(x.dtype, images), _step(y.dtype, outputs) / gain) + _slack(images) * (high - low)
+        tolerance = max(rounding_error(x.dtype, images), rounding_error(y.dtype, outputs) / gain)
+        tolerance += _slack(images) * (high - low)
         if not is_float(x.dtype):
             tolerance = min(tolerance, 0.5 + (high - low) / 8)  # Otherwise any output would do for a mask of 0 and 1.
         whole_types = [name_of(each.dtype) for each in (x, y) if not is_float(each.dtype)]
@@ -141,6 +142,7 @@ def _slack(images: Array) -> float:
     return _ROUNDINGS * PRECISION["float32"].unit * sum(images.shape[2:])
 
 
-def _step(dtype: DType, values: Array) -> float:
+def rounding_error(dtype: DType, values: Array) -> float:
+    """How far a kernel that works in a type can be off, for values as large as these."""
     unit = max(PRECISION[name_of(dtype)].unit if is_float(dtype) else 0, PRECISION["float32"].unit)
     return max(_ROUNDINGS * unit * float(max(values.max(), -values.min())), 0 if is_float(dtype) else _LEVELS)

@@ -17,7 +17,7 @@ from gscheck.tools.identify.other_filters import with_other_filter
 from gscheck.tools.identify.pair import Pair, some_lines
 from gscheck.tools.identify.resizes import Match, Resize, Trial, all_resizes, likely_scales, usual_maps
 from gscheck.tools.identify.rounding import Rounding
-from gscheck.tools.identify.subject import Function, NoAnswerError
+from gscheck.tools.identify.subject import Function, NoImageError
 from gscheck.tools.identify.weights import AxisWeights, images_needed, measure_weights
 
 #: So many images of one colour each show what becomes of the channels.
@@ -164,7 +164,7 @@ class _Search:
     def _pair(self, x: Array, y: Array, layout: Layout | None = None) -> Pair:
         layout = layout or self._layout
         if y.shape != layout.output_shape:
-            raise NoAnswerError("the shape of the function's output changes from one image to the next")
+            raise NoImageError("the shape of the function's output changes from one image to the next")
         if channels := self._answer.channels:
             return channels.undone(Pair.of(x, y, layout, float(abs(channels.gains).min())))
         return Pair.of(x, y, layout)
@@ -265,7 +265,7 @@ class _Search:
             x = function.noise(shape)
             try:
                 y = function(x)
-            except NoAnswerError:
+            except NoImageError:
                 continue
             other = Layout.between(x.shape, y.shape)
             fitting = []

@@ -25,7 +25,7 @@ MAX_ELEMENTS, MAX_SIZE = 1 << 26, 1 << 14
 _WIDEST_PATCH = 8
 
 
-class NoAnswerError(GscheckError):
+class NoImageError(GscheckError):
     """The function raised, crashed or hung, or returned no array that could be an image."""
 
 
@@ -72,26 +72,26 @@ class Function:
         return np.where(is_fine, pixels, patches)
 
     def __call__(self, x: Array) -> Array:
-        """Raises NoAnswerError, or BackendUnavailableError if the function cannot be loaded."""
+        """Raises NoImageError, or BackendUnavailableError if the function cannot be loaded."""
         self._executor.backend  # noqa: B018 - A function that cannot be loaded has an error of its own.
         given = f"{name_of(x.dtype)} {list(x.shape)}"
         outcome = self._executor.ask(Call.of("Resize", Opset(BASE_OPSET), np.ascontiguousarray(x))).outcome
         match outcome:
             case Returned(outputs=[y]) | Misbehaved(outputs=[y]):  # Preprocessing may well change its input.
-                require_image(f"the output of {self.name}", y.shape, y.dtype, NoAnswerError)
+                require_image(f"the output of {self.name}", y.shape, y.dtype, NoImageError)
                 if not np.isfinite(y).all():
-                    raise NoAnswerError(f"{self.name} returns NaN or infinite values for {given}, as no Resize does")
+                    raise NoImageError(f"{self.name} returns NaN or infinite values for {given}, as no Resize does")
                 return y
             case Returned():
-                raise NoAnswerError(f"{self.name} returns {len(outcome.outputs)} arrays", "return only the image")
+                raise NoImageError(f"{self.name} returns {len(outcome.outputs)} arrays", "return only the image")
             case Misbehaved():
-                raise NoAnswerError(f"{self.name}, given {given}: {outcome.message}")
+                raise NoImageError(f"{self.name}, given {given}: {outcome.message}")
         lines = [f"{self.name} gives no output for {given}: {outcome.message}", *getattr(outcome, "details", ())]
         if isinstance(outcome, TimedOut):
             lines.append("if it is slow, and does not hang, give it more with --timeout")
         elif isinstance(outcome, Raised | Declined):
             lines.append("it is called with one NumPy array, which has the --shape and the --dtype")
-        raise NoAnswerError("\n".join(lines))
+        raise NoImageError("\n".join(lines))
 
 
 @contextmanager
