@@ -174,12 +174,37 @@ def test_the_weights_of_a_blur_are_measured():
     assert re.search(r"a blur\n.* pixel 23 reads pixels 22 to 24 with 0.20+, 0.50+, 0.30+\n.*left as it is", text)
 
 
-def test_a_crop_after_a_resize_has_its_positions_measured():
-    answer = identified(lambda x: linear(x)[4:18, 2:22], SHAPE, "float32")
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        {"mode": "linear", "antialias": 1},
+        {"mode": "cubic", "coordinate_transformation_mode": "align_corners"},
+        {"mode": "nearest", "coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"},
+    ],
+    ids=lambda attributes: attributes["mode"],
+)
+@pytest.mark.parametrize("size", [(35, 41), (71, 97)], ids=["shrinking", "growing"])
+def test_a_crop_after_a_resize_is_put_in_the_model(size, attributes):
+    def function(x):
+        return on_ort(size, **attributes)(x)[..., 4:30, 9:38]
+
+    shape = (1, 2, 46, 62)
+    answer = identified(function, shape, "float32")
+    assert answer.resize.crops == ((size[0], 4), (size[1], 9))
+    assert answer.resize.mode == attributes["mode"]
+    assert not answer.is_a_resize
+    assert difference_on_a_new_image(build_model(answer), function, shape, "float32") < 1e-5
+
+
+def test_a_crop_before_a_resize_has_its_positions_measured_in_whole_numbers_too():
+    needs.module("cv2")
+    import cv2
+
+    answer = identified(lambda x: cv2.resize(x[:, 20:140], (70, 64)), (120, 160, 3), "uint8")
     assert not answer.matches
-    for axis, step, first in zip(answer.axes, (46 / 20, 62 / 27), (4, 2), strict=True):
-        assert axis.filter.mode == "linear"
-        assert axis.position == pytest.approx((first + 0.5 + np.arange(len(axis.position))) * step - 0.5, abs=1e-3)
+    assert [axis.filter.mode for axis in answer.axes] == ["linear", "linear"]
+    assert answer.axes[1].position == pytest.approx(20 + (np.arange(70) + 0.5) * 120 / 70 - 0.5, abs=0.01)
+    assert "it samples only between pixels 20 and 139" in text_of(answer)
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,9 @@ from gscheck.errors import GscheckError
 from gscheck.files import has_content
 from gscheck.onnx_io.model_file import read_without_weights
 from gscheck.onnx_io.node_model import add_node, declare, empty_model, fill_tensor
+from gscheck.tools.identify.layout import Layout
 from gscheck.tools.identify.pair import rounding_error
+from gscheck.tools.identify.resizes import Resize
 from gscheck.tools.identify.search import Answer
 from gscheck.workers.executor import Executor
 
@@ -77,6 +79,11 @@ class _Chain:
             self.add("Transpose", perm=list(order))
             self.shape = tuple(self.shape[axis] for axis in order)
 
+    def crop(self, starts: Sequence[int], shape: Sequence[int]) -> None:
+        if tuple(shape) != self.shape:
+            self.add("Slice", np.array(starts, np.int64), np.add(starts, shape, dtype=np.int64))
+            self.shape = tuple(shape)
+
     def clip(self, low: float, high: float) -> None:
         self.add("Clip", np.array(low, np.float32), np.array(high, np.float32))
 
@@ -88,15 +95,19 @@ class _Chain:
 
 def build_model(answer: Answer) -> bytes:
     """It resizes float32 with the channels first, since that is the one form that every runtime has every mode for."""
-    layout = answer.layout
+    layout, resize = answer.layout, answer.resize
     assert layout
+    assert resize
     x, y = answer.examples[0]
     chain = _Chain(opset_of(answer), name_of(x.dtype), x.shape)
     chain.cast("float32")
-    order = [axis for axis in range(x.ndim) if axis not in layout.resized_axes] + layout.resized_axes
+    whole = resize.uncropped(layout)
+    order = [axis for axis in range(x.ndim) if axis not in whole.resized_axes] + whole.resized_axes
     chain.transpose(order)
-    _add_resize(chain, answer, order)
-    chain.reshape([layout.sizes[axis] for axis in order])
+    _add_resize(chain, resize, whole, order)
+    chain.reshape([whole.sizes[axis] for axis in order])
+    starts = {axis: crop.start for axis, crop in zip(layout.image_axes, resize.crops, strict=False)}
+    chain.crop([starts.get(axis, 0) for axis in order], [layout.sizes[axis] for axis in order])
 
     rounding = answer.rounding
     if rounding.direction:
@@ -126,10 +137,7 @@ def _only_copies(answer: Answer) -> bool:
     return bool(answer.resize and answer.resize.mode == "nearest" and x.dtype == y.dtype and not answer.channels)
 
 
-def _add_resize(chain: _Chain, answer: Answer, order: Sequence[int]) -> None:
-    layout, resize = answer.layout, answer.resize
-    assert layout
-    assert resize
+def _add_resize(chain: _Chain, resize: Resize, layout: Layout, order: Sequence[int]) -> None:
     rank = 2 + max(len(layout.resized_axes), 2)
 
     def folded(per_axis: Sequence[float]) -> list[Any]:

@@ -76,9 +76,11 @@ def describe(answer: Answer) -> Iterator[str]:
     if not answer.matches:
         yield f"No Resize reproduces {it}" + (f": {answer.obstacle}." if answer.obstacle else ".")
     if layout and answer.resize:
-        if answer.matches:
-            alone = f"No Resize alone reproduces {it}, because it changes the channels. This one does the rest:"
-            yield alone if answer.channels else f"This Resize reproduces {it}:"
+        if answer.is_a_resize:
+            yield f"This Resize reproduces {it}:"
+        elif answer.matches:
+            steps = ["crops"] * bool(answer.resize.crops) + ["changes the channels"] * bool(answer.channels)
+            yield f"No Resize alone reproduces {it}, because it {all_of(steps)}. This one does the rest:"
         else:
             yield "This one comes nearest:"
         yield from (f"  {name} = {value}" for name, value in _settings(answer.resize, layout).items())
@@ -97,6 +99,12 @@ def _what_it_does(answer: Answer, layout: Layout) -> Iterator[str]:
     for number, (axis, found) in enumerate(zip(layout.image_axes, answer.axes, strict=False)):
         heading = f"axis {axis}: {layout.input_shape[axis]} to {layout.sizes[axis]} pixels"
         lines = list(_map_lines(found) if isinstance(found, AxisMap) else _weight_lines(found))
+        crop = answer.resize.crops[number] if answer.resize and answer.resize.crops else None
+        if crop and crop.size > layout.sizes[axis]:
+            kept = _runs(crop.start + np.arange(layout.sizes[axis]))
+            lines.append(f"crop:       it keeps pixels {kept}, after resizing to {crop.size}")
+        elif isinstance(found, AxisMap) and len(lines) > 1 and (part := _part_that_is_read(found)):
+            lines.append(f"crop:       it samples only between pixels {part[0]} and {part[1]}")
         if answer.varying_pixels and len(answer.varying_pixels[number]) < layout.sizes[axis]:
             constant = np.setdiff1d(np.arange(layout.sizes[axis]), answer.varying_pixels[number])
             lines.append(f"padding:    the output is of one value at {_runs(constant)}")
@@ -126,6 +134,14 @@ def _map_lines(axis: AxisMap) -> Iterator[str]:
     yield f"filter:     {describe_filter(axis.filter)}"
     if reaches_outside(axis).any():
         yield f"edge:       a tap outside the image {describe_edge(axis)}"
+
+
+def _part_that_is_read(axis: AxisMap) -> tuple[int, int] | None:
+    """None if the samples come within a step or two of both ends."""
+    low, high = float(axis.position.min()), float(axis.position.max())
+    margin = 2 * max(abs(np.diff(axis.position)).max(initial=0), 1)
+    is_part = len(axis.position) > 1 and max(low, axis.size - 1 - high) > margin
+    return (max(math.floor(low), 0), min(math.ceil(high), axis.size - 1)) if is_part else None
 
 
 def _weight_lines(axis: AxisWeights) -> Iterator[str]:
@@ -170,7 +186,7 @@ def _settings(resize: Resize, layout: Layout) -> dict[str, str]:
     """The node's attributes, and its `scales` or `sizes` for the function's own input."""
     settings = {name: json.dumps(value) for name, value in resize.attributes.items()}
     if not resize.scales:
-        return {**settings, "sizes": str(list(layout.sizes))}
+        return {**settings, "sizes": str(list(resize.uncropped(layout).sizes))}
     scales = (np.format_float_positional(scale, trim="-") for scale in resize.stored_scales(layout))
     return {**settings, "scales": f"[{', '.join(scales)}]"}
 
@@ -207,8 +223,8 @@ def _difference_lines(difference: Difference | str, answer: Answer, runtime: str
     if isinstance(difference, str):
         yield f"{runtime} cannot run its model: {difference}"
         return
-    x, largest = answer.examples[-1][0], _rounded_up(difference.largest)
-    yield f"Largest difference on {runtime}: {largest}, for values from {float(x.min()):g} to {float(x.max()):g}"
+    y, largest = answer.examples[-1][1], _rounded_up(difference.largest)
+    yield f"Largest difference on {runtime}: {largest}, for outputs from {float(y.min()):.4g} to {float(y.max()):.4g}"
     if not answer.matches or difference.largest <= 2 * answer.tolerance:
         return
     if answer.matches[0].resize.mode == "nearest":

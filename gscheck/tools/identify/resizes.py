@@ -10,6 +10,7 @@ import numpy as np
 
 from gscheck.core.dtypes import Array
 from gscheck.core.node import Attrs
+from gscheck.diagnose.measured.axes import Line
 from gscheck.ops.resize.attributes import NEAREST_MODES, TRANSFORMATION
 from gscheck.ops.resize.scaling import IDENTITY, Scaling, line_of
 from gscheck.ops.sampling.axis_map import AxisMap
@@ -26,6 +27,13 @@ _TRANSFORMATIONS = ("half_pixel", "asymmetric", "align_corners")
 Scales = tuple[Fraction, ...]
 
 
+class Crop(NamedTuple):
+    """One axis is resized to `size` pixels, of which the output has those from `start` on."""
+
+    size: int
+    start: int = 0
+
+
 class Resize(NamedTuple):
     mode: str
     transformation: str
@@ -34,6 +42,7 @@ class Resize(NamedTuple):
     antialias: int = 0
     exclude_outside: int = 0
     scales: Scales | None = None  # None if the node is given the output's sizes.
+    crops: tuple[Crop, ...] = ()  # For each image axis, if only a part of the node's output is kept.
 
     @property
     def attributes(self) -> Attrs:
@@ -50,15 +59,21 @@ class Resize(NamedTuple):
 
     def axes(self, pair: Pair) -> list[AxisMap]:
         axes = []
-        for number, (size, output_size) in enumerate(pair.sizes):
+        for number, (size, kept) in enumerate(pair.sizes):
+            output_size, start = self.crops[number] if self.crops else Crop(kept)
             scale = self.scales[number] if self.scales else Fraction(output_size, size)
             scaling = Scaling(size, output_size, scale)
             line = IDENTITY if scaling.is_identity else line_of(self.transformation, scaling, Fraction(output_size))
             stretch = float(1 / scale) if self.antialias and scale < 1 else 1.0
             filter = Filter(self.mode, self.coefficient, self.nearest_mode, stretch, bool(self.exclude_outside))
             axis = AxisMap(number, size, 1, filter, "border", is_copied=scaling.is_identity)
-            axes.append(axis.at(line.positions(output_size)))
+            axes.append(axis.at(line.positions(output_size)[start : start + kept]))
         return axes
+
+    def uncropped(self, layout: Layout) -> Layout:
+        """With the sizes of the node's own output."""
+        sizes = {axis: crop.size for axis, crop in zip(layout.image_axes, self.crops, strict=False)}
+        return layout._replace(sizes=tuple(sizes.get(axis, size) for axis, size in enumerate(layout.sizes)))
 
     def stored_scales(self, layout: Layout) -> Array:
         """For each of the input's axes. float32 has no 0.7, and with the number below it ten pixels become six."""
@@ -92,6 +107,31 @@ def all_resizes(
         combinations = itertools.product(filters, transformations)
         resizes += [filter._replace(transformation=name, scales=each) for filter, name in combinations]
     return [resize for resize in dict.fromkeys(resizes) if resize.gives_shape_of(pair)]
+
+
+def with_crops(resizes: Iterable[Resize], pair: Pair, lines: Sequence[Line]) -> Iterator[Resize]:
+    """If the lines cover only a part of the image, the nodes with the crops that put their centres of weight there."""
+    axes = list(zip(pair.sizes, lines, strict=True))
+    if min(line.slope for line in lines) <= 0 or all(size - kept * line.slope <= 1 for (size, kept), line in axes):
+        return
+    for resize in resizes:
+        ends = int(resize.transformation == "align_corners")
+        sizes = [max(round((size - ends) / line.slope) + ends, kept) for (size, kept), line in axes]
+        if sizes == list(pair.x.shape[2:]):
+            continue  # It only crops.
+        crops = []
+        for size, line, axis in zip(
+            sizes, lines, resize._replace(crops=tuple(map(Crop, sizes))).axes(pair), strict=True
+        ):
+            shift = np.mean(line.at(np.arange(len(axis.position))) - centres_of(axis)) / line.slope
+            crops.append(Crop(size, int(np.clip(round(shift), 0, size - len(axis.position)))))
+        yield resize._replace(crops=tuple(crops))
+
+
+def centres_of(axis: AxisMap) -> Array:
+    """Each output pixel's centre of weight. Under nearest it shows, as the position does not, which pixel is taken."""
+    indices, weights = axis.filter.around(axis.near())
+    return np.asarray((indices * weights).sum(axis=0) / weights.sum(axis=0))
 
 
 def usual_maps(pair: Pair) -> list[list[AxisMap]]:

@@ -9,13 +9,23 @@ import numpy as np
 
 from gscheck.core.dtypes import Array
 from gscheck.core.tensor import Shape
+from gscheck.diagnose.measured.axes import Line
 from gscheck.diagnose.measured.noise import LARGEST_CODE
 from gscheck.ops.sampling.axis_map import AxisMap
 from gscheck.tools.identify.channels import ChannelMap
 from gscheck.tools.identify.layout import Layout
 from gscheck.tools.identify.other_filters import with_other_filter
 from gscheck.tools.identify.pair import Pair, some_lines
-from gscheck.tools.identify.resizes import Match, Resize, Trial, all_resizes, likely_scales, usual_maps
+from gscheck.tools.identify.resizes import (
+    Match,
+    Resize,
+    Trial,
+    all_resizes,
+    centres_of,
+    likely_scales,
+    usual_maps,
+    with_crops,
+)
 from gscheck.tools.identify.rounding import Rounding
 from gscheck.tools.identify.subject import Function, NoImageError
 from gscheck.tools.identify.weights import AxisWeights, images_needed, measure_weights
@@ -64,7 +74,7 @@ class Answer:
 
     @property
     def is_a_resize(self) -> bool:
-        return bool(self.matches) and not self.channels
+        return bool(self.matches) and not self.channels and not self.matches[0].resize.crops
 
 
 def identify_pair(x: Array, y: Array) -> Answer:
@@ -100,8 +110,8 @@ class _Search:
         if not fitting and not answer.axes:
             self._measure(trial.pair)
             resizes += self._measured_resizes(trial.pair)
-            fitting = trial.fitting(resizes)
-        if fitting and function:
+            fitting = trial.fitting(resizes) or trial.fitting(self._cropped_resizes(trial.pair))
+        if fitting and function and not fitting[0].crops:  # At another size, it would keep other pixels.
             fitting = self._narrowed_by_other_shapes(function, fitting)
         nearest = [] if fitting and function else trial.ranked(resizes)[:_NEAREST]
         self._conclude(Trial(self._pair(*answer.examples[-1])) if function else trial, fitting, nearest)
@@ -256,6 +266,10 @@ class _Search:
         scales = [tuple(Fraction(f"{1 / step:.{digits}g}") for step in steps) for digits in (4, 7) if min(steps) > 0]
         return all_resizes(pair, [None, *scales], [axis.filter.coefficient for axis in maps])
 
+    def _cropped_resizes(self, pair: Pair) -> list[Resize]:
+        lines = [line for axis in self._answer.axes if (line := _line_of(axis))]
+        return list(with_crops(all_resizes(pair, [None]), pair, lines)) if len(lines) == len(pair.sizes) else []
+
     # Other shapes
 
     def _narrowed_by_other_shapes(self, function: Function, resizes: list[Resize]) -> list[Resize]:
@@ -274,6 +288,12 @@ class _Search:
             self._answer.other_shapes[shape] = bool(fitting)
             resizes = [resize for resize in resizes if resize in fitting] or resizes
         return resizes
+
+
+def _line_of(axis: AxisMap | AxisWeights) -> Line | None:
+    if isinstance(axis, AxisWeights):
+        return axis.line
+    return Line.through(np.arange(len(axis.position)), centres_of(axis)) if len(axis.position) > 1 else None
 
 
 def _middle(array: Array) -> Array:

@@ -47,7 +47,8 @@ class AxisWeights(NamedTuple):
     @property
     def line(self) -> Line | None:
         """Through the centres of weight, apart from those that the edges pull aside."""
-        (indices,), weights, _ = self.taps
+        (indices,), weights, tolerance = self.taps
+        weights = np.where(abs(weights) > tolerance, weights, 0)  # A little noise far away would move a centre much.
         is_inner = ~(((indices == 0) | (indices == self.size - 1)) & (weights != 0)).any(axis=0)
         is_inner &= abs(weights.sum(axis=0)) > 0.5
         centres = (indices * weights).sum(axis=0)[is_inner] / weights.sum(axis=0)[is_inner]
@@ -58,15 +59,16 @@ class AxisWeights(NamedTuple):
         chosen = spread_points(len(self.points), _FITTED)
         points, taps = self.points[chosen], self.taps.of_points(chosen)
         first, *others = (axis.at(axis.position[points]) for axis in usual)
-        steps = [self.size / self.output_size]
-        if (line := self.line) and abs(abs(line.slope) / steps[0] - 1) > _FINEST:
+        steps, line = [self.size / self.output_size], self.line
+        positions = [each.position for each in others] + ([line.at(points)] if line else [])
+        if line and abs(abs(line.slope) / steps[0] - 1) > _FINEST:
             # A crop, or aligned corners, give the output pixels another distance than the sizes do.
             steps.insert(
                 abs(abs(line.slope) / steps[0] - 1) < 0.05,
                 float(np.clip(abs(line.slope), _FINEST, len(taps.weights) + steps[0])),
             )
         for step in steps:
-            if axis := fit_axis(taps, Guess(first, step, [each.position for each in others], [points]), slack):
+            if axis := fit_axis(taps, Guess(first, step, positions, [points]), slack):
                 named = (each.position for each in usual if np.array_equal(each.position[points], axis.position))
                 position = next(named, None)
                 if position is None:
