@@ -18,6 +18,7 @@ from gscheck.diagnose.paths import also_failing
 from gscheck.diagnose.precision import with_narrower_fit
 from gscheck.diagnose.replay import CLEARLY
 from gscheck.diagnose.table import Table
+from gscheck.judge.outputs import UNKNOWN_CAUSE
 from gscheck.judge.picture import with_pictures
 from gscheck.ops import find_operator
 from gscheck.ops.fault import Fault
@@ -79,9 +80,9 @@ def examine(
                 results[place] = result
         for place, result in list(with_narrower_fit(subject.cases, results, new, subject.faults, subject.precision)):
             results[place] = result
-        for place, result in list(_with_new_cases(subject, results, new, retests)):
-            results[place] = result
         for place, result in list(_with_measurements(subject, results, new, retests)):
+            results[place] = result
+        for place, result in list(_with_new_cases(subject, results, new, retests)):
             results[place] = result
 
     results = [result.changed(sample=None) if result.errors.sample else result for result in results]
@@ -132,9 +133,13 @@ def _with_measurements(
         failures = set(group.places).intersection(new)
         if group.suspect or any(results[place].is_unsteady for place in failures):
             continue
-        if measured := measure(subject.cases, failures, retests.ask):
-            place, measurement = measured
-            yield place, results[place].changed(measured=measurement)
+        if found := measure(subject.cases, failures, retests.ask):
+            measured_place, (measurement, rules_out_rounding) = found
+            for place in failures:
+                result = results[place].changed(measured=measurement if place == measured_place else None)
+                # A slight error of any cause lies inside the bound of a narrow type, which would only hide this one.
+                is_false_lead = rules_out_rounding and result.cause == UNKNOWN_CAUSE
+                yield place, result.changed(narrower=None) if is_false_lead else result
 
 
 def _with_new_cases(

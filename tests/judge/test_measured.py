@@ -67,6 +67,16 @@ def said(measurement):
     return "\n".join(measurement.statements)
 
 
+def test_a_measured_shift_is_not_offered_a_precision_that_would_hide_it(write):
+    def shifted(x, grid, **_):
+        return bilinear(x, grid + 0.02 / np.array([WIDTH, HEIGHT]))
+
+    cases = load_or_default([write([warp_case()])], [], None).cases()
+    (failure,) = run_here(shifted, cases, auto=True).failing
+    assert "0.01 pixels too high" in said(failure.evidence.measured)
+    assert failure.evidence.narrower is None
+
+
 def test_a_tap_past_the_end_of_a_row_is_found_in_the_next_row(measure):
     measurement = measure(lambda x, grid, **_: bilinear(x, grid, checks_the_right_edge=False))
     stray = [tap for tap in measurement.taps if tap.right == 0]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,24 +64,30 @@ def clearest_first(cases: Cases, failures: Collection[int]) -> list[int]:
     return sorted(best, key=lambda place: place != varied)
 
 
+class Measured(NamedTuple):
+    measurement: Measurement
+    #: Whether it shows that the errors are no rounding, however small they are.
+    rules_out_rounding: bool
+
+
 def measure(
     cases: Cases, failures: Collection[int], ask: Callable[[Result, Case], Sequence[Array] | None]
-) -> tuple[int, Measurement] | None:
+) -> tuple[int, Measured] | None:
     """One of the failures, and what was measured on it."""
     for place in clearest_first(cases, failures)[:_MAX_FAILURES]:
         errors = cases.results[place].errors
         assert errors.sample is not None
         try:
-            measurement = _measure(cases.replay(place), errors.sample, partial(ask, cases.results[place]))
+            measured = _measure(cases.replay(place), errors.sample, partial(ask, cases.results[place]))
         except NoAnswerError:
             return None
-        if measurement:
-            return place, measurement
+        if measured:
+            return place, measured
     return None
 
 
 @np.errstate(all="ignore")
-def _measure(replay: Replay, sample: OutputSample, ask: Ask) -> Measurement | None:
+def _measure(replay: Replay, sample: OutputSample, ask: Ask) -> Measured | None:
     errors = distance(sample.actual, sample.reference)
     wrong, right = spaced_indices(sample.wrong, _WATCHED), spaced_indices(~sample.wrong, _WATCHED // 2)
     watched = np.concatenate([wrong[np.argsort(-errors[wrong], kind="stable")], right])
@@ -107,20 +114,18 @@ def _measure(replay: Replay, sample: OutputSample, ask: Ask) -> Measurement | No
     places = max(explained, as_right, unfit[Unfit.NOT_LINEAR], key=len)
     if not places:
         return None
+    has_other_maps = False
     if places is explained:
         others = {place: fit for place, fit in fits.items() if place >= len(wrong)}
-        statements = wrong_taps.statements(probing, {place: fits[place] for place in places}, others)
+        statements, has_other_maps = wrong_taps.describe(probing, {place: fits[place] for place in places}, others)
     elif places is as_right:
         statements = wrong_values.with_right_taps(probing, places, actual, len(wrong))
     else:
         statements = wrong_values.not_linear(probing, places)
     statements += wrong_values.without_an_image(probing, places)
     first = places[0]
-    if first not in fits:
-        return Measurement(tuple(statements), probing.input.name)
-    return Measurement(
-        tuple(statements), probing.input.name, probing.name(first), probing.side_by_side(first, fits[first])
-    )
+    shown = (probing.name(first), probing.side_by_side(first, fits[first])) if first in fits else ("", ())
+    return Measured(Measurement(tuple(statements), probing.input.name, *shown), has_other_maps)
 
 
 def _explains(probing: Probing, place: int, fit: Fit, actual: float, error: float) -> bool:

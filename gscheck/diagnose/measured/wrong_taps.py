@@ -1,6 +1,7 @@
 """Say how measured taps differ from the right ones: first what all the elements have in common, then in examples."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,29 +19,38 @@ from gscheck.text import plural, some_of, two_digits
 _MAX_EXAMPLES = 3
 
 
-def statements(probing: Probing, wrong: Fits, right: Fits) -> list[str]:
+class Description(NamedTuple):
+    statements: list[str]
+    #: Whether other positions, another filter or another edge rule give the taps. Rounding follows no such rule.
+    has_other_maps: bool = False
+
+
+def describe(probing: Probing, wrong: Fits, right: Fits) -> Description:
     """`wrong` are of wrong elements, the worst first, and `right` of elements whose values were accepted."""
-    rules = _rules(probing, wrong, right)
+    rules, has_other_maps = _rules(probing, wrong, right)
     # The edge rule would only confuse an example that does not need it.
     places = sorted(wrong, key=lambda place: not _is_inside(probing, place))
     examples = places[:1] if rules else places[:: -(-len(places) // _MAX_EXAMPLES)]
-    return [*rules, *(_example(probing, place, wrong[place]) for place in examples)]
+    return Description([*rules, *(_example(probing, place, wrong[place]) for place in examples)], has_other_maps)
 
 
-def _rules(probing: Probing, wrong: Fits, right: Fits) -> list[str]:
+def _rules(probing: Probing, wrong: Fits, right: Fits) -> Description:
     """Of the ways to say where the taps are, the first that holds is the one that says most."""
     if not any(len(fit.reads.pixels) for fit in wrong.values()):
-        return [f"no pixel of {probing.input.name} has any weight in {plural(len(wrong), 'wrong element')}"]
+        return Description(
+            [f"no pixel of {probing.input.name} has any weight in {plural(len(wrong), 'wrong element')}"]
+        )
     moves = _moves(probing, wrong)
     if far := _far_offsets(probing, moves):
-        return far
+        return Description(far)
     if len(wrong) < ENOUGH:
-        return []
+        return Description([])
     if not isinstance(probing.explainer, SamplingExplainer):
-        return _weights(probing, wrong) + (_other_indices(probing, moves) or _centres(probing, wrong))
+        return Description(_weights(probing, wrong) + (_other_indices(probing, moves) or _centres(probing, wrong)))
     axes = WrongAxes(probing, probing.explainer, wrong, right)
-    places = axes.rules() or _other_indices(probing, moves) or axes.other_points() or axes.single_positions()
-    return _weights(probing, wrong) + places
+    rules = axes.rules()
+    places = rules or _other_indices(probing, moves) or axes.other_points() or axes.single_positions()
+    return Description(_weights(probing, wrong) + places, has_other_maps=bool(rules))
 
 
 def _is_inside(probing: Probing, place: int) -> bool:
