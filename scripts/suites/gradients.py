@@ -124,6 +124,10 @@ class Backward:
             if words and CROWDING not in goal:
                 self.add(" ".join(words).lower().replace(" ", "_"), "", forward, goal)
 
+    def each_layout(self, forward: dict) -> None:
+        for layout in (MemoryLayout.CHANNELS_LAST, MemoryLayout.BROADCAST):
+            self.add(f"dy_{layout}", "Each kernel handles the strides of dY for itself.", forward, {DY_LAYOUT: layout})
+
     def add(self, purpose: str, note: str, forward: dict, own: Row = PLAIN) -> None:
         row, (y,) = {**PLAIN, **own}, forward["outputs"].values()
         dy = tensor(y["dtype"], y["shape"], pixel_data(dy_recipe(row, math.prod(y["shape"]), self._chance)))
@@ -218,6 +222,9 @@ def add_grid_sample(suite: Suite) -> Backward:
         cases.add("crowded", CROWDED, crowded_points(path), POSITIVE)
     for changes in ({"rank": 5}, {"dtype": "float16"}, {"dtype": "bfloat16"}):
         cases.add("crowded", CROWDED, crowded_points(replace(usual, **changes)), POSITIVE)
+    for path in filter(is_usual_but_for("rank", "mode", "align_corners"), cases.paths):
+        if path != usual and (path.rank == 4 or (path.rank, path.mode) == (5, "linear")):
+            cases.each_layout(on_path(path))
     for layout in (MemoryLayout.CHANNELS_LAST, MemoryLayout.STRIDED):
         forward = on_path(usual)
         forward["inputs"] = {name: each | {"layout": layout} for name, each in forward["inputs"].items()}
@@ -301,7 +308,7 @@ RATIOS = [
     ("multiples", (2, 2, 3, 5), {"sizes": [2, 2, 12, 15]}),
     ("fractions", (2, 2, 12, 8), {"sizes": [2, 2, 4, 4]}),
     ("same_size", (1, 2, 5, 7), {"scales": [1, 1, 1.15, 1.1]}),
-    ("scales", (1, 2, 5, 23), {"scales": [1, 1, 2.1, 0.3]}),
+    ("scales", (1, 2, 5, 23), {"scales": [1, 1, 2.1, 0.29]}),
     ("one_pixel", (2, 2, 5, 1), {"sizes": [2, 2, 1, 4]}),
     ("large_image", (1, 1, 233, 307), {"sizes": [1, 1, 12, 100]}),
 ]
@@ -326,6 +333,7 @@ def add_resize(suite: Suite) -> None:
                 "Ratios for which kernels have paths of their own.",
                 resize_case("float32", attrs, shape, **given),
             )
+        cases.each_layout(resize_case("float32", attrs, (2, 3, 4, 5), sizes=[2, 3, 7, 3]))
         cases.add("crowded", CROWDED, resize_case("float32", attrs, (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
         cases.add("path", ON_EACH_PATH, resize_case("float64", attrs, (2, 2, 11, 5), sizes=[2, 2, 7, 9]))
         cases.add("channels", MANY_CHANNELS, resize_case("float32", attrs, (1, 1031, 3, 2), sizes=[1, 1031, 2, 3]))
@@ -335,7 +343,10 @@ def add_resize(suite: Suite) -> None:
             cases.add("long", LONG, resize_case("float32", attrs, shape, scales=scales))
         for shape in ((2, 3, 5), (2, 2, 4, 2, 3)):
             for dtype in ("float32", "float16"):
-                cases.add("doubled", "", resize_case(dtype, attrs, shape, scales=[1, 1, *[2] * (len(shape) - 2)]))
+                doubled = resize_case(dtype, attrs, shape, scales=[1, 1, *[2] * (len(shape) - 2)])
+                cases.add("doubled", "", doubled)
+                if len(shape) == 5:
+                    cases.each_layout(doubled)
     for dtype in ("float16", "bfloat16"):
         cases.add("crowded", CROWDED, resize_case(dtype, TRAINED[0], (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
     crop = {"mode": "linear", TRANSFORMATION: "tf_crop_and_resize", "roi": [0, 0, 0.2, 0.7, 1, 1, 0.9, 0.1]}

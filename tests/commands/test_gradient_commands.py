@@ -14,7 +14,7 @@ from gscheck.backends.pytorch.backend import TorchBackend
 from gscheck.core.policy import Policy
 from gscheck.fixture.loading import LoadedFixtures
 from gscheck.tools.audit.scoring import audit_cases
-from tests.support import gradient_kernels, needs
+from tests.support import gradient_kernels, more_gradient_kernels, needs
 from tests.support.in_process import run_here
 
 #: The fault that each of some blind kernels is to be given. benchmarks/record.py runs them all.
@@ -187,6 +187,27 @@ def test_a_function_with_buffers_is_told_which_gradients_are_wanted_and_must_cle
 def test_a_pytorch_function_is_differentiated_by_autograd(function, name, found):
     run = run_here(function(name), on_the_usual_path())
     assert (titles(run), len(run.results) > 20, run.counts()["unsupported"]) == (found, True, 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("rank", [4, 5])
+@pytest.mark.parametrize("layout", ["channels_last", "broadcast"])
+def test_a_kernel_that_alone_ignores_the_strides_of_dy_is_caught(function, rank, layout):
+    cases = [
+        case
+        for case in cases_of("GridSampleGrad")
+        if case.node.attrs.get("align_corners")
+        and (case.node.tensors[0].rank, case.node.tensors[0].layout) == (rank, layout)
+    ]
+    assert not run_here(function("right"), cases).failing
+    assert run_here(function("contiguous_dy"), cases).failing
+
+
+@pytest.mark.slow
+def test_a_fault_is_not_named_where_another_gives_some_of_its_failures():
+    """The kernel samples a single output at -0.5, which `output_centre_missing` would do for every first output."""
+    run = run_here(more_gradient_kernels.resize_grad_single_output_in_corner, cases_of("ResizeGrad"))
+    assert titles(run) == ["runs_pytorch_half_pixel"]
 
 
 @pytest.mark.slow
