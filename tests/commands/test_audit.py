@@ -1,6 +1,7 @@
 import pytest
 
 import gscheck
+from gscheck.runner.selection import NO_MATCH
 from gscheck.tools.audit.mutants import Weakness
 from gscheck.tools.audit.scoring import audit_cases
 from tests.support.cases import row_case, tensor
@@ -71,3 +72,7 @@ def test_the_written_cases_catch_the_survivors(cli, write):
 
 def test_an_operator_with_no_catalogue(cli):
     cli("audit", "--suite", "pad", code=5)
+
+
+def test_a_selection_of_nothing_is_not_blamed_on_the_operator(cli):
+    assert NO_MATCH in cli("audit", "--suite", "edge", "-k", "no_such_case", code=5).stdout

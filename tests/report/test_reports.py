@@ -42,7 +42,8 @@ def test_a_hostile_name_stays_text_everywhere(cli, write):
     write([row_case(HOSTILE, pin=[0, 0]), row_case(HOSTILE + "2", pin=[0, 0])])
     said = cli("run", "cases.json", "-b", "<em>*b*|@x=ort", *ALL_REPORTS, code=1).stdout
     assert SHOWN in said
-    assert not re.search("[\x1b\x07]", said)
+    for text in (said, *((cli.folder / name).read_text() for name in ALL_REPORTS[1::2])):
+        assert not re.search("[\x1b\x07]", text)
     assert next(ElementTree.parse(cli.folder / "r.xml").iter("testcase")).get("name").startswith(SHOWN)
     page = Page((cli.folder / "r.html").read_text())
     assert SHOWN in page.text

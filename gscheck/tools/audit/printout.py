@@ -13,7 +13,7 @@ from gscheck.ops.space import Class, Dimension, describe_row
 from gscheck.report.formatting import judged_at
 from gscheck.report.output import say, warn
 from gscheck.report.overwriting import require_distinct
-from gscheck.runner.selection import select
+from gscheck.runner.selection import NO_MATCH, select
 from gscheck.text import all_of, format_columns, plural
 from gscheck.tools.audit.extra_cases import write_extra_cases
 from gscheck.tools.audit.scoring import Audit, Score, audit_cases
@@ -135,10 +135,12 @@ def report_audit(
     """Audit the cases, print what that shows, and return the exit code."""
     loaded = load_or_default(paths, suites, op)
     require_distinct({"-o": out}, loaded.files())
-    audits = audit_cases(select(loaded.cases(), patterns), policy)
+    cases = list(select(loaded.cases(), patterns))
+    audits = audit_cases(cases, policy)
     warn(loaded.problems)
     if not audits:
-        say("NOTHING AUDITED: no valid case is for an operator that has a catalogue of faults")
+        no_catalogue = "no valid case is for an operator that has a catalogue of faults"
+        say(f"NOTHING AUDITED: {NO_MATCH if patterns and not cases else no_catalogue}")
         return ExitCode.NOTHING_JUDGED
     if out and len(audits) > 1:
         names = all_of(audit.operator_name for audit in audits)

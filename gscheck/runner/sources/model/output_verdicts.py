@@ -189,7 +189,7 @@ class OutputVerdicts:
         # A jump can excuse the backend only if the expected values are right for the model in the first place.
         may_pass = name not in self._given or self._is_like_reference(name, self._given[name][1])
         if not may_pass and self._is_like_reference(name, self.actual[name]):
-            cause = f"differs from {title_of(failure.oracle)}, and the witnesses split"
+            cause = f"differs from {title_of(failure.oracle)}, but agrees with {title_of(OWN_KERNELS)}"
             return self._with_sides(name, failure.changed(cause=cause))
 
         passed = blank.changed(status=Status.PASS, elements=self.actual[name].size, precision=failure.precision)
