@@ -214,6 +214,7 @@ def test_a_crop_before_a_resize_has_its_positions_measured_in_whole_numbers_too(
         (lambda x: np.pad(linear(x), ((3, 4), (0, 0), (0, 0))), "of one value at 0 to 2 and 23 to 26"),
         (lambda x: np.ones((8, 8, 3)), "the same for every image"),
         (lambda x: x.mean(axis=2), "other axes"),
+        (lambda x: linear(x)[[7] * 20], "No Resize reproduces it"),
         (lambda x: np.maximum(x[::2, ::2], x[1::2, 1::2]), "no weighted sum"),
         (lambda x: linear(x) + np.random.default_rng().random() + 0.1, "different outputs for the same image"),
     ],

@@ -18,6 +18,7 @@ from gscheck.ops.sampling.filters import KEYS_COEFFICIENT, Filter
 from gscheck.tools.identify.layout import Layout
 from gscheck.tools.identify.pair import Pair, Points, some_lines
 from gscheck.tools.identify.rounding import Rounding
+from gscheck.tools.identify.subject import MAX_SIZE
 
 #: Those of PyTorch and OpenCV, and of Pillow and TensorFlow. Any other is found by measuring.
 _COEFFICIENTS = (KEYS_COEFFICIENT, -0.5)
@@ -112,17 +113,18 @@ def all_resizes(
 def with_crops(resizes: Iterable[Resize], pair: Pair, lines: Sequence[Line]) -> Iterator[Resize]:
     """If the lines cover only a part of the image, the nodes with the crops that put their centres of weight there."""
     axes = list(zip(pair.sizes, lines, strict=True))
-    if min(line.slope for line in lines) <= 0 or all(size - kept * line.slope <= 1 for (size, kept), line in axes):
+    if all(size - kept * line.slope <= 1 for (size, kept), line in axes):
         return
+    if any(line.slope * MAX_SIZE < size for (size, _), line in axes):
+        return  # The axis is flipped, or its positions hardly move.
     for resize in resizes:
         ends = int(resize.transformation == "align_corners")
         sizes = [max(round((size - ends) / line.slope) + ends, kept) for (size, kept), line in axes]
         if sizes == list(pair.x.shape[2:]):
             continue  # It only crops.
+        from_the_start = resize._replace(crops=tuple(map(Crop, sizes))).axes(pair)
         crops = []
-        for size, line, axis in zip(
-            sizes, lines, resize._replace(crops=tuple(map(Crop, sizes))).axes(pair), strict=True
-        ):
+        for size, line, axis in zip(sizes, lines, from_the_start, strict=True):
             shift = np.mean(line.at(np.arange(len(axis.position))) - centres_of(axis)) / line.slope
             crops.append(Crop(size, int(np.clip(round(shift), 0, size - len(axis.position)))))
         yield resize._replace(crops=tuple(crops))
