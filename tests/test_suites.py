@@ -45,7 +45,7 @@ RELEASED = [
     ("resize", 3, 2648, "5dbe22dd4e0b3e7a"),
     ("roialign", 3, 261, "a7b7982e660a6916"),
     ("deformconv", 3, 182, "e6b5caf3ef056808"),
-    ("gradients", 3, 495, "51e412793806493b"),
+    ("gradients", 3, 519, "9c609966ad7094c2"),
 ]
 
 

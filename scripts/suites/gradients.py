@@ -222,9 +222,10 @@ def add_grid_sample(suite: Suite) -> Backward:
         cases.add("crowded", CROWDED, crowded_points(path), POSITIVE)
     for changes in ({"rank": 5}, {"dtype": "float16"}, {"dtype": "bfloat16"}):
         cases.add("crowded", CROWDED, crowded_points(replace(usual, **changes)), POSITIVE)
-    for path in filter(is_usual_but_for("rank", "mode", "align_corners"), cases.paths):
-        if path != usual and (path.rank == 4 or (path.rank, path.mode) == (5, "linear")):
-            cases.each_layout(on_path(path))
+    for mode in ("nearest", "cubic"):
+        cases.each_layout(on_path(replace(usual, mode=mode)))
+    for rank, is_aligned in ((4, True), (5, False), (5, True)):
+        cases.each_layout(on_path(replace(usual, rank=rank, align_corners=is_aligned)))
     for layout in (MemoryLayout.CHANNELS_LAST, MemoryLayout.STRIDED):
         forward = on_path(usual)
         forward["inputs"] = {name: each | {"layout": layout} for name, each in forward["inputs"].items()}
@@ -333,10 +334,11 @@ def add_resize(suite: Suite) -> None:
                 "Ratios for which kernels have paths of their own.",
                 resize_case("float32", attrs, shape, **given),
             )
-        cases.each_layout(resize_case("float32", attrs, (2, 3, 4, 5), sizes=[2, 3, 7, 3]))
         cases.add("crowded", CROWDED, resize_case("float32", attrs, (1, 2, 2, 3), sizes=[1, 2, 37, 50]), POSITIVE)
         cases.add("path", ON_EACH_PATH, resize_case("float64", attrs, (2, 2, 11, 5), sizes=[2, 2, 7, 9]))
         cases.add("channels", MANY_CHANNELS, resize_case("float32", attrs, (1, 1031, 3, 2), sizes=[1, 1031, 2, 3]))
+    for attrs in (TRAINED[2], TRAINED[4], TRAINED[6]):
+        cases.each_layout(resize_case("float32", attrs, (2, 3, 4, 5), sizes=[2, 3, 7, 3]))
     for attrs in (TRAINED[0], TRAINED[2]):
         for shape in with_each_size_long(4):
             scales = [1, 1, 2, 0.5] if shape[2] > 1 else [1, 1, 1, 2]
