@@ -121,6 +121,10 @@ class Suspect:
     #: It gives every wrong value, but would also spoil elements that the backend has right.
     partial: bool = False
 
+    @property
+    def is_clear(self) -> bool:
+        return not self.weak and not self.vague
+
 
 @dataclass(frozen=True)
 class Loss:

@@ -148,10 +148,10 @@ def _is_borne_out(
     One that is not refuted needs a third of the failures that it would spoil, and one that is refuted a third of all
     that have no name yet. One that fits only in part fits much by chance, and needs most of the run's wrong values.
     """
-    doubts = [not any(map(_is_clear, hits)), support is Support.IN_SOME_CASES]
+    doubts = [not any(suspect.is_clear for suspect in hits), support is Support.IN_SOME_CASES]
     spoilt = [each for each in others if name in each.evidence.overlaps]
     # Where two faults each give some of the values of the same failures, the kernel most likely has neither.
-    disputed = sum(any(map(_is_clear, each.evidence.suspects)) for each in spoilt)
+    disputed = sum(any(suspect.is_clear for suspect in each.evidence.suspects) for each in spoilt)
     if all(doubts) or (any(doubts) and len(hits) - disputed < _ENOUGH_UNCLEAR):
         return False
     if _are_partial(hits):
@@ -162,10 +162,6 @@ def _is_borne_out(
     return 2 * len(hits) > sum(
         name in each.evidence.overlaps or (is_refuted and each.cause == UNKNOWN_CAUSE) for each in others
     )
-
-
-def _is_clear(suspect: Suspect) -> bool:
-    return not suspect.weak and not suspect.vague
 
 
 def _type_of(result: Result) -> str:

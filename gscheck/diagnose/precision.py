@@ -53,7 +53,7 @@ def with_narrower_fit(
     rejudged = cache(lambda place: Rejudged(cases.replay(place), sampled[place]))
 
     def has_real_fault(place: int, precision: KernelPrecision) -> bool:
-        clear = [by_name[each.name] for each in sampled[place].evidence.suspects if not each.weak and not each.vague]
+        clear = [by_name[each.name] for each in sampled[place].evidence.suspects if each.is_clear]
         return bool(clear) and not any(fault.is_allowed_at(precision) for fault in clear)
 
     # The failures that are likeliest to lie beyond any rounding are judged again, and some others.
