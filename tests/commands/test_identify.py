@@ -196,6 +196,14 @@ def test_a_crop_after_a_resize_is_put_in_the_model(size, attributes):
     assert difference_on_a_new_image(build_model(answer), function, shape, "float32") < 1e-5
 
 
+def test_a_crop_after_a_resize_has_its_positions_measured():
+    answer = identified(lambda x: linear(x)[4:18, 2:22], SHAPE, "float32")
+    assert not answer.is_a_resize
+    for axis, step, first in zip(answer.axes, (46 / 20, 62 / 27), (4, 2), strict=True):
+        assert axis.filter.mode == "linear"
+        assert axis.position == pytest.approx((first + 0.5 + np.arange(len(axis.position))) * step - 0.5, abs=1e-3)
+
+
 def test_a_crop_before_a_resize_has_its_positions_measured_in_whole_numbers_too():
     needs.module("cv2")
     import cv2
